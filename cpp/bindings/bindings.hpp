@@ -1,0 +1,14 @@
+#pragma once
+
+#include <pybind11/eigen.h>
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+namespace py = pybind11;
+
+// Every class is local to its module, because each instruction set has its own copy.
+void bind_spline(py::module_& module);
+void bind_matrix(py::module_& module);
+void bind_donors(py::module_& module);
+void bind_fit(py::module_& module);

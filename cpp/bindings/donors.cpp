@@ -1,0 +1,33 @@
+#include "bindings.hpp"
+#include "genecurve/fit/donor_pilot.hpp"
+
+using namespace genecurve;
+
+void bind_donors(py::module_& module) {
+  py::class_<Evidence>(module, "Evidence", py::module_local());
+  py::class_<Deviations>(module, "Deviations", py::module_local()).def(py::init<Matrix, Indices>());
+  py::class_<DonorStructure>(module, "DonorStructure", py::module_local())
+      .def(py::init<std::vector<Deviations>, Index, Vector, Matrix>());
+
+  py::class_<TierMoments>(module, "TierMoments", py::module_local())
+      .def_readonly("observed", &TierMoments::observed)
+      .def_readonly("expected", &TierMoments::expected)
+      .def_readonly("evenness", &TierMoments::evenness);
+
+  // For each gene, at scales of 1: the variance statistics, and the moments of a tier if given.
+  module.def(
+      "donor_moments",
+      [](const DonorStructure& structure, const std::vector<const Evidence*>& genes,
+         const std::optional<Tier>& tier) {
+        std::vector<std::vector<Eigen::ArrayXd>> statistics;
+        std::vector<TierMoments> moments;
+        for (const Evidence* evidence : genes) {
+          const RandomCurves mixed(structure, *evidence);
+          const auto [observed, expected, sensitivity] = mixed.variance_statistics();
+          statistics.push_back({observed, expected, sensitivity});
+          if (tier) moments.push_back(tier_moments(mixed, *tier));
+        }
+        return std::pair(statistics, moments);
+      },
+      py::call_guard<py::gil_scoped_release>());
+}

@@ -1,0 +1,8 @@
+#include "bindings.hpp"
+
+PYBIND11_MODULE(GENECURVE_MODULE, module) {
+  bind_spline(module);
+  bind_matrix(module);
+  bind_donors(module);
+  bind_fit(module);
+}

@@ -1,0 +1,90 @@
+// The inverse of H + diag(penalty), for an H in which curves meet only through the covariates.
+// Eliminating one curve at a time makes the cost linear in the number of curves.
+#pragma once
+
+#include "genecurve/fit/design.hpp"
+#include "genecurve/simd/small_matrix.hpp"
+
+namespace genecurve {
+
+class ArrowInverse {
+ public:
+  explicit ArrowInverse(const Design& design)
+      : curves_(design.curves),
+        inner_(design.n_curve_columns),
+        border_(design.n_covariates()),
+        entries_(Matrix::Zero(inner_ + border_, inner_ + border_)),
+        blocks_(inner_, design.widest),
+        coupling_(inner_, border_),
+        work_(simd::padded(std::max(design.widest, border_)), std::max(design.widest, border_)) {}
+
+  // Returns false if the matrix is not positive definite.
+  bool compute(const Matrix& h, const Vector& penalty) {
+    for (const Curve& curve : curves_) {
+      const Index first = curve.first_column, n = curve.size();
+      if (!invert(h.block(first, first, n, n), penalty.segment(first, n))) return false;
+      const auto block = work_.topLeftCorner(n, n);
+      entries_.block(first, first, n, n) = block;
+      blocks_.block(first, 0, n, n) = block;
+      coupling_.middleRows(first, n).noalias() = block * h.block(first, inner_, n, border_);
+    }
+    if (border_ == 0) return true;
+
+    auto corner = entries_.bottomRightCorner(border_, border_);
+    corner = h.bottomRightCorner(border_, border_);
+    corner.noalias() -= h.bottomLeftCorner(border_, inner_) * coupling_;
+    if (!invert(corner, penalty.tail(border_))) return false;
+    corner = work_.topLeftCorner(border_, border_);
+    auto side = entries_.topRightCorner(inner_, border_);
+    side.noalias() = -coupling_ * corner;
+    entries_.bottomLeftCorner(border_, inner_) = side.transpose();
+    for (const Curve& curve : curves_) {
+      const Index first = curve.first_column, n = curve.size();
+      entries_.block(first, first, n, n).noalias() -=
+          side.middleRows(first, n) * coupling_.middleRows(first, n).transpose();
+    }
+    return true;
+  }
+
+  void solve(const Vector& right, Vector& result) const {
+    for (const Curve& curve : curves_) {
+      const Index first = curve.first_column, n = curve.size();
+      result.segment(first, n) = blocks_.block(first, 0, n, n).lazyProduct(right.segment(first, n));
+    }
+    if (border_ == 0) return;
+    result.tail(border_).noalias() = entries_.rightCols(border_).transpose() * right;
+    result.head(inner_).noalias() -= coupling_ * result.tail(border_);
+  }
+
+  // The inverse, but for the entries between two curves, which are left at zero.
+  const Matrix& entries() const { return entries_; }
+
+  Matrix full() const {
+    Matrix result = entries_;
+    if (border_ == 0) return result;
+    result.topLeftCorner(inner_, inner_).noalias() =
+        -entries_.topRightCorner(inner_, border_) * coupling_.transpose();
+    for (const Curve& curve : curves_) {
+      const Index first = curve.first_column, n = curve.size();
+      result.block(first, first, n, n) = entries_.block(first, first, n, n);
+    }
+    return result;
+  }
+
+ private:
+  // Leaves the inverse of a diagonal block in work_'s corner.
+  template <class Block>
+  bool invert(const Block& block, const Eigen::Ref<const Vector>& penalty) {
+    const Index n = block.rows();
+    work_.topLeftCorner(simd::padded(n), n).setZero();
+    work_.topLeftCorner(n, n) = block;
+    work_.diagonal().head(n) += penalty;
+    return simd::invert(work_, n);
+  }
+
+  const std::vector<Curve>& curves_;
+  Index inner_, border_;
+  Matrix entries_, blocks_, coupling_, work_;
+};
+
+}  // namespace genecurve

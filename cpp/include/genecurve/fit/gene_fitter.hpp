@@ -1,0 +1,186 @@
+// Everything that is computed from one gene's values, so that later questions need no counts.
+#pragma once
+
+#include "genecurve/fit/donor_evidence.hpp"
+#include "genecurve/fit/flatness.hpp"
+
+namespace genecurve {
+
+struct Model {
+  Design design;
+  std::vector<Smooth> smooths;
+  // Prior precisions per column, in units of the gene's scale. `ridge` only keeps a gene that is
+  // wholly off somewhere finite. `weak` is for the fit that tests use: it must not be tuned to the
+  // gene, and must be too light to bias a contrast.
+  Vector ridge, weak;
+  Vector emphasis;                // See FlatnessTest.
+  std::vector<Range> curve_sets;  // The curves whose flatness is tested together.
+  // With donors: the covariate columns that hold each sample's level while the cells are fitted.
+  Range sample_columns;
+  int min_cells = 1;
+};
+
+enum class Status : int { ok, all_zero, too_few_cells, constant, not_converged };
+
+struct GeneFit {
+  Status status = Status::ok;
+  int n_detected = 0, passes = 0;
+  double mean = 0;
+  Estimate estimate;
+  Vector log_lambda, edf;  // Per smooth; per column.
+  double parameters = 0;   // The effective number, counting shared cells once.
+  double scale = 1;        // See residual_scale.hpp.
+  double effective_cells = 0;
+  // Of the curves' coefficients at the reference covariates: under REML, and under `weak`.
+  Posterior smoothed, unsmoothed;
+  Flatness flatness;                                      // Without donors.
+  Evidence evidence;                                      // With donors, as are the next.
+  Vector variance_scales, variance_dfs, variance_shares;  // Per component.
+};
+
+template <class Family>
+class GeneFitter {
+ public:
+  explicit GeneFitter(const Model& model)
+      : model_(model),
+        design_(model.design),
+        solver_(design_, model.smooths),
+        scores_(design_),
+        flatness_(design_, model.emphasis, solver_, scores_),
+        forms_(design_.n_rows()) {}
+
+  // The REML estimates alone.
+  GeneFit estimate(const Gene& gene, Adjustments adjustments, KappaPrior prior) {
+    auto& likelihood = solver_.likelihood;
+    likelihood.load(gene, adjustments);
+    likelihood.passes = 0;
+    GeneFit fit = screen();
+    if (fit.status != Status::ok) return fit;
+    penalty_ = penalty(model_.ridge);
+    fit.estimate = solver_.reml(penalty_, prior);
+    if (!fit.estimate.converged) fit.status = Status::not_converged;
+    fit.log_lambda.resize(solver_.searches.size());
+    for (Index j = 0; j < fit.log_lambda.size(); ++j)
+      fit.log_lambda[j] = solver_.searches[j].log_lambda;
+    fit.passes = likelihood.passes;
+    return fit;
+  }
+
+  // All that takes the cells. With donors, `combine_donors` completes it.
+  GeneFit fit(const Gene& gene, Adjustments adjustments, KappaPrior prior) {
+    GeneFit fit = estimate(gene, adjustments, prior);
+    if (fit.status != Status::ok) return fit;
+    auto& likelihood = solver_.likelihood;
+    const bool has_donors = model_.sample_columns.size() > 0;
+    bool ok = factor(penalty_);
+    fit.edf = full_inverse_.cwiseProduct(scores_.information).colwise().sum();
+    fit.parameters = full_inverse_.cwiseProduct(scores_.variance()).sum();
+    likelihood.products().quadratic_forms(full_inverse_, forms_);
+    fit.scale = residual_scale(likelihood, forms_, fit.edf.sum(), fit.parameters);
+    if (!has_donors) fit.smoothed = sandwich(fit.estimate, penalty_);
+
+    const Penalty weak = penalty(model_.weak);
+    const Estimate free = solver_.maximise(solver_.evaluated(fit.estimate), weak, test_tolerance);
+    ok = ok && free.converged;
+    if (has_donors) {
+      fit.evidence = gather_evidence(likelihood, scores_, model_.sample_columns,
+                                     solver_.evaluated(free).beta, weak);
+    } else {
+      ok = ok && factor(weak);
+      fit.unsmoothed = sandwich(free, weak);
+    }
+
+    ok = flatness_.fit_flat(free, weak) && ok;
+    const NullSpread spread = null_spread(likelihood, design_);
+    fit.scale = std::max(fit.scale, spread.outlier_scale);
+    fit.effective_cells = spread.effective_cells;
+    if (!has_donors) ok = flatness_.compare(weak, fit.flatness) && ok;
+    fit.scale *= fit.evidence.within_donors;
+    for (DonorEvidence& donor : fit.evidence.donors)
+      donor.score /= fit.scale, donor.information /= fit.scale;
+
+    if (!ok) fit.status = Status::not_converged;
+    fit.passes = likelihood.passes;
+    return fit;
+  }
+
+  // For the gene just fitted.
+  void combine_donors(const DonorStructure& structure, GeneFit& fit) const {
+    const double unit = solver_.likelihood.scale.unit;
+    RandomCurves mixed(structure, fit.evidence);
+    mixed.estimate_scales();
+    fit.variance_scales = mixed.scales * (unit * unit);
+    fit.variance_dfs = mixed.df;
+    fit.variance_shares = mixed.shares;
+    const Posterior smoothed = mixed.posterior(penalty_.precision * unit * unit);
+    fit.edf = mixed.freedom(smoothed.covariance);
+    const auto report = [&](const Posterior& all) -> Posterior {
+      return {at_reference(all.mean) * unit,
+              at_reference(at_reference(all.covariance).transpose()) * (unit * unit)};
+    };
+    fit.smoothed = report(smoothed);
+    fit.unsmoothed = report(mixed.posterior());
+    if (!fit.unsmoothed.covariance.allFinite()) fit.status = Status::not_converged;
+  }
+
+ private:
+  static constexpr double test_tolerance = 0.1;
+
+  GeneFit screen() const {
+    const Response& response = solver_.likelihood.response();
+    GeneFit fit;
+    fit.n_detected = static_cast<int>(response.values.size());
+    fit.mean = response.sum.sum() / (response.weight.sum() + 1e-300);
+    if (fit.n_detected == 0)
+      fit.status = Status::all_zero;
+    else if (Family::counts && fit.n_detected < model_.min_cells)
+      fit.status = Status::too_few_cells;
+    else if ((response.sum - fit.mean * response.weight).cwiseAbs().maxCoeff() <=
+             1e-13 * std::abs(fit.mean))
+      fit.status = Status::constant;
+    return fit;
+  }
+
+  Penalty penalty(const Vector& precision) const {
+    const Scale& scale = solver_.likelihood.scale;
+    Penalty result{precision / (scale.unit * scale.unit), Vector::Zero(precision.size())};
+    for (const Curve& curve : design_.curves) result.centre[curve.first_column] = scale.level;
+    return result;
+  }
+
+  bool factor(const Penalty& penalty) {
+    scores_.compute(solver_.likelihood);
+    const bool ok = solver_.inverse.compute(scores_.information, penalty.precision);
+    full_inverse_ = solver_.inverse.full();
+    return ok && full_inverse_.allFinite();
+  }
+
+  // The covariance is (H + S)^-1 (J + S) (H + S)^-1, which is the usual Bayesian one when J = H.
+  Posterior sandwich(const Estimate& estimate, const Penalty& penalty) const {
+    const Matrix half = at_reference(full_inverse_);
+    if (!design_.shares_cells) return {at_reference(estimate.beta), at_reference(half.transpose())};
+    const Matrix weighted = half * scores_.variance() + half * penalty.precision.asDiagonal();
+    return {at_reference(estimate.beta), weighted * half.transpose()};
+  }
+
+  // The curves' rows, with the covariates' effect at their reference values added to each level.
+  Matrix at_reference(const Matrix& rows) const {
+    Matrix result = rows.topRows(design_.n_curve_columns);
+    if (design_.n_covariates() == 0) return result;
+    const Eigen::RowVectorXd shift =
+        design_.reference.transpose() * rows.bottomRows(design_.n_covariates());
+    for (const Curve& curve : design_.curves) result.row(curve.first_column) += shift;
+    return result;
+  }
+
+  const Model& model_;
+  const Design& design_;
+  Solver<Family> solver_;
+  ScoreVariance scores_;
+  FlatnessTest<Family> flatness_;
+  Penalty penalty_;
+  Matrix full_inverse_;
+  Vector forms_;
+};
+
+}  // namespace genecurve

@@ -1,0 +1,129 @@
+// One gene's log-likelihood and its derivatives: a family on a design. These are the only passes
+// over the rows, and nearly all of the time goes here.
+#pragma once
+
+#include "genecurve/family/family.hpp"
+#include "genecurve/fit/products.hpp"
+#include "genecurve/matrix/gene_block.hpp"
+
+namespace genecurve {
+
+// A gene's own weight or offset for every cell, on top of the design's. Either may be null.
+struct Adjustments {
+  const double* weights = nullptr;
+  const double* offsets = nullptr;
+};
+
+// The derivatives of log|H + S| through H, which Laplace's approximation needs.
+struct DeterminantSlopes {
+  Vector beta;
+  double kappa = 0;
+  Vector score_kappa;  // How the gradient moves with kappa.
+};
+
+template <class Family>
+class Likelihood {
+  using Pack = simd::Pack;
+
+ public:
+  explicit Likelihood(const Design& design)
+      : gradient(design.n_columns()),
+        hessian(Matrix::Zero(design.n_columns(), design.n_columns())),
+        curve_loglik(design.curves.size()),
+        design_(design),
+        products_(design),
+        response_{design.weight, design.weight, design.offset, design.offset.array().exp(), {}, {}},
+        state_(design.n_rows()),
+        per_row_(design.n_rows()) {}
+
+  void load(const Gene& gene, Adjustments adjustments = {}) {
+    adjust(adjustments);
+    response_.sum.setZero();
+    response_.values.clear();
+    response_.value_weights.clear();
+    for (std::size_t i = 0; i < gene.cells.size(); ++i) {
+      const int cell = gene.cells[i];
+      double weight = 0;
+      for (int at = design_.cell_starts[cell]; at < design_.cell_starts[cell + 1]; ++at) {
+        const int row = design_.cell_rows[at];
+        response_.sum[row] = response_.weight[row] * gene.values[i];
+        weight += response_.weight[row];
+      }
+      if (weight == 0) continue;
+      response_.values.push_back(gene.values[i]);
+      response_.value_weights.push_back(weight);
+    }
+    scale = family_.load(response_);
+  }
+
+  // Sets sums, curve_loglik, gradient and the observed hessian.
+  void evaluate(const Vector& beta, double kappa) {
+    ++passes;
+    products_.predict(beta, response_.offset, state_);
+    sums = family_.set(kappa);
+    curve_loglik.setZero();
+    for (Index curve = 0; curve < curve_loglik.size(); ++curve) {
+      const Sums part = family_.evaluate(response_, design_.curves[curve].rows, state_.data());
+      curve_loglik[curve] = part.loglik;
+      sums += part;
+    }
+    const auto at = derivatives();
+    products_.accumulate([at](Index i) { return RowTerms{at(i).score, at(i).observed}; }, gradient,
+                         hessian);
+  }
+
+  // A function from a row's index to its derivatives, as of the last evaluation.
+  auto derivatives() const {
+    return [&family = family_, m = response_.weight.data(), s = response_.sum.data(),
+            state = state_.data()](Index i) {
+      return family.derivatives(simd::load(m + i), simd::load(s + i), simd::load(state + i));
+    };
+  }
+
+  // `inverse` is the inverse of H + S.
+  void determinant_slopes(const Matrix& inverse, DeterminantSlopes& slopes) {
+    products_.quadratic_forms(inverse, per_row_);
+    const auto at = derivatives();
+    const double* forms = per_row_.data();
+    Pack through_kappa{};
+    products_.project(
+        [&](Index i) {
+          through_kappa += simd::load(forms + i) * at(i).observed_kappa;
+          return simd::load(forms + i) * at(i).observed_eta;
+        },
+        slopes.beta);
+    slopes.kappa = simd::sum(through_kappa);
+    products_.project([at](Index i) { return at(i).score_kappa; }, slopes.score_kappa);
+  }
+
+  const Response& response() const { return response_; }
+  Products& products() { return products_; }
+
+  Scale scale{};
+  Sums sums;
+  Vector gradient;
+  Matrix hessian;
+  Vector curve_loglik;  // Without the terms that do not involve the mean.
+  int passes = 0;
+
+ private:
+  void adjust(Adjustments adjustments) {
+    const auto of_row = [&](const double* of_cell) {
+      return design_.cell.unaryExpr([of_cell](int cell) { return cell < 0 ? 0.0 : of_cell[cell]; });
+    };
+    if (adjustments.weights)
+      response_.weight = design_.weight.cwiseProduct(of_row(adjustments.weights));
+    if (adjustments.offsets) {
+      response_.offset = design_.offset + of_row(adjustments.offsets);
+      response_.size = response_.offset.array().exp();
+    }
+  }
+
+  const Design& design_;
+  Products products_;
+  Family family_;
+  Response response_;
+  Vector state_, per_row_;
+};
+
+}  // namespace genecurve

@@ -1,0 +1,248 @@
+// Products with the model matrix X, which is never formed.
+//
+// On a segment the curve is one cubic in u, so X b is a Horner step, X'r is 4 power moments of r,
+// and X'WX is 7 power moments of w. The cost per row does not grow with the size of the basis.
+#pragma once
+
+#include "genecurve/fit/design.hpp"
+#include "genecurve/simd/small_matrix.hpp"
+
+namespace genecurve {
+
+// What a row adds to X'r and to X'WX.
+struct RowTerms {
+  simd::Pack residual, weight;
+};
+
+class Products {
+  using Pack = simd::Pack;
+
+ public:
+  explicit Products(const Design& design) : design_(design), all_groups_(design.groups.size()) {
+    std::iota(all_groups_.begin(), all_groups_.end(), 0);
+    Index longest = 0;
+    for (const Group& group : design.groups)
+      for (const Segment& segment : group.segments)
+        longest = std::max(longest, segment.rows.size());
+    const Index n_continuous = design.n_continuous();
+    const Index features = simd::padded(design.widest + n_continuous);
+    local_.setZero(features, design.widest + n_continuous);
+    local_vector_.setZero(features);
+    cross_.resize(4, n_continuous);
+    scratch_.resize(longest, 2);
+  }
+
+  // eta = offset + X beta.
+  void predict(const Vector& beta, const Vector& offset, Vector& eta) const {
+    const double* position = design_.position.data();
+    for (const Group& group : design_.groups) {
+      const Curve& curve = design_.curves[group.curve];
+      double shift = 0;
+      for (const Level& level : design_.levels[group.stratum])
+        shift += level.value * beta[level.column];
+      for (const auto& [rows, piece] : group.segments) {
+        const Piece& map = curve.basis.pieces[piece];
+        double c0 = shift, c1 = 0, c2 = 0, c3 = 0;
+        for (Index j = 0; j < curve.size(); ++j) {
+          const double b = beta[curve.first_column + j];
+          c0 += b * map(j, 0), c1 += b * map(j, 1), c2 += b * map(j, 2), c3 += b * map(j, 3);
+        }
+        for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
+          const Pack u = simd::load(position + i);
+          simd::store(&eta[i], simd::load(&offset[i]) + (c0 + u * (c1 + u * (c2 + u * c3))));
+        }
+      }
+    }
+    if (design_.n_continuous() > 0)
+      eta.noalias() += design_.continuous * beta.tail(design_.n_continuous());
+  }
+
+  // projection = X'r and gram = X'WX, where terms(i) gives r and w for the rows from i on.
+  // Entries of `gram` between two curves are zero by design, and are not written.
+  template <class Terms>
+  void accumulate(Terms terms, Vector& projection, Matrix& gram) {
+    projection.setZero();
+    for (const Curve& curve : design_.curves)
+      gram.block(curve.first_column, curve.first_column, curve.size(), curve.size()).setZero();
+    gram.rightCols(design_.n_covariates()).setZero();
+    gram.bottomRows(design_.n_covariates()).setZero();
+    add(all_groups_, terms, projection, gram);
+  }
+
+  // Adds some groups' shares of the same.
+  template <class Terms>
+  void add(const std::vector<int>& groups, Terms terms, Vector& projection, Matrix& gram) {
+    sweep<true>(groups, terms, projection, &gram);
+  }
+
+  // projection = X'r, where residual(i) gives r for the rows from i on.
+  template <class Residual>
+  void project(Residual residual, Vector& projection) {
+    projection.setZero();
+    sweep<false>(
+        all_groups_, [&](Index i) { return RowTerms{residual(i), Pack{}}; }, projection, nullptr);
+  }
+
+  // The diagonal of X V X'. Entries of V between two curves are not read.
+  void quadratic_forms(const Matrix& v, Vector& forms) {
+    const double* position = design_.position.data();
+    for (const Group& group : design_.groups) {
+      const Curve& curve = design_.curves[group.curve];
+      const Index width = curve.size();
+      gather(group, v);
+      for (const auto& [rows, piece] : group.segments) {
+        double c[7];
+        simd::quadratic_form(local_, curve.padded[piece], width, c);
+        for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
+          const Pack u = simd::load(position + i);
+          const Pack high = c[3] + u * (c[4] + u * (c[5] + u * c[6]));
+          simd::store(&forms[i], c[0] + u * (c[1] + u * (c[2] + u * high)));
+        }
+        if (design_.n_continuous() > 0)
+          add_continuous_forms(curve.basis.pieces[piece], rows, forms);
+      }
+    }
+  }
+
+ private:
+  template <bool WithGram, class Terms>
+  void sweep(const std::vector<int>& groups, Terms terms, Vector& projection, Matrix* gram) {
+    const double* position = design_.position.data();
+    const bool has_continuous = design_.n_continuous() > 0;
+    double *residuals = scratch_.col(0).data(), *weights = scratch_.col(1).data();
+    for (const int index : groups) {
+      const Group& group = design_.groups[index];
+      const Curve& curve = design_.curves[group.curve];
+      const Index width = curve.size();
+      local_vector_.setZero();
+      if (WithGram) local_.setZero();
+      for (const auto& [rows, piece] : group.segments) {
+        Pack r0{}, r1{}, r2{}, r3{}, w0{}, w1{}, w2{}, w3{}, w4{}, w5{}, w6{};
+        for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
+          const auto [r, w] = terms(i);
+          const Pack u = simd::load(position + i), u2 = u * u, u3 = u2 * u, wu3 = w * u3;
+          r0 += r, r1 += r * u, r2 += r * u2, r3 += r * u3;
+          w0 += w, w1 += w * u, w2 += w * u2, w3 += wu3;
+          w4 += wu3 * u, w5 += wu3 * u2, w6 += wu3 * u3;
+          if (has_continuous) {
+            simd::store(residuals + (i - rows.begin), r);
+            simd::store(weights + (i - rows.begin), w);
+          }
+        }
+        using simd::sum;
+        const Piece& map = curve.padded[piece];
+        simd::add_product(local_vector_.data(), map, sum(r0), sum(r1), sum(r2), sum(r3));
+        if (WithGram) {
+          const double moments[7] = {sum(w0), sum(w1), sum(w2), sum(w3), sum(w4), sum(w5), sum(w6)};
+          simd::add_hankel_form(local_, map, width, moments);
+        }
+        if (has_continuous) add_continuous<WithGram>(map, width, rows);
+      }
+      scatter(group, projection);
+      if (WithGram) scatter(group, *gram);
+    }
+  }
+
+  template <bool WithGram>
+  void add_continuous(const Piece& map, Index width, Range rows) {
+    const Index size = rows.size();
+    const auto z = design_.continuous.middleRows(rows.begin, size);
+    const double* position = design_.position.data() + rows.begin;
+    for (Index j = 0; j < z.cols(); ++j) {
+      local_vector_[width + j] += z.col(j).dot(scratch_.col(0).head(size));
+      if (!WithGram) continue;
+      Pack m0{}, m1{}, m2{}, m3{};
+      for (Index i = 0; i < size; i += simd::lanes) {
+        const Pack u = simd::load(position + i), u2 = u * u;
+        const Pack wz = simd::load(&scratch_(i, 1)) * simd::load(z.col(j).data() + i);
+        m0 += wz, m1 += wz * u, m2 += wz * u2, m3 += wz * u * u2;
+      }
+      using simd::sum;
+      simd::add_product(&local_(0, width + j), map, sum(m0), sum(m1), sum(m2), sum(m3));
+      for (Index l = 0; l <= j; ++l)
+        local_(width + l, width + j) +=
+            z.col(l).cwiseProduct(z.col(j)).dot(scratch_.col(1).head(size));
+    }
+  }
+
+  void add_continuous_forms(const Piece& map, Range rows, Vector& forms) {
+    const Index width = map.rows(), n = design_.n_continuous();
+    const Matrix& z = design_.continuous;
+    cross_ = map.transpose().lazyProduct(local_.block(0, width, width, n));
+    for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
+      const Pack u = simd::load(&design_.position[i]);
+      Pack form = simd::load(&forms[i]);
+      for (Index j = 0; j < n; ++j) {
+        Pack inner = cross_(0, j) + u * (cross_(1, j) + u * (cross_(2, j) + u * cross_(3, j)));
+        for (Index l = 0; l < j; ++l) inner += local_(width + l, width + j) * simd::load(&z(i, l));
+        const Pack zj = simd::load(&z(i, j));
+        form += zj * (2.0 * inner + local_(width + j, width + j) * zj);
+      }
+      simd::store(&forms[i], form);
+    }
+  }
+
+  // A group's local features are its curve's functions, then the continuous covariates. Factor
+  // levels are constant on the group, so they ride on feature 0.
+  Index column(const Curve& curve, Index feature) const {
+    return feature < curve.size() ? curve.first_column + feature
+                                  : design_.first_continuous() + feature - curve.size();
+  }
+
+  void scatter(const Group& group, Vector& projection) const {
+    const Curve& curve = design_.curves[group.curve];
+    const Index width = curve.size(), n = design_.n_continuous();
+    projection.segment(curve.first_column, width) += local_vector_.head(width);
+    projection.tail(n) += local_vector_.segment(width, n);
+    for (const Level& level : design_.levels[group.stratum])
+      projection[level.column] += level.value * local_vector_[0];
+  }
+
+  void scatter(const Group& group, Matrix& gram) {
+    const Curve& curve = design_.curves[group.curve];
+    const Index width = curve.size(), size = width + design_.n_continuous();
+    const auto add = [&](Index a, Index b, double value) {
+      gram(a, b) += value;
+      if (a != b) gram(b, a) += value;
+    };
+    gram.block(curve.first_column, curve.first_column, width, width) +=
+        local_.topLeftCorner(width, width);
+    for (Index b = width; b < size; ++b)
+      for (Index a = 0; a <= b; ++a) add(column(curve, a), column(curve, b), local_(a, b));
+    const auto& levels = design_.levels[group.stratum];
+    for (const Level& level : levels) {
+      for (Index a = 0; a < size; ++a)
+        add(column(curve, a), level.column, level.value * local_(0, a));
+      for (const Level& other : levels)
+        gram(other.column, level.column) += level.value * other.value * local_(0, 0);
+    }
+  }
+
+  void gather(const Group& group, const Matrix& v) {
+    const Curve& curve = design_.curves[group.curve];
+    const Index width = curve.size(), size = width + design_.n_continuous();
+    local_.setZero();
+    local_.topLeftCorner(width, width) =
+        v.block(curve.first_column, curve.first_column, width, width);
+    for (Index b = width; b < size; ++b)
+      for (Index a = 0; a <= b; ++a) local_(a, b) = v(column(curve, a), column(curve, b));
+    const auto& levels = design_.levels[group.stratum];
+    for (const Level& level : levels) {
+      for (Index a = 0; a < size; ++a) {
+        const double cross = level.value * v(column(curve, a), level.column);
+        local_(0, a) += cross;
+        local_(a, 0) += cross;
+      }
+      for (const Level& other : levels)
+        local_(0, 0) += level.value * other.value * v(other.column, level.column);
+    }
+  }
+
+  const Design& design_;
+  std::vector<int> all_groups_;
+  Matrix local_, scratch_;
+  Vector local_vector_;
+  Eigen::Matrix<double, 4, Eigen::Dynamic> cross_;
+};
+
+}  // namespace genecurve

@@ -1,0 +1,132 @@
+// The variance J of the score. A cell shared between curves is one observation, so its rows move
+// together: J = sum over cells of r r', where r adds up the cell's rows x * sd(score).
+// When no cell is shared, J is the information H.
+#pragma once
+
+#include "genecurve/fit/likelihood.hpp"
+
+namespace genecurve {
+
+class ScoreVariance {
+ public:
+  explicit ScoreVariance(const Design& design)
+      : score(design.n_columns()),
+        information(Matrix::Zero(design.n_columns(), design.n_columns())),
+        design_(design),
+        roots_(design.shares_cells ? design.n_rows() : 0),
+        own_(roots_.size()),
+        with_cell_(Vector::Zero(roots_.size())),
+        unused_(design.n_columns()) {
+    if (design.shares_cells) variance_ = border_ = information;
+  }
+
+  // Sums over all cells, as of the likelihood's last evaluation.
+  template <class Family>
+  void compute(Likelihood<Family>& likelihood) {
+    prepare(likelihood);
+    const auto all = Eigen::seqN(0, design_.n_columns());
+    clear(all);
+    for (const Donor& donor : design_.donors) add(likelihood, donor);
+    finish(all, Eigen::lastN(design_.n_covariates()));
+  }
+
+  // Calls visit(donor) for each donor in turn, with that donor's columns holding its own sums.
+  template <class Family, class Visit>
+  void for_each_donor(Likelihood<Family>& likelihood, Visit visit) {
+    prepare(likelihood);
+    for (const Donor& donor : design_.donors) {
+      clear(donor.columns);
+      add(likelihood, donor);
+      finish(donor.columns, donor.columns.tail(donor.n_covariates));
+      visit(donor);
+    }
+    information.setZero();
+  }
+
+  bool shares_cells() const { return design_.shares_cells; }
+  const Matrix& variance() const { return design_.shares_cells ? variance_ : information; }
+
+  Vector score;
+  Matrix information;  // Expected (Fisher).
+
+ private:
+  template <class Family>
+  void prepare(const Likelihood<Family>& likelihood) {
+    if (!design_.shares_cells) return;
+    const auto at = likelihood.derivatives();
+    for (Index i = 0; i < design_.n_rows(); i += simd::lanes)
+      simd::store(&own_[i], simd::load(&design_.weight[i]) *
+                                simd::load(&likelihood.response().weight[i]) * at(i).expected);
+    roots_ = own_.cwiseSqrt();
+    if (design_.n_covariates() == 0) return;
+    for (Index cell = 0; cell < design_.n_cells(); ++cell) {
+      const int begin = design_.cell_starts[cell], end = design_.cell_starts[cell + 1];
+      double total = 0;
+      for (int at = begin; at < end; ++at) total += roots_[design_.cell_rows[at]];
+      for (int at = begin; at < end; ++at)
+        with_cell_[design_.cell_rows[at]] = total * roots_[design_.cell_rows[at]];
+    }
+  }
+
+  template <class Columns>
+  void clear(const Columns& columns) {
+    score(columns).setZero();
+    information(columns, columns).setZero();
+    if (!design_.shares_cells) return;
+    variance_(columns, columns).setZero();
+    if (design_.n_covariates() > 0) border_(columns, columns).setZero();
+  }
+
+  template <class Family>
+  void add(Likelihood<Family>& likelihood, const Donor& donor) {
+    const auto at = likelihood.derivatives();
+    const double* m = likelihood.response().weight.data();
+    Products& products = likelihood.products();
+    products.add(
+        donor.groups,
+        [at, m](Index i) { return RowTerms{at(i).score, simd::load(m + i) * at(i).expected}; },
+        score, information);
+    if (!design_.shares_cells) return;
+    const auto add_gram = [&](const double* weights, Matrix& gram) {
+      products.add(
+          donor.groups, [weights](Index i) { return RowTerms{{}, simd::load(weights + i)}; },
+          unused_, gram);
+    };
+    add_gram(own_.data(), variance_);
+    for (const Overlap& overlap : donor.overlaps) add_overlap(overlap);
+    // Covariates are the same on all of a cell's rows, so their entries need no pairs of rows.
+    if (design_.n_covariates() > 0) add_gram(with_cell_.data(), border_);
+  }
+
+  void add_overlap(const Overlap& overlap) {
+    Eigen::Vector4d m0 = Eigen::Vector4d::Zero(), m1 = m0, m2 = m0, m3 = m0;
+    for (const auto& [a, b] : overlap.rows) {
+      const Eigen::Vector4d scaled = design_.powers.col(a) * (roots_[a] * roots_[b]);
+      m0 += scaled, m1 += scaled * design_.powers(1, b);
+      m2 += scaled * design_.powers(2, b), m3 += scaled * design_.powers(3, b);
+    }
+    Eigen::Matrix4d moments;
+    moments << m0, m1, m2, m3;
+    const Curve &a = design_.curves[overlap.curve_a], &b = design_.curves[overlap.curve_b];
+    mapped_ = b.basis.pieces[overlap.piece_b].lazyProduct(moments.transpose());
+    variance_.block(b.first_column, a.first_column, b.size(), a.size()) +=
+        mapped_.lazyProduct(a.basis.pieces[overlap.piece_a].transpose());
+  }
+
+  template <class Columns, class Covariates>
+  void finish(const Columns& columns, const Covariates& covariates) {
+    if (!design_.shares_cells) return;
+    if (design_.n_covariates() > 0) variance_(covariates, columns) = border_(covariates, columns);
+    // Rows are sorted by curve, so the overlaps too went into the lower triangle.
+    auto block = variance_(columns, columns);
+    for (Index j = 0; j < block.cols(); ++j)
+      for (Index i = 0; i < j; ++i) block(i, j) = block(j, i);
+  }
+
+  const Design& design_;
+  Vector roots_, own_, with_cell_, unused_;
+  Matrix variance_, border_;
+  Piece mapped_;
+};
+
+}  // namespace genecurve
