@@ -1,0 +1,18 @@
+"""The compiled core, built for the widest instruction set that this processor runs."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+available: list[str] = [
+    name
+    for name in import_module("._cpu", __name__).instruction_sets()
+    if find_spec(f"._{name}", __name__)
+]
+
+instruction_set = os.environ.get("GENECURVE_ISA", available[-1])
+if instruction_set not in available:
+    raise ImportError(f"GENECURVE_ISA is {instruction_set!r}, but this machine runs {available}")
+
+core: Any = import_module(f"._{instruction_set}", __name__)

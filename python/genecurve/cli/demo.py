@@ -1,0 +1,23 @@
+"""`genecurve demo`."""
+
+from pathlib import Path
+
+from .options import Force, Jobs, Out
+
+
+def demo(out: Out = Path("genecurve-demo"), n_jobs: Jobs = None, force: Force = False) -> None:
+    """Fit simulated cells on two lineages, and compare the result with the truth."""
+    from .. import fit_lineages, simulate
+    from .lineage_results import write_results
+    from .output import staging
+
+    with staging(out, force) as folder:
+        cells = simulate.lineages(3000, 1000, dynamic=0.2, diverging=0.1)
+        fit = fit_lineages(cells, "pseudotime", ["weight_1", "weight_2"], n_jobs=n_jobs)
+        print(write_results(fit, folder))
+    called = fit.test_association()["padj"] < 0.05
+    true = cells.var["dynamic"] | cells.var["diverging"]
+    print(
+        f"Of {true.sum()} genes that truly change, {(called & true).sum()} were found, "
+        f"with {(called & ~true).sum()} false calls.\nResults are in {out}"
+    )

@@ -1,0 +1,1 @@
+"""Files, AnnData, offsets and blocks of genes."""

@@ -1,0 +1,128 @@
+"""What is known about the cells or samples, and options that name or give a column of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+from scipy import sparse
+
+from ..messages import listing, unknown
+
+
+@dataclass(frozen=True)
+class Observations:
+    obs: pd.DataFrame
+    obsm: Mapping[str, Any] = field(default_factory=dict)
+    uns: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.obs)
+
+    def table(self, option: str, given: Any) -> pd.DataFrame:
+        """Columns from a name, a list of names, an `obsm` key or an array.
+
+        Columns that came without names are numbered from 0.
+        """
+        if isinstance(given, str):
+            if given not in self.obs and given in self.obsm:
+                return self.table(option, self.obsm[given])
+            given = [given]
+        if self._names_columns(given):
+            for name in given:
+                if name not in self.obs:
+                    raise unknown(f"{option} column", name, [*self.obs, *self.obsm])
+            return self.obs[list(given)]
+        if isinstance(given, pd.Series | pd.DataFrame):
+            return match_rows(pd.DataFrame(given), self.obs.index, option)
+        if isinstance(given, pd.Categorical):
+            return self.table(option, pd.Series(given))
+        array = given.toarray() if sparse.issparse(given) else np.asarray(given)
+        if array.ndim not in (1, 2) or array.size == 0:
+            raise ValueError(f"{option} must name columns, or give a value per observation.")
+        # CellRank's arrays carry their lineages' names.
+        frame = pd.DataFrame(array, columns=getattr(given, "names", None))
+        return match_rows(frame, self.obs.index, option)
+
+    def column(self, option: str, given: Any) -> pd.Series:
+        table = self.table(option, given)
+        if table.shape[1] != 1:
+            raise ValueError(f"{option} must be one column, not {table.shape[1]}.")
+        return table.iloc[:, 0]
+
+    def _names_columns(self, given: Any) -> bool:
+        is_list = isinstance(given, list | tuple | pd.Index) and len(given) > 0
+        if not (is_list and all(isinstance(name, str) for name in given)):
+            return False
+        return len(given) != len(self) or all(name in self.obs for name in given)
+
+
+def has_ids(index: pd.Index) -> bool:
+    return not index.equals(pd.RangeIndex(len(index)))
+
+
+def match_rows(table: pd.DataFrame, ids: pd.Index, what: str) -> pd.DataFrame:
+    """`table` in the order of `ids`: by id, or by position if either side has no ids."""
+    if table.index.equals(ids):
+        return table
+    theirs, ours = table.index.astype(str), ids.astype(str)
+    if theirs.equals(ours):
+        return table.set_axis(ids)
+    missing = ours[~ours.isin(theirs)]
+    if len(missing) and not (has_ids(table.index) and has_ids(ids)):
+        if len(table) != len(ids):
+            raise ValueError(f"{what} has {len(table)} rows, for {len(ids)} observations.")
+        return table.set_axis(ids)
+    if len(missing):
+        raise ValueError(
+            f"{what} has no row for {len(missing)} of the {len(ids)} observations: "
+            f"{listing(missing, 3)}. Its own ids are {listing(theirs, 3)}. Rows are matched by id."
+        )
+    for side, where in ((theirs, what), (ours, "the expression data")):
+        if side.has_duplicates:
+            repeated = listing(side[side.duplicated()].unique(), 3)
+            raise ValueError(f"Rows cannot be matched by id, because {where} repeats {repeated}.")
+    return table.iloc[theirs.get_indexer(ours)].set_axis(ids)
+
+
+def describe(option: str, column: pd.Series) -> str:
+    return f"{option} column {column.name!r}" if isinstance(column.name, str) else option
+
+
+def numbers(option: str, table: pd.DataFrame) -> np.ndarray:
+    """Floats with NaN for what is missing, or an error that names the first other value."""
+    result = np.empty(table.shape)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind in "mM":
+            raise ValueError(f"The {describe(option, column)} holds dates; give it as numbers.")
+        parsed = column
+        if column.dtype.kind not in "biuf":
+            parsed = pd.to_numeric(column.astype(object), errors="coerce")
+            refuse(option, column, parsed.isna() & column.notna(), "is not a number")
+        result[:, position] = parsed.to_numpy(dtype=float, na_value=np.nan)
+    return result
+
+
+def refuse(option: str, column: pd.Series, bad: Any, problem: str) -> None:
+    """Raise an error about the first of the `bad` values, if there are any."""
+    places = np.flatnonzero(bad)
+    if len(places):
+        others = f" (and {len(places) - 1} more)" if len(places) > 1 else ""
+        raise ValueError(
+            f"The {describe(option, column)} has {str(column.iloc[places[0]])!r} for observation "
+            f"{str(column.index[places[0]])!r}{others}, which {problem}."
+        )
+
+
+def labels(column: pd.Series) -> pd.Categorical:
+    """The values as text. Levels keep a categorical's order, and otherwise sort naturally."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        found = column.array.remove_unused_categories()
+    else:
+        found = pd.Categorical(column, categories=natsorted(column.dropna().unique()))
+    # A column of whole numbers turns to floats as soon as one is missing.
+    return found.rename_categories(
+        lambda level: str(int(level) if isinstance(level, float) and level % 1 == 0 else level)
+    )

@@ -1,0 +1,88 @@
+"""Two independent data sets from one (Neufeld et al. 2023, 2024)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..messages import check_fraction
+from .blocks import Scheduler, slices
+from .dataset import Dataset, as_dataset, is_anndata
+from .observations import match_rows
+
+
+def split_counts(
+    data: Any,
+    fraction: float = 0.5,
+    *,
+    theta: Any = "estimate",
+    layer: str | None = None,
+    rng: Any = None,
+) -> tuple[Any, Any]:
+    """Split every count in two: infer pseudotime on one part, and test on the other.
+
+    Pseudotime that was inferred from the same counts follows their noise, so that flat genes look
+    dynamic. The parts add up to the counts, and are independent if `theta` is right.
+
+    Parameters
+    ----------
+    fraction
+        The share of each count that goes, on average, to the first part.
+    theta
+        The negative binomial's theta, for all genes or for each. `np.inf` is Poisson thinning,
+        which leaves the parts of an overdispersed gene correlated. "estimate" takes each gene's
+        moment estimate, given the library sizes.
+
+    Returns
+    -------
+    Two objects of the kind given. An AnnData has its part in `X`, and only `obs` and `var` besides.
+    """
+    check_fraction("fraction", fraction)
+    dataset = as_dataset(data, None, layer, Scheduler.create(None))
+    dataset.choose_family("nb")
+    if not dataset.matrix.survey.whole:
+        place = dataset.locate(lambda values: values % 1 != 0)
+        raise ValueError(f"Only whole counts can be split. {place}. Choose the counts with layer=.")
+    # One order of the entries, so that a seed gives the same split for any storage.
+    counts = sparse.csr_matrix(dataset.matrix.values)
+    thetas = _thetas(dataset, counts, theta)
+    rng = np.random.default_rng(rng)
+    first = counts.copy()
+    for entries in slices(counts.nnz, 2**20):
+        shape = thetas[counts.indices[entries]]
+        chance, mixed = np.full(len(shape), fraction), np.isfinite(shape)
+        chance[mixed] = rng.beta(fraction * shape[mixed], (1 - fraction) * shape[mixed])
+        first.data[entries] = rng.binomial(counts.data[entries].astype(np.int64), chance)
+    second = counts - first
+    first.eliminate_zeros()
+    return _like(data, dataset, first), _like(data, dataset, second)
+
+
+def _thetas(dataset: Dataset, counts: sparse.csr_matrix, theta: Any) -> np.ndarray:
+    if isinstance(theta, str) and theta == "estimate":
+        survey = dataset.matrix.survey
+        sizes = survey.cell_totals if counts.shape[1] > 1 else np.ones(counts.shape[0])
+        rates = survey.gene_totals / max(sizes.sum(), 1)
+        signal = rates**2 * (sizes @ sizes)
+        squares = np.bincount(counts.indices, counts.data.astype(float) ** 2, len(rates))
+        noise = squares - 2 * rates * (counts.T @ sizes) + signal - survey.gene_totals
+        return np.divide(signal, noise, out=np.full(len(rates), np.inf), where=noise > 0)
+    if isinstance(theta, pd.Series):
+        theta = match_rows(theta.to_frame(), dataset.genes, "theta").iloc[:, 0]
+    if isinstance(theta, str) or np.shape(theta) not in ((), (len(dataset.genes),)):
+        raise ValueError("theta must be 'estimate', a number, or a number per gene.")
+    values = np.broadcast_to(np.asarray(theta, dtype=float), len(dataset.genes))
+    if (values <= 0).any():
+        raise ValueError(f"theta must be positive, not {np.nanmin(values):g}.")
+    return values
+
+
+def _like(data: Any, dataset: Dataset, part: sparse.csr_matrix) -> Any:
+    original = dataset.matrix.values
+    values = type(original)(part) if sparse.issparse(original) else part.toarray()
+    if is_anndata(data):
+        return type(data)(values, obs=data.obs.copy(), var=data.var.copy())
+    if isinstance(data, pd.DataFrame):
+        return pd.DataFrame(part.toarray(), index=data.index, columns=data.columns)
+    return values if sparse.issparse(values) else values.reshape(np.shape(data))

@@ -1,0 +1,1 @@
+"""What all genes share: bases, covariates and penalties."""

@@ -1,0 +1,117 @@
+"""One curve per lineage and condition."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..data.trajectory import Trajectory
+from .conditions import Conditions
+from .smooths import Spline, given_knots, orthonormal_spline, place_knots, weighted_quantiles
+
+MOST_CURVE_COLUMNS = 1000
+# A cell with less than this share of a curve's top weight does not set where the curve ends.
+_MATERIAL_WEIGHT = 0.1
+_MOST_BINS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    lineage: str
+    condition: str | None
+    spline: Spline
+    columns: slice
+    cells: np.ndarray
+    times: np.ndarray
+    weights: np.ndarray
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """From the first to the last cell that is materially on the curve."""
+        times = self.times[self.weights >= _MATERIAL_WEIGHT * self.weights.max()]
+        times = times if np.ptp(times) > 0 else self.times
+        return float(times.min()), float(times.max())
+
+    @cached_property
+    def observed(self) -> tuple[float, float]:
+        """The range of all its cells, widened by what a time loses when it is written as text."""
+        rounding = 1e-6 * np.ptp(self.times)
+        return self.times.min() - rounding, self.times.max() + rounding
+
+    @property
+    def effective_cells(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights**2).sum())
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """The columns that identify the curve in a table."""
+        named = {} if self.condition is None else {"condition": self.condition}
+        return {"lineage": self.lineage, **named}
+
+    @property
+    def label(self) -> str:
+        return "_".join(self.keys.values())
+
+    def grid(self, n_points: int) -> np.ndarray:
+        return np.linspace(*self.span, n_points)
+
+    def basis(self, times: np.ndarray, derivative: int = 0) -> np.ndarray:
+        """A row per time; NaN outside the observed range, so that nothing is extrapolated."""
+        low, high = self.observed
+        inside = (times >= low) & (times <= high)
+        values = self.spline.at(np.where(inside, times, low), derivative)
+        return np.where(inside[:, None], values, np.nan)
+
+
+def build_curves(trajectory: Trajectory, conditions: Conditions, k: int, knots: Any) -> list[Curve]:
+    """Ordered by lineage, then condition. A lineage's curves share one basis."""
+    on_any = trajectory.weight > 0
+    for name, times, on in zip(trajectory.names, trajectory.time.T, on_any.T, strict=True):
+        if not on.any() or np.ptp(times[on]) == 0:
+            raise ValueError(
+                f"Lineage {name!r} has {on.sum()} cells and no spread in time, so it has no curve. "
+                "Check its time and weights, or leave it out with lineages=."
+            )
+    # With the same knots on every lineage, a trend that they share is approximated alike, and its
+    # approximation error is not taken for a difference.
+    if knots is None:
+        knots = place_knots(trajectory.time[on_any], trajectory.weight[on_any], k)
+    else:
+        knots = given_knots(knots, trajectory.time[on_any])
+
+    curves: list[Curve] = []
+    start = 0
+    for name, times, weights in zip(
+        trajectory.names, trajectory.time.T, trajectory.weight.T, strict=True
+    ):
+        on = weights > 0
+        spline = orthonormal_spline(knots, times[on], weights[on])
+        for level, condition in enumerate(conditions.names):
+            cells = np.flatnonzero(on & (conditions.of_cell == level))
+            if len(cells):
+                columns = slice(start, start + spline.size)
+                curves.append(
+                    Curve(name, condition, spline, columns, cells, times[cells], weights[cells])
+                )
+                start = columns.stop
+    if start > MOST_CURVE_COLUMNS:
+        raise ValueError(
+            f"{len(curves)} curves with k={len(knots)} need {start} coefficients; the limit is "
+            f"{MOST_CURVE_COLUMNS}. Lower k, or choose fewer lineages with lineages=."
+        )
+    return curves
+
+
+def time_bins(curves: list[Curve], n_cells: int) -> np.ndarray:
+    """A few stretches of each curve, with each cell on its likeliest curve, or else -1."""
+    bins, best = np.full(n_cells, -1), np.zeros(n_cells)
+    for position, curve in enumerate(curves):
+        n_bins = int(np.clip(round(curve.weights.sum()) // 20, 2, _MOST_BINS))
+        edges = weighted_quantiles(curve.times, curve.weights, np.arange(1, n_bins) / n_bins)
+        better = curve.weights > best[curve.cells]
+        cells = curve.cells[better]
+        bins[cells] = position * _MOST_BINS + np.searchsorted(edges, curve.times[better])
+        best[cells] = curve.weights[better]
+    bins[best > 0] = np.unique(bins[best > 0], return_inverse=True)[1]
+    return bins

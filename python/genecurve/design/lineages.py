@@ -1,0 +1,108 @@
+"""Curves, covariates and donors as the core's design and penalties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from .conditions import Conditions, Donors
+from .covariates import Covariates
+from .curves import Curve
+from .smooths import emphasis_by_order
+
+# Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
+_RIDGE_SD = 16.0
+_LEVEL_SD, _SLOPE_SD, _SAMPLE_SD = 5.0, 3.0, 0.7
+
+
+@dataclass(frozen=True)
+class LineageDesign:
+    curves: list[Curve]
+    conditions: Conditions
+    donors: Donors | None
+    covariates: Covariates  # With donors, each sample's level comes first.
+    offset: np.ndarray
+
+    @property
+    def lineages(self) -> list[str]:
+        return list(dict.fromkeys(curve.lineage for curve in self.curves))
+
+    @property
+    def n_curve_columns(self) -> int:
+        return self.curves[-1].columns.stop
+
+    @property
+    def n_samples(self) -> int:
+        return self.donors.n_samples if self.donors else 0
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        return self.conditions.of_cell >= 0
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The covariates at which curves are reported: their average, and the typical donor."""
+        reference = self.covariates.matrix.T @ (self.used / self.used.sum())
+        reference[: self.n_samples] = 0
+        return reference
+
+    @property
+    def cost(self) -> int:
+        """About how many rows' worth of work a gene is."""
+        size = self.n_curve_columns + len(self.covariates.terms)
+        return sum(len(curve.cells) for curve in self.curves) + size**3 // 200
+
+    def curves_of(self, lineage: str) -> list[Curve]:
+        return [curve for curve in self.curves if curve.lineage == lineage]
+
+    def model(self, shared_smoothing: bool, min_cells: int) -> Any:
+        size = self.n_curve_columns + len(self.covariates.terms)
+        ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)
+        emphasis = np.ones(size)
+        samples = slice(self.n_curve_columns, self.n_curve_columns + self.n_samples)
+        ridge[samples] = weak[samples] = _SAMPLE_SD**-2
+        smooths: list[tuple[np.ndarray, ...]] = []
+        for curve in self.curves:
+            first, wiggliness = curve.columns.start, curve.spline.wiggliness
+            bends = np.arange(first + 2, curve.columns.stop)
+            weak[first + 1] = _SLOPE_SD**-2
+            weak[bends] = _SLOPE_SD**-2 * np.sqrt(wiggliness / wiggliness[:1])
+            emphasis[curve.columns] = emphasis_by_order(np.arange(curve.spline.size))
+            if len(bends):
+                smooths.append((bends, wiggliness))
+        if shared_smoothing and smooths:
+            smooths = [tuple(np.concatenate(part) for part in zip(*smooths, strict=True))]
+        ends = np.cumsum([0] + [len(self.curves_of(lineage)) for lineage in self.lineages])
+        return core.Model(
+            design=self._native(),
+            smooths=[core.Smooth(*smooth) for smooth in smooths],
+            ridge=ridge,
+            weak=weak,
+            emphasis=emphasis,
+            curve_sets=[core.Range(*pair) for pair in pairwise(ends)],
+            sample_columns=core.Range(samples.start, samples.stop),
+            min_cells=min_cells,
+        )
+
+    def _native(self) -> Any:
+        stratum, ones = self.covariates.strata()
+        donor = np.zeros(len(ones), dtype=int)
+        if self.donors:
+            samples = self.donors.sample_of_cell[self.used]
+            donor[stratum[self.used]] = self.donors.donor_of_sample[samples]
+        return core.Design(
+            curves=[curve.spline.basis for curve in self.curves],
+            cell=np.concatenate([curve.cells for curve in self.curves]),
+            curve=np.repeat(range(len(self.curves)), [len(curve.cells) for curve in self.curves]),
+            time=np.concatenate([curve.times for curve in self.curves]),
+            weight=np.concatenate([curve.weights for curve in self.curves]),
+            offset=self.offset,
+            stratum=stratum,
+            continuous=self.covariates.continuous,
+            levels=[[core.Level(column, 1.0) for column in columns] for columns in ones],
+            donor=donor,
+            reference=self.reference,
+        )

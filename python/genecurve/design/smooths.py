@@ -1,0 +1,111 @@
+"""Knots, and spline bases turned so that their penalty is diagonal."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+
+MOST_KNOTS = 50
+
+
+@dataclass(frozen=True)
+class Spline:
+    """A natural cubic spline as a constant, a line, then bends of growing wiggliness.
+
+    Over the cells that it was made for, the functions are orthonormal (Demmler and Reinsch).
+    """
+
+    knots: np.ndarray
+    mixture: np.ndarray
+    # Each bend's integrated squared second derivative, with the knots' range as the unit of time.
+    wiggliness: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return self.mixture.shape[1]
+
+    @property
+    def basis(self) -> Any:
+        return core.natural_spline(self.knots).combined(self.mixture)
+
+    def at(self, times: np.ndarray, derivative: int = 0) -> np.ndarray:
+        return self.basis.evaluate(np.ascontiguousarray(times, dtype=float), derivative)
+
+
+def emphasis_by_order(order: np.ndarray) -> np.ndarray:
+    """How much a test counts each shape: 0 is the level, 1 the slope, 2 the first bend, and so on.
+
+    Equal weights would spend most of a test's power on wiggles that genes rarely have.
+    """
+    return 1 / (1 + (order / 2.25) ** 3.5)
+
+
+def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
+    order = np.argsort(values)
+    cumulative = np.cumsum(weights[order])
+    # The margin keeps rounding, and so the order of the cells, from choosing between neighbours.
+    targets = np.asarray(shares) * cumulative[-1] * (1 - 1e-9)
+    return values[order[np.searchsorted(cumulative, targets)]]
+
+
+def place_knots(times: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
+    """At most k knots, halfway between even spacing and the quantiles of the distinct times.
+
+    Quantiles alone leave a thinly sampled stretch without knots, and even spacing wastes them.
+    """
+    distinct, which = np.unique(times, return_inverse=True)
+    if len(distinct) <= k:
+        return distinct
+    mass = np.minimum(np.bincount(which, weights), 1)
+    by_cells = (np.cumsum(mass) - mass / 2) / mass.sum()
+    # A few far-off cells should not stretch the even part.
+    low, high = np.interp([0.002, 0.998], by_cells, distinct)
+    blend = by_cells + np.clip((distinct - low) / (high - low), 0, 1)
+    knots = np.interp(np.linspace(blend[0], blend[-1], k), blend, distinct)
+    knots[[0, -1]] = distinct[[0, -1]]
+    return np.unique(knots)
+
+
+def given_knots(knots: Any, times: np.ndarray) -> np.ndarray:
+    """The user's knots, with the ends of the data added if they lie outside."""
+    values = np.sort(np.asarray(knots, dtype=float).ravel())
+    if np.ndim(knots) == 0:
+        raise ValueError("knots takes the knots' times. To set their number, use k.")
+    if not 0 < len(values) <= MOST_KNOTS or not np.isfinite(values).all():
+        raise ValueError(f"knots must be 1 to {MOST_KNOTS} finite times.")
+    if (np.diff(values) == 0).any():
+        raise ValueError(f"knots repeats the time {values[np.argmin(np.diff(values))]:g}.")
+    low, high = times.min(), times.max()
+    if values[0] >= high or values[-1] <= low:
+        raise ValueError(f"The knots lie outside the cells' times, {low:g} to {high:g}.")
+    rounding = 1e-6 * (high - low)
+    ends = [low] * bool(low < values[0] - rounding) + [high] * bool(high > values[-1] + rounding)
+    return np.union1d(values, ends)
+
+
+def orthonormal_spline(knots: np.ndarray, times: np.ndarray, weights: np.ndarray) -> Spline:
+    natural = core.natural_spline(knots)
+    values = natural.evaluate(times)
+    gram = (values.T * weights) @ values / weights.sum()
+    mean = np.average(times, weights=weights)
+    spread = np.sqrt(np.average((times - mean) ** 2, weights=weights))
+    straight = np.linalg.solve(
+        natural.evaluate(knots), np.column_stack([np.ones(len(knots)), (knots - mean) / spread])
+    )
+
+    roughness, directions = np.linalg.eigh(natural.penalty(2) * np.ptp(knots) ** 3)
+    bends = directions[:, 2:] / np.sqrt(roughness[2:])
+    bends -= straight @ (straight.T @ gram @ bends)
+    _, sizes, turns = np.linalg.svd(_root(gram) @ bends, full_matrices=False)
+    # A bend that no cell can see would be zero under any penalty.
+    seen = sizes > 1e-6 * np.abs(bends).max(initial=0)
+    bends = bends @ turns[seen].T / sizes[seen]
+    bends *= np.where(values[np.argmax(times)] @ bends < 0, -1, 1)
+    return Spline(knots, np.column_stack([straight, bends]), sizes[seen] ** -2)
+
+
+def _root(gram: np.ndarray) -> np.ndarray:
+    variances, directions = np.linalg.eigh(gram)
+    return (directions * np.sqrt(np.maximum(variances, 0))).T

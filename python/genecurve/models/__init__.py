@@ -1,0 +1,1 @@
+"""A model is a design and a set of questions."""

@@ -1,0 +1,305 @@
+"""A fit's stored arrays, and the curves that they describe."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import Dataset, find_genes
+from ..data.per_gene import PerGene
+from ..data.trajectory import find_levels
+from ..design.curves import Curve
+from ..design.lineages import LineageDesign
+from ..messages import check_choice, check_fraction, check_whole, listing
+from ..stats.bands import critical_values, path_length
+from ..stats.evidence import DonorVariances, Evidence
+from ..stats.posterior import Posterior, paired_forms
+from ..stats.results import LINEAR, LOG2, long_table
+from .engine import STATUSES, Arrays, Priors
+
+Band = Literal["pointwise", "simultaneous"]
+BANDS = ("pointwise", "simultaneous")
+MOST_POINTS = 10**6
+
+
+class LineageCurves:
+    def __init__(
+        self,
+        design: LineageDesign,
+        family: str,
+        dataset: Dataset,
+        per_gene: PerGene,
+        positions: np.ndarray,
+        arrays: Arrays,
+        priors: Priors,
+        notes: list[str],
+    ) -> None:
+        self.design, self.family, self.dataset, self.notes = design, family, dataset, notes
+        self._per_gene, self._positions, self._arrays = per_gene, positions, arrays
+        self.scale = LINEAR if family == "gaussian" else LOG2
+        self._status = pd.Series(
+            STATUSES[arrays["status"][:, 0].astype(int)], dataset.genes[positions], name="status"
+        )
+        self._smoothed = Posterior(arrays["smoothed_mean"], arrays["smoothed_covariance"])
+        self.typical_offset = np.full(len(positions), design.offset[design.used].mean())
+        if per_gene.offsets:
+            self.typical_offset += per_gene.offsets.survey.gene_totals[positions] / len(design.used)
+        self._evidence = self._gather_evidence(priors)
+        self.genes = self._gene_table()
+
+    @property
+    def lineages(self) -> list[str]:
+        return self.design.lineages
+
+    @property
+    def conditions(self) -> list[str]:
+        return [name for name in self.design.conditions.names if name is not None]
+
+    @property
+    def n_left_out(self) -> int:
+        """The number of cells with no weight on any lineage, or no counts."""
+        return int((~self.design.used).sum())
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """A row per curve: its cells, its effective cells (Kish), its span and its basis size."""
+        return pd.DataFrame(
+            {
+                **curve.keys,
+                "n_cells": len(curve.cells),
+                "effective_cells": curve.effective_cells,
+                "start": curve.span[0],
+                "end": curve.span[1],
+                "k": curve.spline.size,
+            }
+            for curve in self.design.curves
+        )
+
+    def select_curves(self, lineages: Any = None, conditions: Any = None) -> list[Curve]:
+        names = self.design.conditions.names
+        if conditions is not None:
+            names = [names[i] for i in find_levels("condition", self.conditions, conditions)]
+        known = {(curve.lineage, curve.condition): curve for curve in self.design.curves}
+        wanted = [self.lineages[i] for i in find_levels("lineage", self.lineages, lineages)]
+        keys = [(lineage, condition) for lineage in wanted for condition in names]
+        chosen = [known[key] for key in keys if key in known]
+        if not chosen:
+            raise ValueError(f"No cell is on lineage {listing(wanted)} in {listing(names)}.")
+        return chosen
+
+    def predict(
+        self,
+        times: Any = None,
+        genes: Any = None,
+        newdata: pd.DataFrame | None = None,
+        *,
+        lineages: Any = None,
+        conditions: Any = None,
+        n_points: int = 100,
+        level: float = 0.95,
+        band: Band = "pointwise",
+    ) -> pd.DataFrame:
+        """The curves as a long table, at offset 0 and with covariates averaged over the cells.
+
+        Parameters
+        ----------
+        times
+            By default, `n_points` along each curve. Times that a curve does not reach give NaN.
+        newdata
+            Instead of `times`, a table with `time` and, optionally, `lineage` and `condition`.
+        band
+            Whether `lower` and `upper` cover each point, or the whole curve at once.
+        """
+        chosen = find_genes(self.genes.index, genes)
+        places = list(self._places(times, newdata, lineages, conditions, n_points))
+        link, se, margin = self._evaluate(chosen, places, 0, level, band)
+        means = [self.inverse_link(values) for values in (link, link - margin, link + margin)]
+        columns = {
+            "link": link,
+            "se": se,
+            **dict(zip(("mean", "lower", "upper"), means, strict=True)),
+        }
+        return long_table(self.genes.index[chosen], _place_table(places), columns)
+
+    def derivative(
+        self,
+        times: Any = None,
+        genes: Any = None,
+        *,
+        lineages: Any = None,
+        conditions: Any = None,
+        n_points: int = 100,
+        level: float = 0.95,
+        band: Band = "pointwise",
+    ) -> pd.DataFrame:
+        """The curves' slopes: log2 fold change, or a Gaussian value's change, per unit of time."""
+        chosen = find_genes(self.genes.index, genes)
+        places = list(self._places(times, None, lineages, conditions, n_points))
+        slope, se, margin = self._evaluate(chosen, places, 1, level, band) * self.scale.factor
+        columns = {"derivative": slope, "se": se, "lower": slope - margin, "upper": slope + margin}
+        return long_table(self.genes.index[chosen], _place_table(places), columns)
+
+    def fitted(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+        """Each cell's expected value, with its own offset, covariates and donor's level.
+
+        If `adjusted`, at a typical depth and average covariates instead. A cell on several lineages
+        gets the weighted mean of their curves; one that was left out gets NaN.
+        """
+        chosen, design = find_genes(self.genes.index, genes), self.design
+        beta = self._arrays["coefficients"][chosen].T
+        shift = (
+            np.zeros((len(design.used), len(chosen))) if adjusted else self._shifts(chosen, True)
+        )
+        shift += self.typical_offset[chosen] + design.reference @ beta[design.n_curve_columns :]
+        total, weight = np.zeros_like(shift), np.zeros(len(shift))
+        for curve in design.curves:
+            link = curve.basis(curve.times) @ beta[curve.columns] + shift[curve.cells]
+            total[curve.cells] += curve.weights[:, None] * self.inverse_link(link)
+            weight[curve.cells] += curve.weights
+        return self._cell_table(total / np.where(design.used, weight, np.nan)[:, None], chosen)
+
+    def observed(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+        """The data. If `adjusted`, as they would be at a typical depth and average covariates."""
+        chosen = find_genes(self.genes.index, genes)
+        values = self.dataset.matrix.columns(self._positions[chosen])
+        if adjusted:
+            shift = self._shifts(chosen, with_donors=False)
+            values = values - shift if self.family == "gaussian" else values * np.exp(-shift)
+            values[~self.design.used] = np.nan
+        return self._cell_table(values, chosen)
+
+    def residuals(self, genes: Any = None) -> pd.DataFrame:
+        """Pearson residuals."""
+        mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
+        spread = np.exp(-self._arrays["kappa"][chosen, 0])
+        variances = {"gaussian": spread, "poisson": mean, "nb": mean + spread * mean**2}
+        return (self.observed(genes).to_numpy() - mean) / np.sqrt(
+            np.asarray(variances[self.family])
+        )
+
+    def links(self, curve: Curve, times: np.ndarray, genes: Any = slice(None)) -> np.ndarray:
+        """One smoothed curve as genes by times; `genes` are positions in the fit."""
+        return self._smoothed.mean[genes, curve.columns] @ curve.basis(times).T
+
+    def inverse_link(self, link: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return link if self.family == "gaussian" else np.exp(link)
+
+    def _places(
+        self,
+        times: Any,
+        newdata: pd.DataFrame | None,
+        lineages: Any,
+        conditions: Any,
+        n_points: int,
+    ) -> Iterator[tuple[Curve, np.ndarray]]:
+        check_whole("n_points", n_points, 2, MOST_POINTS)
+        if newdata is not None:
+            if times is not None or "time" not in newdata:
+                raise ValueError("newdata needs a column 'time', and replaces times=.")
+            if others := newdata.columns.difference(["time", *self.design.curves[0].keys]).tolist():
+                raise ValueError(
+                    f"newdata cannot set {listing(others)}: curves are given at average covariates."
+                )
+            for key, known in (("lineage", self.lineages), ("condition", self.conditions)):
+                if key in newdata:
+                    find_levels(key, known, newdata[key].unique())
+        for curve in self.select_curves(lineages, conditions):
+            if newdata is None:
+                yield curve, curve.grid(n_points) if times is None else as_times(times)
+                continue
+            rows = np.ones(len(newdata), dtype=bool)
+            for key, name in curve.keys.items():
+                rows &= newdata[key].astype(str).to_numpy() == name if key in newdata else True
+            if rows.any():
+                yield curve, as_times(newdata["time"][rows])
+
+    def _evaluate(
+        self,
+        genes: np.ndarray,
+        places: list[tuple[Curve, np.ndarray]],
+        derivative: int,
+        level: float,
+        band: str,
+    ) -> np.ndarray:
+        """The values, their SEs and the half-widths of their bands, each as genes by places."""
+        check_fraction("level", level)
+        check_choice("band", band, BANDS)
+        posterior, evidence = self._smoothed[genes], self._evidence[genes]
+        parts = []
+        for curve, times in places:
+            basis, covariance = curve.basis(times, derivative), posterior.covariance(curve.columns)
+            se = np.sqrt(np.maximum(paired_forms(covariance, basis, basis), 0))
+            whole = np.zeros((60, self.design.n_curve_columns))
+            whole[:, curve.columns] = curve.basis(curve.grid(60), derivative)
+            length = (
+                path_length(covariance, whole[:, curve.columns]) if band == "simultaneous" else None
+            )
+            margin = se * critical_values(level, evidence.df(whole), length)[:, None]
+            parts.append([posterior.mean[:, curve.columns] @ basis.T, se, margin])
+        return np.concatenate(parts, axis=2)
+
+    def _shifts(self, genes: np.ndarray, with_donors: bool) -> np.ndarray:
+        """Cells by genes: how far offsets and covariates put each link from the typical one."""
+        design = self.design
+        effects = np.nan_to_num(self._arrays["coefficients"][genes, design.n_curve_columns :].T)
+        effects[: design.n_samples] *= with_donors
+        shifts = design.covariates.matrix @ effects - design.reference @ effects
+        shifts += design.offset[:, None] - self.typical_offset[genes]
+        if self._per_gene.offsets:
+            shifts += self._per_gene.offsets.columns(self._positions[genes])
+        return shifts
+
+    def _cell_table(self, values: np.ndarray, genes: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, self.dataset.observations.obs.index, self.genes.index[genes])
+
+    def _gather_evidence(self, priors: Priors) -> Evidence:
+        arrays, kappa = self._arrays, self._arrays["kappa"][:, 0]
+        crossovers = {
+            "nb": kappa - self.typical_offset,
+            "poisson": kappa + np.inf,
+            "gaussian": None,
+        }
+        variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
+        return Evidence(
+            Posterior(arrays["unsmoothed_mean"], arrays["unsmoothed_covariance"]),
+            # With donors the core has already scaled the cells' part of the covariance.
+            np.ones(len(kappa)) if self.design.donors else arrays["scale"][:, 0],
+            np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0],
+            DonorVariances(priors.donors.spreads, *variances) if priors.donors else None,
+            crossovers[self.family],
+        )
+
+    def _gene_table(self) -> pd.DataFrame:
+        single = {name: values[:, 0] for name, values in self._arrays.items() if values.shape[1]}
+        spread = {
+            "nb": {"theta": np.exp(single["kappa"])},
+            "poisson": {},
+            "gaussian": {"sigma": np.exp(-single["kappa"] / 2)},
+        }[self.family]
+        edf = self._arrays["edf"]
+        columns = {
+            "status": self._status.to_numpy(),
+            "n_detected": single["n_detected"].astype(int),
+            "mean": single["mean"],
+            **spread,
+            "edf": edf.sum(axis=1),
+            **{f"edf_{c.label}": edf[:, c.columns].sum(axis=1) for c in self.design.curves},
+            "loglik": single["loglik"],
+            "aic": 2 * (single["parameters"] + len(spread) - single["loglik"]),
+            "scale": single["scale"],
+        }
+        return pd.DataFrame(columns, index=self._status.index)
+
+
+def as_times(times: Any) -> np.ndarray:
+    values = np.atleast_1d(np.asarray(times, dtype=float))
+    if values.ndim != 1 or not 0 < len(values) <= MOST_POINTS:
+        raise ValueError(f"times must be a list of 1 to {MOST_POINTS} numbers.")
+    return values
+
+
+def _place_table(places: list[tuple[Curve, np.ndarray]]) -> pd.DataFrame:
+    tables = [pd.DataFrame({**curve.keys, "time": times}) for curve, times in places]
+    return pd.concat(tables, ignore_index=True)

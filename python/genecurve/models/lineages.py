@@ -1,0 +1,158 @@
+"""Fitting curves along pseudotime."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset, as_dataset, find_genes
+from ..data.offsets import (
+    FEWEST_REFERENCE_GENES,
+    composition_correction,
+    is_automatic,
+    plain_offset,
+)
+from ..data.per_gene import is_per_gene, read_per_gene
+from ..data.sources import resolve_sources
+from ..data.trajectory import read_trajectory
+from ..design.conditions import read_conditions, read_donors
+from ..design.confounding import check_identifiable
+from ..design.covariates import build_covariates
+from ..design.curves import build_curves, time_bins
+from ..design.deviations import donor_tiers
+from ..design.lineages import LineageDesign
+from ..design.smooths import MOST_KNOTS
+from ..messages import check_choice, check_whole
+from .engine import Engine
+from .lineage_fit import LineageFit
+
+
+def fit_lineages(
+    data: Any,
+    time: Any = None,
+    weights: Any = None,
+    *,
+    covariates: Any = None,
+    condition: Any = None,
+    donor: Any = None,
+    lineages: Any = None,
+    k: int = 8,
+    knots: Any = None,
+    smoothing: Literal["separate", "shared"] = "separate",
+    obs: pd.DataFrame | None = None,
+    layer: str | None = None,
+    genes: Any = None,
+    offset: Any = "auto",
+    observation_weights: Any = None,
+    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
+    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    min_cells: int = 5,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> LineageFit:
+    """Fit a smooth curve per gene, lineage and condition.
+
+    Wherever a column of `obs` can be named, an array can be given.
+
+    Parameters
+    ----------
+    data
+        An AnnData, or a DataFrame, array or sparse matrix with cells in rows.
+    time
+        One pseudotime, or one per lineage: columns, their common prefix, or an `obsm` key. A cell
+        with no finite time is off that lineage. By default, the one that a trajectory tool left.
+    weights
+        Each cell's weight on each lineage, or a column of lineage labels. Weights that sum above 1
+        are scaled to 1. By default, those of the tool that made `time`; False for none.
+    covariates
+        A formula such as "~ batch", or columns.
+    condition
+        One or two factors. Each combination gets its own curves. Needs `donor`.
+    donor
+        The unit of replication, which gets its own random level and curve. False compares
+        conditions with cells as the replicates.
+    lineages
+        The lineages to fit, by name. Cells on none of them are left out.
+    k, knots
+        The number of knots, which caps the wiggliness, or their times.
+    smoothing
+        Whether each curve has its own smoothing parameter.
+    genes
+        The genes to fit: names, positions or a mask. Offsets and priors still use all genes.
+    offset
+        "auto" (depth corrected for composition), "library", None, or natural logs: a column, or a
+        layer or matrix with one per cell and gene.
+    observation_weights
+        A layer or matrix with a weight per cell and gene, such as for zero inflation.
+    family
+        "auto" is negative binomial for whole numbers, and Gaussian otherwise.
+    dispersion
+        Theta shrunk toward a trend across genes, or each gene's own.
+    min_cells
+        A gene with counts in fewer cells gets a status and no curve.
+    n_jobs
+        Threads; by default, the cores that the process may use. Results do not depend on it.
+    progress
+        Whether to show a bar; by default, for slow fits in a terminal or notebook.
+    """
+    check_whole("k", k, 2, MOST_KNOTS)
+    check_whole("min_cells", min_cells, 1, 10**9)
+    check_choice("smoothing", smoothing, ("separate", "shared"))
+    check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    scheduler = Scheduler.create(n_jobs, progress)
+    dataset = as_dataset(data, obs, layer, scheduler)
+    observations = dataset.observations
+    chosen = find_genes(dataset.genes, genes)
+    time, weights, notes = resolve_sources(observations, time, weights)
+    trajectory = read_trajectory(observations, time, weights).select(lineages)
+    resolved = dataset.choose_family(family)
+    gene_offsets, offset = (offset, None) if is_per_gene(dataset, offset) else (None, offset)
+    per_gene = read_per_gene(dataset, observation_weights, gene_offsets, resolved, scheduler)
+
+    depth = plain_offset(dataset, offset, resolved, trajectory.used)
+    notes += _notes_on_cells(trajectory.used, np.isfinite(depth))
+    trajectory = trajectory.keep_cells(np.isfinite(depth))
+    used = trajectory.used
+    conditions = read_conditions(observations, condition, used)
+    donors = read_donors(observations, donor, conditions)
+    curves = build_curves(trajectory, conditions, k, knots)
+    terms = build_covariates(observations, covariates, used)
+    check_identifiable(curves, terms)
+    if donors:
+        terms = terms.with_factor("donor", donors.sample_of_cell)
+    if is_automatic(offset) and resolved != "gaussian":
+        depth = depth + composition_correction(dataset.matrix, time_bins(curves, len(used)))
+    notes += _notes_on_values(dataset, layer, offset, resolved)
+    if knots is None and (n_knots := len(curves[0].spline.knots)) < k:
+        notes.append(f"k is capped at {n_knots}, the number of distinct times.")
+
+    design = LineageDesign(curves, conditions, donors, terms, np.where(used, depth, 0))
+    model = design.model(smoothing == "shared", min_cells)
+    engine = Engine(model, resolved, dataset.matrix, per_gene, scheduler, design.cost)
+    priors = engine.learn_priors(
+        dispersion == "shrunk", donor_tiers(design, model) if donors else []
+    )
+    arrays = engine.fit(chosen, priors)
+    return LineageFit(design, resolved, dataset, per_gene, chosen, arrays, priors, notes)
+
+
+def _notes_on_cells(on_lineage: np.ndarray, has_counts: np.ndarray) -> list[str]:
+    reasons = {"no weight on any lineage": ~on_lineage, "no counts": on_lineage & ~has_counts}
+    return [
+        f"{cells.sum()} cells with {reason} were left out."
+        for reason, cells in reasons.items()
+        if cells.any()
+    ]
+
+
+def _notes_on_values(dataset: Dataset, layer: str | None, offset: Any, family: str) -> list[str]:
+    if family == "gaussian" and layer is None and "counts" in dataset.layers:
+        return ["X was fitted as Gaussian values. To fit the counts, pass layer='counts'."]
+    few_genes = 1 < len(dataset.genes) < FEWEST_REFERENCE_GENES
+    if family != "gaussian" and is_automatic(offset) and few_genes:
+        return [
+            f"Depth was measured on only {len(dataset.genes)} genes. Give all genes and choose "
+            "with genes=, or pass the log library size as offset=."
+        ]
+    return []

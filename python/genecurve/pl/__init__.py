@@ -1,0 +1,18 @@
+"""Plots. Each takes the axes to draw on, or makes its own, and returns them."""
+
+from .curves import curves, difference, gene_grid
+from .diagnostics import aic, pvalues, residuals
+from .embedding import embedding
+from .overview import clusters, heatmap
+
+__all__ = [
+    "aic",
+    "clusters",
+    "curves",
+    "difference",
+    "embedding",
+    "gene_grid",
+    "heatmap",
+    "pvalues",
+    "residuals",
+]

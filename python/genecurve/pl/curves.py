@@ -1,0 +1,120 @@
+"""One gene's curves."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
+
+from ..models.lineage_curves import Band
+from ..models.lineage_fit import LineageFit
+from ..models.lineage_tests import Align
+from . import style
+
+
+def curves(
+    fit: LineageFit,
+    gene: Any,
+    *,
+    lineages: Any = None,
+    conditions: Any = None,
+    cells: bool = True,
+    band: Band = "pointwise",
+    ax: Axes | None = None,
+) -> Axes:
+    """A gene's cells, curves and 95% bands, at a typical depth and average covariates."""
+    mask, chosen = style.one_gene(fit, gene), fit.select_curves(lineages, conditions)
+    ax, status = style.own_axes(ax), fit.genes["status"].to_numpy()[mask][0]
+    highest = 0.0
+    if cells:
+        rows, times, colours = style.cells_on_curves(fit, chosen)
+        values = fit.observed(mask, adjusted=True).to_numpy()[rows, 0]
+        ax.scatter(times, values, c=colours, **style.dots(len(rows)))
+        highest = np.quantile(values, 0.999)
+    shift = fit.typical_offset[mask][0]
+    for curve in chosen:
+        table = fit.predict(
+            genes=mask, lineages=curve.lineage, conditions=curve.condition, band=band
+        )
+        shown = table[["mean", "lower", "upper"]].to_numpy().T
+        mean, lower, upper = shown + shift if fit.family == "gaussian" else shown * np.exp(shift)
+        line = style.line_style(fit, curve)
+        ax.fill_between(table["time"], lower, upper, color=line["color"], alpha=0.25, linewidth=0)
+        ax.plot(table["time"], mean, linewidth=2, label=style.curve_name(curve), **line)
+        highest = np.fmax(highest, 1.2 * mean.max())
+    if fit.family != "gaussian":
+        _count_axis(ax, max(highest, 0.01))
+    title = style.text(gene) + ("" if status == "ok" else f" ({status})")
+    ax.set(
+        title=title, xlabel="pseudotime", ylabel="value" if fit.family == "gaussian" else "count"
+    )
+    if len(chosen) > 1:
+        style.legend(ax)
+    return ax
+
+
+def gene_grid(
+    fit: LineageFit, genes: Sequence[Any], *, axes: Sequence[Axes] | None = None
+) -> list[Axes]:
+    """`curves` for each of a few genes, with one legend."""
+    if not 1 <= len(genes) <= 100:
+        raise ValueError(f"gene_grid draws 1 to 100 genes, not {len(genes)}. Try heatmap.")
+    drawn = style.panels(axes, len(genes))
+    for ax, gene in zip(drawn, genes, strict=True):
+        if legend := curves(fit, gene, ax=ax).get_legend():
+            legend.remove()
+    if axes is None and len(fit.design.curves) > 1:
+        drawn[0].figure.legend(
+            *drawn[0].get_legend_handles_labels(), loc="outside right upper", frameon=False
+        )
+    return drawn
+
+
+def difference(
+    fit: LineageFit,
+    gene: Any,
+    *,
+    between: Literal["lineage", "condition"] | None = None,
+    align: Align = "absolute",
+    lineages: Any = None,
+    conditions: Any = None,
+    band: Band = "pointwise",
+    ax: Axes | None = None,
+) -> Axes:
+    """The differences between conditions or lineages that the tests see, with 95% bands."""
+    table = fit.difference(
+        style.one_gene(fit, gene),
+        between=between,
+        align=align,
+        lineages=lineages,
+        conditions=conditions,
+        band=band,
+    )
+    ax, groups = style.own_axes(ax), table.groupby("comparison", sort=False)
+    # Where a gene is off the band is unbounded, and must not set the axis.
+    limit = np.nan_to_num(2 * (table[fit.scale.name].abs().max() + 2 * table["se"].median()), nan=1)
+    ax.axhline(0, color="0.4", linewidth=0.8)
+    for position, (name, rows) in enumerate(groups):
+        colour = style.colour(position, len(groups))
+        bounds = rows[["lower", "upper"]].clip(-limit, limit).to_numpy().T
+        ax.fill_between(rows["time"], *bounds, color=colour, alpha=0.25, linewidth=0)
+        label = style.text(name).replace("_vs_", " vs ")
+        ax.plot(rows["time"], rows[fit.scale.name], color=colour, linewidth=2, label=label)
+    ax.set(title=style.text(gene), ylabel=fit.scale.name.replace("_", " "))
+    ax.set_xlabel("pseudotime" if align == "absolute" else "fraction of the lineage")
+    style.legend(ax)
+    return ax
+
+
+def _count_axis(ax: Axes, highest: float) -> None:
+    """Linear near zero and logarithmic above, like log1p, but labelled in counts."""
+    ax.set_yscale("function", functions=(np.arcsinh, np.sinh))
+    top = np.arcsinh(highest)
+    ax.set_ylim(np.sinh(-0.03 * top), np.sinh(1.08 * top))
+    if highest < 8:
+        ax.yaxis.set_major_locator(MaxNLocator(5))
+        return
+    ticks = LogLocator(subs=(1, 3) if highest < 2000 else (1,)).tick_values(1, highest)
+    ax.set_yticks([0, *(tick for tick in ticks if 1 <= tick <= ax.get_ylim()[1])])
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -1,0 +1,107 @@
+"""Many genes at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from ..data.dataset import find_genes
+from ..models.lineage_fit import LineageFit
+from . import style
+
+_POINTS = 60
+_MOST_LABELS = 60
+
+
+def heatmap(
+    fit: LineageFit,
+    genes: Any = None,
+    *,
+    n_genes: int = 50,
+    lineages: Any = None,
+    conditions: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Standardised curves side by side, with genes in the order of their peaks.
+
+    By default, the `n_genes` genes most significantly associated with time.
+    """
+    if genes is None:
+        chosen = np.argsort(fit.test_association()["log10_pvalue"].to_numpy())[:n_genes]
+    else:
+        chosen = find_genes(fit.genes.index, genes)
+    chosen = chosen[fit.genes["status"].to_numpy()[chosen] == "ok"]
+    if len(chosen) == 0:
+        raise ValueError("None of these genes has a curve; see fit.genes['status'].")
+    curves = fit.select_curves(lineages, conditions)
+    profiles = fit.profiles(curves, chosen, _POINTS)
+    rows = profiles.reshape(len(chosen), -1)
+    # Genes that peak at the same end are ordered by where their high stretch lies.
+    centre = (
+        np.maximum(profiles, 0).sum(axis=1)
+        @ np.arange(_POINTS)
+        / (np.maximum(rows, 0).sum(axis=1) + 1e-12)
+    )
+    order = np.lexsort((centre, rows.argmax(axis=1)))
+
+    ax = style.own_axes(
+        ax, (3 + 1.4 * min(len(curves), 8), 2 + 0.12 * min(len(chosen), _MOST_LABELS))
+    )
+    extent = (0, len(curves), len(chosen) - 0.5, -0.5)
+    image = ax.imshow(
+        rows[order],
+        aspect="auto",
+        cmap="RdBu_r",
+        vmin=-2.5,
+        vmax=2.5,
+        extent=extent,
+        interpolation="nearest",
+    )
+    for edge in range(1, len(curves)):
+        ax.axvline(edge, color="white", linewidth=3)
+    names = [style.curve_name(curve) for curve in curves]
+    ax.set_xticks(np.arange(len(curves)) + 0.5, names, rotation=45 * (len(curves) > 6))
+    if len(chosen) <= _MOST_LABELS:
+        ax.set_yticks(
+            range(len(chosen)), map(style.text, fit.genes.index[chosen[order]]), fontsize=7
+        )
+    else:
+        ax.set(yticks=[], ylabel=f"{len(chosen)} genes")
+    ax.set_xlabel("pseudotime, from each curve's start to its end")
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.figure.colorbar(image, ax=ax, shrink=0.5, label="z-score")
+    return ax
+
+
+def clusters(
+    fit: LineageFit,
+    table: pd.DataFrame,
+    *,
+    lineages: Any = None,
+    axes: Sequence[Axes] | None = None,
+) -> list[Axes]:
+    """A panel per cluster of `fit.cluster()`: its mean curves over some of its members'."""
+    curves, groups = fit.select_curves(lineages), table.groupby("cluster")
+    drawn = style.panels(axes, len(groups), sharey=True)
+    for ax, (number, members) in zip(drawn, groups, strict=True):
+        chosen = find_genes(fit.genes.index, members.index)
+        profiles = fit.profiles(
+            curves, chosen[fit.genes["status"].to_numpy()[chosen] == "ok"], _POINTS
+        )
+        for curve, own in zip(curves, profiles.transpose(1, 0, 2), strict=True):
+            line, times = style.line_style(fit, curve), curve.grid(_POINTS)
+            faint = [np.column_stack([times, row]) for row in own[style.thinned(len(own), 40)]]
+            ax.add_collection(LineCollection(faint, color=line["color"], alpha=0.12, linewidth=0.7))
+            ax.plot(times, own.mean(axis=0), linewidth=2.2, label=style.curve_name(curve), **line)
+        ax.set(
+            title=f"cluster {number}: {len(members)} genes", xlabel="pseudotime", ylabel="z-score"
+        )
+    if axes is None and len(curves) > 1:
+        drawn[0].figure.legend(
+            *drawn[0].get_legend_handles_labels(), loc="outside right upper", frameon=False
+        )
+    return drawn

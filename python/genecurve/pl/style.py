@@ -1,0 +1,105 @@
+"""What the plots share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+
+from ..data.dataset import find_genes
+from ..design.curves import Curve
+from ..models.lineage_fit import LineageFit
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_DASHES = ["-", "--", ":", "-."]
+# More points than this only hide each other.
+MOST_POINTS = 8000
+
+
+def text(label: Any) -> str:
+    """A user's label, safe from being read as mathematics or hidden from a legend."""
+    label = str(label).replace("$", r"\$")
+    return f" {label}" if label.startswith("_") else label
+
+
+def own_axes(ax: Axes | None, size: tuple[float, float] = (5, 3.6)) -> Axes:
+    ax = ax or plt.figure(figsize=size, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def panels(axes: Sequence[Axes] | None, count: int, sharey: bool = False) -> list[Axes]:
+    if axes is None:
+        columns = min(count, max(3, int(np.ceil(np.sqrt(count)))))
+        rows = -(-count // columns)
+        figure = plt.figure(figsize=(3.6 * columns, 2.8 * rows), layout="constrained")
+        first = figure.add_subplot(rows, columns, 1)
+        shared = first if sharey else None
+        axes = [first] + [
+            figure.add_subplot(rows, columns, i + 1, sharey=shared) for i in range(1, count)
+        ]
+    given = np.array(axes, dtype=object).ravel()
+    if len(given) < count:
+        raise ValueError(f"This plot needs {count} axes, not {len(given)}.")
+    return [own_axes(ax) for ax in given[:count]]
+
+
+def colour(position: int, count: int) -> Any:
+    return _COLOURS[position] if count <= len(_COLOURS) else plt.get_cmap("tab20")(position % 20)
+
+
+def line_style(fit: LineageFit, curve: Curve) -> dict[str, Any]:
+    """Colour follows the lineage and dashes the condition; with one lineage, colour does."""
+    lineage = fit.lineages.index(curve.lineage)
+    condition = fit.conditions.index(curve.condition) if curve.condition else 0
+    if len(fit.lineages) == 1:
+        return {"color": colour(condition, len(fit.conditions)), "linestyle": "-"}
+    return {"color": colour(lineage, len(fit.lineages)), "linestyle": _DASHES[condition % 4]}
+
+
+def curve_name(curve: Curve) -> str:
+    return text(
+        ", ".join(f"{key} {name}" if key == "lineage" else name for key, name in curve.keys.items())
+    )
+
+
+def legend(ax: Axes) -> None:
+    crowded = len(ax.get_legend_handles_labels()[1]) > 4
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
+    ax.legend(frameon=False, fontsize="small", **place)
+
+
+def one_gene(fit: LineageFit, gene: Any) -> np.ndarray:
+    """A mask of the gene, or of the first if several have its name."""
+    return np.arange(len(fit.genes)) == find_genes(fit.genes.index, [gene])[0]
+
+
+def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
+    """Some positions, the same on every call, in an order that favours no group."""
+    return np.random.default_rng(0).permutation(count)[:most]
+
+
+def dots(count: int) -> dict[str, Any]:
+    size = float(np.clip(300 / np.sqrt(count), 3, 16))
+    return {"s": size, "alpha": 0.2 + size / 40, "linewidths": 0, "rasterized": True}
+
+
+def cells_on_curves(
+    fit: LineageFit, curves: list[Curve]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A sample of cells, each on one curve drawn by its weights: positions, times and colours."""
+    cells = np.concatenate([curve.cells for curve in curves])
+    weights = np.concatenate([curve.weights for curve in curves])
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(cells)) / weights)
+    rows = order[np.unique(cells[order], return_index=True)[1]]
+    rows = rows[thinned(len(rows))]
+    palette = np.array([to_rgb(line_style(fit, curve)["color"]) for curve in curves])
+    which = np.repeat(np.arange(len(curves)), [len(curve.cells) for curve in curves])
+    return (
+        cells[rows],
+        np.concatenate([curve.times for curve in curves])[rows],
+        palette[which[rows]],
+    )

@@ -1,0 +1,1 @@
+"""Tests, shrinkage and false discovery rates."""

@@ -1,0 +1,30 @@
+"""A null hypothesis about the coefficients."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The null that two linear predictors are equal at every point."""
+
+    name: str
+    plus: np.ndarray  # Points by coefficients.
+    minus: np.ndarray
+    components: np.ndarray  # The patterns over the points that are tested, one per row.
+    emphasis: np.ndarray  # Of each component.
+    summary: np.ndarray  # The weights over the points that give the reported effect.
+    of_means: bool = True  # Whether each side is the link of a mean, and not already a difference.
+
+    @classmethod
+    def of_point(cls, name: str, plus: np.ndarray, minus: np.ndarray) -> "Contrast":
+        return cls(name, plus[None], minus[None], np.ones((1, 1)), np.ones(1), np.ones(1))
+
+    def summarised(self) -> "Contrast":
+        point = Contrast.of_point(self.name, self.summary @ self.plus, self.summary @ self.minus)
+        of_means = self.of_means and bool(np.isclose(self.summary.sum(), 1))
+        return replace(point, of_means=of_means)
+
+    def on(self, columns: np.ndarray) -> "Contrast":
+        return replace(self, plus=self.plus[:, columns], minus=self.minus[:, columns])

@@ -1,0 +1,160 @@
+"""What genes teach each other about how donors differ.
+
+Each tier of deviations has one covariance, by REML pooled over a sample of genes. It is split into
+a level and a shape component, and each gene scales the two under a prior learnt from the sample.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import softmax
+
+from .._native import core
+from ..data.blocks import Scheduler
+from ..design.deviations import Tier
+
+_LOG_SCALES = np.linspace(-8, 8, 49)
+_ROUNDS = 3
+_FEWEST_GENES = 10
+# A gene whose donors differ this many times more than is typical has no greater say.
+_OUTLYING_RATIO = 4
+
+
+@dataclass(frozen=True)
+class DonorPrior:
+    native: Any
+    # Per component, at a scale of 1: the covariance that it gives to the mean over the donors.
+    spreads: np.ndarray
+
+
+def learn_donor_prior(tiers: list[Tier], evidence: list[Any], scheduler: Scheduler) -> DonorPrior:
+    covariances = [_default_covariance(tier.orders) / 4**rank for rank, tier in enumerate(tiers)]
+    vague = np.tile(_vague_prior()[:, None], 2 * len(tiers))
+    # A handful of genes would each be judged by a prior made mostly of itself.
+    if len(evidence) < _FEWEST_GENES:
+        return _structure(tiers, covariances, vague)
+
+    def moments(maps: Any) -> tuple[np.ndarray, list[Any]]:
+        structure = _structure(tiers, covariances, vague).native
+        work = scheduler.map(
+            lambda genes: core.donor_moments(structure, evidence[genes], maps),
+            scheduler.split(len(evidence), 32),
+        )
+        parts = [part for _, part in work]
+        statistics = np.concatenate([part[0] for part in parts]).transpose(1, 0, 2)
+        return statistics, [gene for part in parts for gene in part[1]]
+
+    for _ in range(_ROUNDS):
+        # The finer tier first: it can be seen apart from the coarser, but not the reverse.
+        for rank, tier in reversed(list(enumerate(tiers))):
+            statistics, genes = moments(tier.maps)
+            own = statistics[:, :, 2 * rank : 2 * rank + 2]
+            covariances[rank] = _scoring_step(covariances[rank], tier, own, genes)
+    observed, expected, sensitivity = moments(None)[0].transpose(0, 2, 1)
+    priors = [_scale_prior(*each) for each in zip(observed, expected, sensitivity, strict=True)]
+    return _structure(tiers, covariances, np.column_stack(priors))
+
+
+def _default_covariance(orders: np.ndarray) -> np.ndarray:
+    """A level SD of 0.3, and small, smooth bends that the lineages partly share."""
+    sds = np.where(orders < 4, 0.1 / np.maximum(orders, 1), 0)
+    shapes = np.outer(sds, sds) * (np.equal.outer(orders, orders) + np.eye(len(orders))) / 2
+    return 0.09 * np.outer(orders == 0, orders == 0) + shapes
+
+
+def _scoring_step(
+    covariance: np.ndarray,
+    tier: Tier,
+    statistics: np.ndarray,
+    genes: list[Any],
+) -> np.ndarray:
+    """Fisher scoring, with a gene's information taken from its donors' average."""
+    observed, expected = (
+        np.array([getattr(g, side) for g in genes]) for side in ("observed", "expected")
+    )
+    ratios = (statistics[0] / statistics[1]).max(axis=1)
+    say = 1 / np.maximum(ratios / (_OUTLYING_RATIO * max(np.median(ratios), 1)), 1)
+    # The residual degrees of freedom for which that approximation is exact along the covariance.
+    product = covariance @ expected
+    n_free = np.einsum("gij,gji->g", product, product) / statistics[2].sum(axis=1)
+    n_free = np.clip(n_free, 1, sum(map(len, tier.maps)))
+    # Unequal donors hold more information than their average, and the step would overshoot.
+    n_free *= np.maximum([gene.evenness for gene in genes], 1e-3)
+    weighted = expected * (say / n_free)[:, None, None]
+    size = len(covariance)
+
+    # Conjugate gradients in the coordinates that make the mean information the identity.
+    values, vectors = np.linalg.eigh(weighted.sum(axis=0))
+    roots = np.sqrt(np.maximum(values, 1e-6 * values.max()) + 1e-100)
+    whitener, inverse = vectors / roots, vectors * roots
+    left = (whitener.T @ weighted @ whitener).transpose(1, 0, 2).reshape(size, -1)
+    right = whitener.T @ expected @ whitener
+    damping = 1e-3 * np.einsum("gii->", right) / (len(right) * size) + 1e-100
+
+    def information(change: np.ndarray) -> np.ndarray:
+        return (
+            left @ (change.reshape(size, size) @ right).reshape(-1, size)
+        ).ravel() + damping * change
+
+    gradient = whitener.T @ np.tensordot(say, observed - expected, 1) @ whitener
+    operator = LinearOperator((size**2, size**2), information, dtype=float)
+    change = cg(operator, gradient.ravel(), rtol=1e-3, maxiter=30)[0].reshape(size, size)
+    values, vectors = np.linalg.eigh(inverse.T @ covariance @ inverse + change)
+    vectors = whitener @ vectors
+    estimate = (vectors * np.maximum(values, 0)) @ vectors.T
+    # A few genes cannot pin down a whole covariance, and no gene's scale can lift a zero.
+    doubt = max(size / (size + n_free.sum()), 0.05) ** 2
+    return (1 - doubt) * estimate + doubt * _default_covariance(tier.orders)
+
+
+def _loadings(covariance: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
+    """The level that the shapes do not predict, and the shapes with what they do predict."""
+    level = (orders == 0) / np.sqrt((orders == 0).sum())
+    apart = np.eye(len(orders)) - np.outer(level, level)
+    values, vectors = np.linalg.eigh(apart @ covariance @ apart)
+    kept = values >= 0.005 * values.max()
+    values, vectors, variance = values[kept], vectors[:, kept], level @ covariance @ level
+    # The ridge stops a shape that hardly varies from predicting the level by chance.
+    predicted = level @ covariance @ vectors * np.sqrt(values) / (values + 0.02 * variance)
+    shapes = vectors * np.sqrt(values) + np.outer(level, predicted)
+    return [level[:, None] * np.sqrt(variance - predicted @ predicted), shapes]
+
+
+def _structure(tiers: list[Tier], covariances: list[np.ndarray], priors: np.ndarray) -> DonorPrior:
+    components = [
+        (tier, loadings)
+        for tier, covariance in zip(tiers, covariances, strict=True)
+        for loadings in _loadings(covariance, tier.orders)
+    ]
+    n_donors = np.bincount(np.concatenate(tiers[0].columns))
+    donors, spreads = [], np.zeros((len(components), len(n_donors), len(n_donors)))
+    for donor, columns in enumerate(tiers[0].columns):
+        parts = [np.hstack([own @ part for own in tier.maps[donor]]) for tier, part in components]
+        labels = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
+        donors.append(core.Deviations(np.hstack(parts), labels))
+        for spread, part in zip(spreads, parts, strict=True):
+            averaged = part / n_donors[columns, None]
+            spread[np.ix_(columns, columns)] += averaged @ averaged.T
+    native = core.DonorStructure(donors, len(components), np.exp(_LOG_SCALES), np.log(priors))
+    return DonorPrior(native, spreads)
+
+
+def _vague_prior() -> np.ndarray:
+    return softmax(-((_LOG_SCALES / 3) ** 2) / 2)
+
+
+def _scale_prior(observed: np.ndarray, expected: np.ndarray, sensitivity: np.ndarray) -> np.ndarray:
+    """The distribution of the genes' scales, by EM on a grid."""
+    share = (sensitivity / expected)[:, None]
+    precision = 1 / (1 - share + share * np.exp(_LOG_SCALES))
+    misfit = np.log(precision) - (observed / expected)[:, None] * precision
+    likelihood = softmax(expected[:, None] / share * misfit / 2, axis=1)
+    smoother = softmax(-((np.subtract.outer(_LOG_SCALES, _LOG_SCALES) / 0.15) ** 2) / 2, axis=0)
+    prior = vague = _vague_prior()
+    for _ in range(300):
+        counts = prior * (likelihood.T @ (1 / (likelihood @ prior)))
+        # Two imagined genes from a vague prior keep room for one unlike any in the sample.
+        prior = (counts + 2 * vague) / (len(observed) + 2)
+    return smoother @ prior

@@ -1,0 +1,64 @@
+"""The tables that tests and predictions return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What an effect's column is called, and what turns a difference of links into it."""
+
+    name: str
+    factor: float
+
+
+LOG2, LINEAR = Scale("log2_fold_change", 1 / np.log(2)), Scale("difference", 1.0)
+
+
+def benjamini_hochberg(pvalues: np.ndarray) -> np.ndarray:
+    """Missing p-values stay missing, and do not count as tests."""
+    known = np.flatnonzero(~np.isnan(pvalues))
+    order = known[np.argsort(pvalues[known])[::-1]]
+    adjusted = np.full(len(pvalues), np.nan)
+    ranks = np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum.accumulate(pvalues[order] * (len(order) / ranks))
+    return adjusted
+
+
+def result_table(
+    status: pd.Series,
+    stat: np.ndarray,
+    df: np.ndarray,
+    log_pvalue: np.ndarray,
+    effects: Mapping[str, np.ndarray],
+) -> pd.DataFrame:
+    pvalue = np.exp(log_pvalue)
+    columns = {
+        "stat": stat,
+        "df": np.where(np.isnan(stat), np.nan, df),
+        "pvalue": pvalue,
+        "log10_pvalue": log_pvalue / np.log(10),
+        "padj": benjamini_hochberg(pvalue),
+        **effects,
+        "status": status.to_numpy(),
+    }
+    return pd.DataFrame(columns, index=status.index)
+
+
+def with_parts(overall: pd.DataFrame, parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The overall table, then each part's columns with its name appended."""
+    suffixed = [table.add_suffix(f"_{name}") for name, table in parts.items()]
+    return pd.concat([overall, *suffixed], axis=1)
+
+
+def long_table(
+    genes: pd.Index, places: pd.DataFrame, columns: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    """A row per gene and place, from arrays of genes by places."""
+    table = {"gene": np.repeat(genes.to_numpy(), len(places))}
+    table |= {name: np.tile(column.to_numpy(), len(genes)) for name, column in places.items()}
+    table |= {name: values.ravel() for name, values in columns.items()}
+    return pd.DataFrame(table, copy=False)

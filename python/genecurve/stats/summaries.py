@@ -1,0 +1,35 @@
+"""A curve in a few numbers and words."""
+
+import numpy as np
+
+_ONSET = 0.2  # Of the curve's range.
+_RETURN = 0.5  # How far a transient must come back, as a share of the range.
+
+
+def describe_curves(
+    times: np.ndarray, means: np.ndarray, moving: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`means` is genes by times. They are not logs, whose detail near zero is noise."""
+    failed = np.isnan(means[:, 0])
+    spread = np.ptp(means, axis=1, keepdims=True)
+    height = (means - means.min(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1)
+    start, end = height[:, 0], height[:, -1]
+    transient, dip = np.maximum(start, end) < 1 - _RETURN, np.minimum(start, end) > _RETURN
+    direction = np.select(
+        [~moving, transient, dip, end > start], ["flat", "transient", "dip", "up"], "down"
+    )
+
+    moved = np.abs(height - height[:, :1])
+    halfway = (moved >= np.abs(end - start)[:, None] / 2).argmax(axis=1)
+    moment = np.select([transient, dip], [height.argmax(axis=1), height.argmin(axis=1)], halfway)
+    timing = np.array(["early", "mid", "late"], dtype=object)[3 * moment // len(times)]
+    direction = direction.astype(object)
+    label = np.where(moving, timing + " " + direction, direction)
+    direction[failed] = label[failed] = timing[~moving] = None
+    return {
+        "peak_time": np.where(failed, np.nan, times[height.argmax(axis=1)]),
+        "onset": np.where(moving, times[(moved >= _ONSET).argmax(axis=1)], np.nan),
+        "direction": direction,
+        "timing": timing,
+        "label": label,
+    }

@@ -1,0 +1,42 @@
+"""The null distribution of every test statistic."""
+
+import numpy as np
+from scipy.special import log_ndtr
+
+
+def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
+    """log P(sum of weights * chi-square(1) > stat * chi-square(df) / df), a row per gene.
+
+    With equal weights this is the F distribution. The saddlepoint formula (Kuonen 1999) keeps a
+    small relative error far into the tail, where matching moments is liberal.
+    """
+    result = np.where(np.isnan(stat + weights.sum(axis=1) + residual_df), np.nan, 0.0)
+    top = weights.max(axis=1, initial=0)
+    live = (result == 0) & (top > 1e-10) & (stat > 1e-12 * top)
+    weights = np.maximum(weights[live], 0) / top[live, None]
+    stat, df = np.minimum(stat[live] / top[live], 1e14), np.minimum(residual_df[live], 1e12)
+
+    # Solve for gap = 1 - 2s. The equation is concave and nearly linear in it, and the start, from
+    # the top weight alone, is on the side from which Newton's method cannot overshoot.
+    gap = (1 / stat + 1 / df) / (1 + 1 / df)
+    for _ in range(50):
+        terms = weights / (1 - weights + gap[:, None] * weights)
+        total, squares = terms.sum(axis=1), np.einsum("ij,ij->i", terms, terms)
+        step = (1 / stat + (1 - gap) / df - 1 / total) / (squares / total**2 + 1 / df)
+        gap += step
+        if (np.abs(step) <= 1e-12 * gap).all():
+            break
+
+    s = (1 - gap) / 2
+    factors = 1 - weights + gap[:, None] * weights
+    terms = weights / factors
+    total = terms.sum(axis=1)
+    exponent = np.log(factors).sum(axis=1) + df * np.log1p(2 * s * stat / df)
+    variance = 2 * (terms**2).sum(axis=1) + 2 * total**2 / df
+    root = np.sign(s) * np.sqrt(np.maximum(exponent, 0))
+    central = np.abs(root) < 1e-3
+    skewness = 8 * ((terms**3).sum(axis=1) - total**3 / df**2) / variance**1.5
+    safe = np.where(central, 1, root)
+    correction = np.log(np.where(central, 1, s * np.sqrt(variance) / safe)) / safe
+    result[live] = log_ndtr(-root - np.where(central, skewness / 6, correction))
+    return result
