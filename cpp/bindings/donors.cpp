@@ -14,20 +14,24 @@ void bind_donors(py::module_& module) {
       .def_readonly("expected", &TierMoments::expected)
       .def_readonly("evenness", &TierMoments::evenness);
 
-  // For each gene, at scales of 1: the variance statistics, and the moments of a tier if given.
+  // At scales of 1: each gene's variance statistics, and its moments for a tier or, if none is
+  // given, the sum of the genes' spreads.
   module.def(
       "donor_moments",
       [](const DonorStructure& structure, const std::vector<const Evidence*>& genes,
          const std::optional<Tier>& tier) {
         std::vector<std::vector<Eigen::ArrayXd>> statistics;
         std::vector<TierMoments> moments;
+        std::vector<Matrix> total;
         for (const Evidence* evidence : genes) {
           const RandomCurves mixed(structure, *evidence);
-          const auto [observed, expected, sensitivity] = mixed.variance_statistics();
+          const auto [observed, expected, sensitivity, spreads] = mixed.variance_statistics(!tier);
           statistics.push_back({observed, expected, sensitivity});
           if (tier) moments.push_back(tier_moments(mixed, *tier));
+          for (std::size_t j = 0; j < total.size(); ++j) total[j] += spreads[j];
+          if (total.empty()) total = spreads;
         }
-        return std::pair(statistics, moments);
+        return std::tuple(statistics, moments, total);
       },
       py::call_guard<py::gil_scoped_release>());
 }

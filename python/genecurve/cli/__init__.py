@@ -1,5 +1,6 @@
 """The command line. Heavy imports wait until a command runs."""
 
+import io
 import sys
 
 import typer
@@ -20,6 +21,8 @@ app.command()(demo)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(spread_lists(sys.argv[1:] if arguments is None else arguments), prog_name="genecurve")
     except (ValueError, OSError) as error:

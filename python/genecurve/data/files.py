@@ -11,7 +11,7 @@ import pandas as pd
 from ..messages import listing
 from .dataset import merge_obs
 from .observations import numbers
-from .tables import read_table
+from .tables import MISSING, read_table
 
 PathLike = str | os.PathLike[str]
 
@@ -34,8 +34,18 @@ def read(counts: PathLike, obs: PathLike | pd.DataFrame | None = None) -> anndat
         warnings.filterwarnings("ignore", "Variable names are not unique")
         adata = _read_h5ad(path) if path.suffix.lower() == ".h5ad" else _read_counts(path, table)
     if table is not None:
-        adata.obs = merge_obs(adata.obs, table.set_axis(table.index.astype(str)))
+        adata.obs = merge_obs(adata.obs, _by_id(table, adata.obs_names))
     return adata
+
+
+def _by_id(obs: pd.DataFrame, ids: pd.Index) -> pd.DataFrame:
+    """Indexed by its first column or, if that has none of the ids, by one that has them all."""
+    obs = obs.set_axis(obs.index.astype(str))
+    if not ids.isin(obs.index).any():
+        for name in obs.select_dtypes(exclude="number"):
+            if ids.isin(obs[name]).all():
+                return _typed(obs.reset_index().set_index(name))
+    return obs
 
 
 def _existing(name: PathLike) -> Path:
@@ -57,8 +67,15 @@ def _read_obs(path: Path) -> pd.DataFrame:
     if table.columns.has_duplicates:
         repeated = table.columns[table.columns.duplicated()]
         raise ValueError(f"{path} has more than one column named {listing(repeated)}.")
+    return _typed(table)
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
     for name in table.columns[table.dtypes.map(pd.api.types.is_string_dtype)]:
-        table[name] = table[name].map(lambda text: text.strip() if isinstance(text, str) else text)
+        text = table[name].map(lambda value: value.strip() if isinstance(value, str) else value)
+        text = text.mask(text.isin(MISSING))
+        parsed = pd.to_numeric(text, errors="coerce")
+        table[name] = parsed if parsed.count() == text.count() else text
     return table
 
 
@@ -75,7 +92,15 @@ def _read_counts(path: Path, obs: pd.DataFrame | None) -> anndata.AnnData:
         values = table.to_numpy()
     else:
         values = numbers(path.name, table)
-    cells, genes = table.index, table.columns
+    if table.attrs["semicolons"] and _may_have_thousands_points(values):
+        raise ValueError(
+            f"{path} has numbers such as {values[values % 1 > 0][0]:.3f}, whose point may mark "
+            "thousands or decimals. Save it without thousands separators, or with commas between fields."
+        )
+    rows, columns = _is_data(table.index, values), _is_data(table.columns, values.T)
+    if not (rows.all() and columns.all()):
+        values = values[np.ix_(rows, columns)]
+    cells, genes = table.index[rows].rename(None), table.columns[columns]
     if in_rows <= in_columns:
         values, cells, genes = values.T, genes, cells
     if cells.has_duplicates:
@@ -83,3 +108,17 @@ def _read_counts(path: Path, obs: pd.DataFrame | None) -> anndata.AnnData:
     if values.dtype.kind == "i" and np.abs(values).max() < 2**31:
         values = values.astype(np.int32)
     return anndata.AnnData(values, obs=pd.DataFrame(index=cells), var=pd.DataFrame(index=genes))
+
+
+def _may_have_thousands_points(values: np.ndarray) -> bool:
+    fractional = values[values % 1 > 0]
+    in_thousandths = np.allclose(fractional, fractional.round(3), rtol=0) and (fractional > 1).all()
+    return 0 < len(fractional) < np.count_nonzero(values) and in_thousandths and values.max() < 1000
+
+
+def _is_data(names: pd.Index, lines: np.ndarray) -> np.ndarray:
+    """False for a spreadsheet's row of totals, which would double every library."""
+    keep = np.ones(len(names), dtype=bool)
+    for line in np.flatnonzero(names.str.fullmatch(r"(?i)(grand )?(totals?|sum):?")):
+        keep[line] = not np.allclose(2 * lines[line], lines.sum(axis=0), rtol=1e-4)
+    return keep

@@ -31,10 +31,9 @@ class Observations:
                 return self.table(option, self.obsm[given])
             given = [given]
         if self._names_columns(given):
-            for name in given:
-                if name not in self.obs:
-                    raise unknown(f"{option} column", name, [*self.obs, *self.obsm])
-            return self.obs[list(given)]
+            return self.obs[[self.find(option, name) for name in given]].set_axis(
+                list(given), axis=1
+            )
         if isinstance(given, pd.Series | pd.DataFrame):
             return match_rows(pd.DataFrame(given), self.obs.index, option)
         if isinstance(given, pd.Categorical):
@@ -45,6 +44,13 @@ class Observations:
         # CellRank's arrays carry their lineages' names.
         frame = pd.DataFrame(array, columns=getattr(given, "names", None))
         return match_rows(frame, self.obs.index, option)
+
+    def find(self, option: str, name: str) -> Any:
+        """The column of that name or, failing that, the only one that differs from it in case."""
+        alike = [own for own in self.obs if str(own).casefold() == name.casefold()]
+        if name not in alike and len(alike) != 1:
+            raise unknown(f"{option} column", name, [*self.obs, *self.obsm])
+        return name if name in alike else alike[0]
 
     def column(self, option: str, given: Any) -> pd.Series:
         table = self.table(option, given)

@@ -25,7 +25,7 @@ def resolve_sources(
         time = _only("time", _time_sources(observations))
         notes.append(f"Time was read from {time!r}.")
     if weights is None and isinstance(time, str):
-        found = _own_weights(observations, time)
+        found = _own_weights(observations, time, searched)
         if searched and _CELLRANK_FATES in observations.obsm:
             found.append(_CELLRANK_FATES)
         if found:
@@ -58,12 +58,12 @@ def _time_sources(observations: Observations) -> list[str]:
     return found + ["t"] * _has_scfates(observations)
 
 
-def _own_weights(observations: Observations, time: str) -> list[str]:
+def _own_weights(observations: Observations, time: str, searched: bool) -> list[str]:
     if time == "palantir_pseudotime" and _PALANTIR_FATES in observations.obsm:
         return [_PALANTIR_FATES]
     if time == "t" and _has_scfates(observations):
         return ["seg"]
-    if _numbered_columns(observations, time):
+    if searched or _numbered_columns(observations, time):
         names = ("slingCurveWeights", "weight")
         return [name for name in names if _numbered_columns(observations, name)]
     return []

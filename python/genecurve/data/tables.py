@@ -5,7 +5,7 @@ import gzip
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 _SEPARATORS = "\t;,| "
 _SAMPLE_LINES = 60
-_MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null"]
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class _Layout:
     decimal: str
     names: list[str]  # Of the columns after the ids.
     body_starts: int
+    id_name: str | None
+    id_column: int  # Empty columns may come before it.
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -37,9 +39,9 @@ def read_table(path: Path) -> pd.DataFrame:
                 sep=layout.separator,
                 decimal=layout.decimal,
                 header=None,
-                converters={0: str.strip},
+                converters={layout.id_column: str.strip},
                 keep_default_na=False,
-                na_values=_MISSING,
+                na_values=MISSING,
                 skipinitialspace=True,
                 float_precision="round_trip",
                 low_memory=False,
@@ -48,7 +50,10 @@ def read_table(path: Path) -> pd.DataFrame:
         raise ValueError(f"{path} is not UTF-8 text. Save it as CSV or TSV in UTF-8.") from error
     except (OSError, EOFError, csv.Error, pd.errors.ParserError) as error:
         raise ValueError(f"{path} cannot be read: {str(error).strip()}") from error
-    return _tidy(table, layout.names, path)
+    table = _tidy(table.iloc[:, layout.id_column :], layout.names, path)
+    table.index.name = layout.id_name or None
+    table.attrs["semicolons"] = layout.separator == ";"
+    return table
 
 
 def _open(path: Path) -> TextIO:
@@ -70,17 +75,37 @@ def _layout(lines: list[str], path: Path) -> _Layout:
         raise ValueError(f"{path} is not a table: it needs a header row, ids and some values.")
     _, separator, width, rows = best
 
-    # The header names every column, except perhaps the ids (R's write.table).
-    header = next(
-        (number for number, fields in rows.items() if sum(map(bool, fields)) >= max(width - 1, 2)),
-        next(iter(rows)),
-    )
-    if width == 2 and len(rows[header]) == 2 and _is_number(rows[header][1]):
-        header = max((number for number in rows if number < header), default=header)
+    margin = min(next(i for i, field in enumerate(row) if field) for row in rows.values())
+    rows, width = {number: row[margin:] for number, row in rows.items()}, width - margin
+    header = _header(rows, width)
     names = rows[header] if len(rows[header]) == width - 1 else rows[header][1:]
-    body = [field for number in rows if number > header for field in rows[number][1:]]
-    commas = any(re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?", field) for field in body)
-    return _Layout(separator, "," if separator == ";" and commas else ".", names, header + 1)
+    id_name = rows[header][0] if len(rows[header]) > len(names) else None
+    body = [number for number in rows if number > header]
+    if not body:
+        raise ValueError(f"{path} is not a table: it has no rows below its header.")
+    fields = (field for number in body for field in rows[number][1:])
+    commas = separator != "," and any(re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?", x) for x in fields)
+    if commas and separator != ";":
+        raise ValueError(
+            f"{path} has commas in its numbers, which may mark decimals or thousands. "
+            "Save it with plain numbers and decimal points."
+        )
+    return _Layout(separator, "," if commas else ".", names, body[0], id_name, margin)
+
+
+def _header(rows: dict[int, list[str]], width: int) -> int:
+    """The first line that names every column, except perhaps the ids (R's write.table)."""
+    numbers = list(rows)
+    for number, below in pairwise([*numbers, numbers[-1]]):
+        if sum(map(bool, rows[number])) < width - 1:
+            continue
+        # A title can have as many fields as such a header, but then names follow, not values.
+        names_follow = len(rows[below]) == width and not any(map(_is_number, rows[below][1:]))
+        later = (field for other in numbers if other > below for field in rows[other][1:])
+        values_follow = any(map(_is_number, later))
+        if len(rows[number]) == width or not (names_follow and values_follow):
+            return number
+    return numbers[0]
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -97,7 +122,7 @@ def _is_number(field: str) -> bool:
 
 
 def _tidy(table: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
-    ids = table.pop(0).fillna("").to_numpy()
+    ids, table = table.iloc[:, 0].fillna("").to_numpy(), table.iloc[:, 1:]
     filled = table.notna().to_numpy()
     if filled[:, len(names) :].any() or table.shape[1] < len(names):
         raise ValueError(

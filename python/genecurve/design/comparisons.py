@@ -117,9 +117,15 @@ class Aligner:
         if kind == "any":
             return contrast
         slope = components[1] / components[1].clip(min=0).sum()
-        centred = [side - weights @ side for side in (plus, minus)]
-        return Contrast(
-            comparison.name, centred[0], centred[1], components[1:], emphasis[1:], slope, False
+        # With the mean difference taken out, parallel curves are equal curves.
+        half = weights @ (plus - minus) / 2
+        return replace(
+            contrast,
+            plus=plus - half,
+            minus=minus + half,
+            components=components[1:],
+            emphasis=emphasis[1:],
+            summary=slope,
         )
 
     def against_flat(self, curve: Curve) -> Contrast:

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from ..data.observations import Observations, labels, refuse
-from ..messages import unknown
 
 MOST_COVARIATE_COLUMNS = 500
 
@@ -93,10 +92,8 @@ def _model_matrix(
         formula = Formula(f"{text} + 1")
         variables = {}
         for name in sorted(map(str, formula.required_variables)):
-            if name in table:
-                variables[name] = _variable(table[name][used])
-            elif name.partition(".")[0] != "np":
-                raise unknown("covariate column", name, table)
+            if name.partition(".")[0] != "np":
+                variables[name] = _variable(Observations(table).column("covariate", name)[used])
         frame = pd.DataFrame(variables, index=range(used.sum()))
         with np.errstate(all="ignore"):
             matrix = formula.get_model_matrix(frame, output="sparse", na_action="raise", context={})

@@ -106,7 +106,8 @@ def build_curves(trajectory: Trajectory, conditions: Conditions, k: int, knots: 
 def time_bins(curves: list[Curve], n_cells: int) -> np.ndarray:
     """A few stretches of each curve, with each cell on its likeliest curve, or else -1."""
     bins, best = np.full(n_cells, -1), np.zeros(n_cells)
-    for position, curve in enumerate(curves):
+    # Ties go by name, so that the order of the levels changes nothing.
+    for position, curve in enumerate(sorted(curves, key=lambda curve: curve.label)):
         n_bins = int(np.clip(round(curve.weights.sum()) // 20, 2, _MOST_BINS))
         edges = weighted_quantiles(curve.times, curve.weights, np.arange(1, n_bins) / n_bins)
         better = curve.weights > best[curve.cells]

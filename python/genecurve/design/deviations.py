@@ -12,7 +12,6 @@ from .lineages import LineageDesign
 class Tier:
     """A deviation is a coefficient per lineage and basis function, whatever the condition."""
 
-    columns: list[np.ndarray]  # Per donor: the coefficients that its cells touch.
     maps: list[list[np.ndarray]]  # Per donor and member: from a deviation to the donor's columns.
     orders: np.ndarray  # Of each coordinate: 0 for a level, 1 for a slope, and so on.
 
@@ -31,5 +30,5 @@ def donor_tiers(design: LineageDesign, model: Any) -> list[Tier]:
 
     columns = [model.donor_columns(donor) for donor in range(len(design.donors.names))]
     samples = [[own[rows] for own in by_condition.values() if own[rows].any()] for rows in columns]
-    donors = Tier(columns, [[np.sum(maps, axis=0)] for maps in samples], orders)
-    return [donors, Tier(columns, samples, orders)] if design.donors.paired else [donors]
+    donors = Tier([[np.sum(maps, axis=0)] for maps in samples], orders)
+    return [donors, Tier(samples, orders)] if design.donors.paired else [donors]

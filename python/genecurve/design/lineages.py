@@ -49,6 +49,14 @@ class LineageDesign:
         reference[: self.n_samples] = 0
         return reference
 
+    def at_reference(self, covariance: np.ndarray) -> np.ndarray:
+        """From a covariance of all coefficients, that of the curves at the reference covariates."""
+        report = np.eye(self.n_curve_columns, covariance.shape[-1])
+        report[[curve.columns.start for curve in self.curves], self.n_curve_columns :] = (
+            self.reference
+        )
+        return report @ covariance @ report.T
+
     @property
     def cost(self) -> int:
         """About how many rows' worth of work a gene is."""

@@ -261,13 +261,16 @@ class LineageCurves:
             "poisson": kappa + np.inf,
             "gaussian": None,
         }
+        spreads = priors.donors.spreads if priors.donors else None
         variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
         return Evidence(
             Posterior(arrays["unsmoothed_mean"], arrays["unsmoothed_covariance"]),
             # With donors the core has already scaled the cells' part of the covariance.
             np.ones(len(kappa)) if self.design.donors else arrays["scale"][:, 0],
             np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0],
-            DonorVariances(priors.donors.spreads, *variances) if priors.donors else None,
+            None
+            if spreads is None
+            else DonorVariances(self.design.at_reference(spreads), *variances),
             crossovers[self.family],
         )
 

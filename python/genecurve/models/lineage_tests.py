@@ -65,8 +65,8 @@ class LineageTests(LineageCurves):
 
         `test="tradeseq"` is tradeSeq's Wald test on the smoothed curves, for comparison.
         """
-        if times is not None and np.shape(times) != (2,):
-            raise ValueError(f"times must be two times, not {times!r}.")
+        if times is not None and (np.shape(times) != (2,) or times[0] == times[1]):
+            raise ValueError(f"times must be two different times, not {times!r}.")
 
         def contrasts(curves: list[Curve]) -> list[Contrast]:
             ends = [self._rows(curve, curve.span if times is None else times) for curve in curves]

@@ -93,7 +93,8 @@ def difference(
     )
     ax, groups = style.own_axes(ax), table.groupby("comparison", sort=False)
     # Where a gene is off the band is unbounded, and must not set the axis.
-    limit = np.nan_to_num(2 * (table[fit.scale.name].abs().max() + 2 * table["se"].median()), nan=1)
+    known = table.dropna()
+    limit = 2 * known[fit.scale.name].abs().max() + 4 * known["se"].median() if len(known) else 1
     ax.axhline(0, color="0.4", linewidth=0.8)
     for position, (name, rows) in enumerate(groups):
         colour = style.colour(position, len(groups))

@@ -38,7 +38,9 @@ def embedding(
     ax.scatter(*places[np.setdiff1d(shown, known), :2].T, color="0.85", **dots)
     if len(known):
         top = np.quantile(values[known], 0.995) or values[known].max()
-        points = ax.scatter(*places[known, :2].T, c=values[known], cmap="viridis", vmax=top, **dots)
+        points = ax.scatter(
+            places[known, 0], places[known, 1], c=values[known], cmap="viridis", vmax=top, **dots
+        )
         ax.figure.colorbar(
             points, ax=ax, shrink=0.7, label=f"fitted {label}" if smoothed else label
         )

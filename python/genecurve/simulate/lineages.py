@@ -100,7 +100,9 @@ def lineages(
 
     shape = var["theta"].to_numpy()
     counts = rng.poisson(rng.standard_gamma(shape, link.shape) * np.exp(link) / shape)
-    return anndata.AnnData(counts.astype(np.int32), obs=obs, var=var)
+    return anndata.AnnData(
+        counts.astype(np.int32) if counts.max() < 2**31 else counts, obs=obs, var=var
+    )
 
 
 def _along_branch(time: np.ndarray) -> np.ndarray:

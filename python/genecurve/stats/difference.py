@@ -15,7 +15,8 @@ _POWER = 1 / 8
 
 def power(overdispersed: np.ndarray) -> np.ndarray:
     """The power to compare, given the share of the variance that is not counting noise."""
-    return np.maximum(_POWER * (1 - overdispersed), 1e-9)
+    # A vanishing power is the log itself, through the same formulas.
+    return np.maximum(_POWER * (1 - overdispersed), 1e-50)
 
 
 def skew_allowance(overdispersed: np.ndarray, plus: np.ndarray, minus: np.ndarray) -> np.ndarray:

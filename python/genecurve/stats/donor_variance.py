@@ -5,6 +5,7 @@ a level and a shape component, and each gene scales the two under a prior learnt
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from .._native import core
-from ..data.blocks import Scheduler
+from ..data.blocks import Scheduler, slices
 from ..design.deviations import Tier
 
 _LOG_SCALES = np.linspace(-8, 8, 49)
@@ -25,36 +26,38 @@ _OUTLYING_RATIO = 4
 @dataclass(frozen=True)
 class DonorPrior:
     native: Any
-    # Per component, at a scale of 1: the covariance that it gives to the mean over the donors.
-    spreads: np.ndarray
+    # Per component, at a scale of 1: its part of a typical gene's covariance of the coefficients.
+    spreads: np.ndarray | None
 
 
 def learn_donor_prior(tiers: list[Tier], evidence: list[Any], scheduler: Scheduler) -> DonorPrior:
     covariances = [_default_covariance(tier.orders) / 4**rank for rank, tier in enumerate(tiers)]
-    vague = np.tile(_vague_prior()[:, None], 2 * len(tiers))
-    # A handful of genes would each be judged by a prior made mostly of itself.
-    if len(evidence) < _FEWEST_GENES:
-        return _structure(tiers, covariances, vague)
+    priors = np.tile(_vague_prior()[:, None], 2 * len(tiers))
+    if not evidence:
+        return DonorPrior(_structure(tiers, covariances, priors), None)
 
-    def moments(maps: Any) -> tuple[np.ndarray, list[Any]]:
-        structure = _structure(tiers, covariances, vague).native
+    def moments(maps: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
+        structure = _structure(tiers, covariances, priors)
         work = scheduler.map(
             lambda genes: core.donor_moments(structure, evidence[genes], maps),
-            scheduler.split(len(evidence), 32),
+            slices(len(evidence), 16),
         )
-        parts = [part for _, part in work]
-        statistics = np.concatenate([part[0] for part in parts]).transpose(1, 0, 2)
-        return statistics, [gene for part in parts for gene in part[1]]
+        statistics, genes, spreads = zip(*(part for _, part in work), strict=True)
+        mean_spreads = np.sum(spreads, axis=0) / len(evidence)
+        return np.concatenate(statistics).transpose(1, 0, 2), list(chain(*genes)), mean_spreads
 
-    for _ in range(_ROUNDS):
+    # A handful of genes would each be judged by a prior made mostly of itself.
+    enough = len(evidence) >= _FEWEST_GENES
+    for _round in range(_ROUNDS * enough):
         # The finer tier first: it can be seen apart from the coarser, but not the reverse.
         for rank, tier in reversed(list(enumerate(tiers))):
-            statistics, genes = moments(tier.maps)
+            statistics, genes, _ = moments(tier.maps)
             own = statistics[:, :, 2 * rank : 2 * rank + 2]
             covariances[rank] = _scoring_step(covariances[rank], tier, own, genes)
-    observed, expected, sensitivity = moments(None)[0].transpose(0, 2, 1)
-    priors = [_scale_prior(*each) for each in zip(observed, expected, sensitivity, strict=True)]
-    return _structure(tiers, covariances, np.column_stack(priors))
+    statistics, _, spreads = moments(None)
+    if enough:
+        priors = np.column_stack([_scale_prior(*each) for each in statistics.transpose(2, 0, 1)])
+    return DonorPrior(_structure(tiers, covariances, priors), spreads)
 
 
 def _default_covariance(orders: np.ndarray) -> np.ndarray:
@@ -122,23 +125,18 @@ def _loadings(covariance: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
     return [level[:, None] * np.sqrt(variance - predicted @ predicted), shapes]
 
 
-def _structure(tiers: list[Tier], covariances: list[np.ndarray], priors: np.ndarray) -> DonorPrior:
+def _structure(tiers: list[Tier], covariances: list[np.ndarray], priors: np.ndarray) -> Any:
     components = [
         (tier, loadings)
         for tier, covariance in zip(tiers, covariances, strict=True)
         for loadings in _loadings(covariance, tier.orders)
     ]
-    n_donors = np.bincount(np.concatenate(tiers[0].columns))
-    donors, spreads = [], np.zeros((len(components), len(n_donors), len(n_donors)))
-    for donor, columns in enumerate(tiers[0].columns):
+    donors = []
+    for donor in range(len(tiers[0].maps)):
         parts = [np.hstack([own @ part for own in tier.maps[donor]]) for tier, part in components]
         labels = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
         donors.append(core.Deviations(np.hstack(parts), labels))
-        for spread, part in zip(spreads, parts, strict=True):
-            averaged = part / n_donors[columns, None]
-            spread[np.ix_(columns, columns)] += averaged @ averaged.T
-    native = core.DonorStructure(donors, len(components), np.exp(_LOG_SCALES), np.log(priors))
-    return DonorPrior(native, spreads)
+    return core.DonorStructure(donors, len(components), np.exp(_LOG_SCALES), np.log(priors))
 
 
 def _vague_prior() -> np.ndarray:

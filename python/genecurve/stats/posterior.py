@@ -22,5 +22,8 @@ class Posterior:
 
 def paired_forms(covariance: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Genes by points: the covariance of each row of `left` with the same row of `right`."""
+    if left.shape[1] > 24:
+        return np.einsum("gpi,pi->gp", left @ covariance, right)
+    # For few coefficients, one product over all genes is faster than one for each.
     products = (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
-    return covariance.reshape(len(covariance), -1) @ products.T
+    return covariance.reshape(len(covariance), products.shape[1]) @ products.T

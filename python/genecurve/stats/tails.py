@@ -1,21 +1,34 @@
 """The null distribution of every test statistic."""
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import fdtrc, log_ndtr
 
 
 def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
     """log P(sum of weights * chi-square(1) > stat * chi-square(df) / df), a row per gene.
 
-    With equal weights this is the F distribution. The saddlepoint formula (Kuonen 1999) keeps a
-    small relative error far into the tail, where matching moments is liberal.
+    With equal weights this is the F distribution.
     """
     result = np.where(np.isnan(stat + weights.sum(axis=1) + residual_df), np.nan, 0.0)
     top = weights.max(axis=1, initial=0)
     live = (result == 0) & (top > 1e-10) & (stat > 1e-12 * top)
     weights = np.maximum(weights[live], 0) / top[live, None]
     stat, df = np.minimum(stat[live] / top[live], 1e14), np.minimum(residual_df[live], 1e12)
+    size = weights.shape[1]
+    equal = weights.min(axis=1, initial=1) > 1 - 1e-9
+    exact = np.zeros(len(stat))
+    exact[equal] = fdtrc(size, df[equal], stat[equal] / size)
+    rest = exact < 1e-300
+    log_p = np.log(np.maximum(exact, 1e-300))
+    log_p[rest] = _saddlepoint(stat[rest], weights[rest], df[rest])
+    result[live] = log_p
+    return result
 
+
+def _saddlepoint(stat: np.ndarray, weights: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """Kuonen (1999). It keeps a small relative error far into the tail, where matching moments is
+    liberal. The largest weight must be 1.
+    """
     # Solve for gap = 1 - 2s. The equation is concave and nearly linear in it, and the start, from
     # the top weight alone, is on the side from which Newton's method cannot overshoot.
     gap = (1 / stat + 1 / df) / (1 + 1 / df)
@@ -38,5 +51,4 @@ def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> 
     skewness = 8 * ((terms**3).sum(axis=1) - total**3 / df**2) / variance**1.5
     safe = np.where(central, 1, root)
     correction = np.log(np.where(central, 1, s * np.sqrt(variance) / safe)) / safe
-    result[live] = log_ndtr(-root - np.where(central, skewness / 6, correction))
-    return result
+    return log_ndtr(-root - np.where(central, skewness / 6, correction))

@@ -18,7 +18,7 @@ PARTLY_OFF, NO_OVERLAP = "partly off", "no overlap"
 # A component that curves on the same cells nearly fix is all approximation error. Its variance is
 # floored at this share of what it would be for separate cells.
 _VARIANCE_FLOOR = 0.05
-_NUMBERS_PER_CHUNK = 2**19
+_NUMBERS_PER_CHUNK = 2**21
 
 
 def used_columns(contrasts: Sequence[Contrast]) -> np.ndarray:
@@ -55,7 +55,7 @@ def contrast_table(
             # No threshold can make the evidence for a difference stronger.
             stat, log_p = beyond, np.maximum(log_p, log_beyond)
         effects = _effects(contrasts, moments, strongest, critical_values(level, df))
-        off = _partly_off(contrasts, moments)
+        off = _partly_off(contrasts, moments) & (log_p > np.log(1e-6))
         numbers[:, fitted[chunk]] = [stat, weights.sum(axis=1), log_p, strongest, off, *effects]
 
     stat, df, log_p, strongest, off = numbers[:5]
@@ -130,13 +130,13 @@ def _effects(
 
 
 def _partly_off(contrasts: Sequence[Contrast], moments: Moments) -> np.ndarray:
-    """Whether a gene is so near zero somewhere that a contrast of logs understates its evidence."""
+    """Whether a gene is so near zero somewhere that a contrast may understate its evidence."""
     off = np.zeros(len(moments.mean), dtype=bool)
     for contrast in contrasts:
-        if moments.crossover is not None and not contrast.of_means:
+        if moments.crossover is not None:
             difference = contrast.plus - contrast.minus
-            size = np.abs(moments.mean @ difference.T)
-            off |= (
-                (size > 4) & (paired_forms(moments.covariance, difference, difference) > 2)
-            ).any(axis=1)
+            large = np.abs(moments.mean @ difference.T) > 4
+            genes = np.flatnonzero(large.any(axis=1))
+            vague = paired_forms(moments.covariance[genes], difference, difference) > 2
+            off[genes] |= (large[genes] & vague).any(axis=1)
     return off

@@ -80,7 +80,10 @@ class GeneFitter {
     if (!has_donors) fit.smoothed = sandwich(fit.estimate, penalty_);
 
     const Penalty weak = penalty(model_.weak);
-    const Estimate free = solver_.maximise(solver_.evaluated(fit.estimate), weak, test_tolerance);
+    const double floor = count_floor();
+    if (Family::counts) likelihood.add_counts(floor);
+    likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
+    const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
     ok = ok && free.converged;
     if (has_donors) {
       fit.evidence = gather_evidence(likelihood, scores_, model_.sample_columns,
@@ -90,6 +93,7 @@ class GeneFitter {
       fit.unsmoothed = sandwich(free, weak);
     }
 
+    if (Family::counts) likelihood.add_counts(-floor);
     ok = flatness_.fit_flat(free, weak) && ok;
     const NullSpread spread = null_spread(likelihood, design_);
     fit.scale = std::max(fit.scale, spread.outlier_scale);
@@ -139,6 +143,15 @@ class GeneFitter {
              1e-13 * std::abs(fit.mean))
       fit.status = Status::constant;
     return fit;
+  }
+
+  // Where a gene is off, its log mean and that mean's variance run away together, and a contrast
+  // sees nothing. Half a count per coefficient, or 2% of a sparse gene's counts, holds them. The
+  // rate is the same on every curve, so curves that are equal stay equal.
+  double count_floor() const {
+    const Response& response = solver_.likelihood.response();
+    const double counts = 1 / (2.0 / design_.n_curve_columns + 50 / response.sum.sum());
+    return counts / response.weight.dot(response.size);
   }
 
   Penalty penalty(const Vector& precision) const {

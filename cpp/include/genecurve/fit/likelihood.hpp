@@ -56,6 +56,11 @@ class Likelihood {
     scale = family_.load(response_);
   }
 
+  // Adds this many counts per unit of size to every row; a negative rate takes them back.
+  void add_counts(double rate) {
+    response_.sum += rate * response_.weight.cwiseProduct(response_.size);
+  }
+
   // Sets sums, curve_loglik, gradient and the observed hessian.
   void evaluate(const Vector& beta, double kappa) {
     ++passes;

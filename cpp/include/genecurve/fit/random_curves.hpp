@@ -50,6 +50,7 @@ struct DonorStructure {
 // df = expected^2 / sensitivity. `sensitivity` is also the part of `expected` due to the component.
 struct VarianceStatistics {
   Eigen::ArrayXd observed, expected, sensitivity;
+  std::vector<Matrix> spreads;  // Each component's part of the coefficients' covariance.
 };
 
 class RandomCurves {
@@ -77,7 +78,7 @@ class RandomCurves {
       for (Index j = 0; j < scales.size(); ++j) update_scale(j, statistics);
       solve();
       const Eigen::ArrayXd share = statistics.sensitivity / statistics.expected;
-      if (((1 + share * (scales / before - 1)).log().abs() < 0.7).all()) break;
+      if (((1 + share * (scales / before - 1)).log().abs() < 0.3).all()) break;
     }
   }
 
@@ -103,9 +104,9 @@ class RandomCurves {
     return {residual_score(d), information - fitted * information};
   }
 
-  VarianceStatistics variance_statistics() const {
+  VarianceStatistics variance_statistics(bool with_spreads = false) const {
     const Eigen::ArrayXd zero = Eigen::ArrayXd::Zero(scales.size());
-    VarianceStatistics result{zero, zero + 1e-300, zero};
+    VarianceStatistics result{zero, zero + 1e-300, zero, {}};
     std::vector<Matrix> totals(scales.size(), Matrix::Zero(covariance_.rows(), covariance_.cols()));
     for (std::size_t d = 0; d < donors_.size(); ++d) {
       const Indices& columns = evidence_.donors[d].columns;
@@ -129,6 +130,7 @@ class RandomCurves {
     for (Index j = 0; j < scales.size(); ++j) {
       const Matrix across = covariance_ * totals[j];
       result.sensitivity[j] += across.cwiseProduct(across.transpose()).sum();
+      if (with_spreads) result.spreads.push_back(across * covariance_);
     }
     result.expected = result.expected.max(1e-100);
     result.sensitivity = result.sensitivity.max(1e-200).min(result.expected);

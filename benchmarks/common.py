@@ -1,0 +1,60 @@
+"""What the benchmarks share. Import it first: it holds BLAS to one thread."""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import genecurve as gc
+
+
+def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+    """The best of a few runs."""
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        best = min(best, time.perf_counter() - start)
+    return best
+
+
+def run_r(script: str, *arguments: Any, **tables: pd.DataFrame) -> pd.DataFrame:
+    """Runs peers/`script` where each table is a CSV file, and reads its result.csv."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in tables.items():
+            table.to_csv(Path(folder, f"{name}.csv"), index=False)
+        command = [
+            "Rscript",
+            Path(__file__).resolve().parent / "peers" / script,
+            *map(str, arguments),
+        ]
+        subprocess.run(command, cwd=folder, check=True)
+        return pd.read_csv(Path(folder, "result.csv"))
+
+
+def read_set(folder: Path, name: str) -> Any:
+    return gc.read(folder / name / "counts.csv.gz", obs=folder / name / "obs.csv")
+
+
+def rates(table: pd.DataFrame) -> str:
+    """The percentages of p-values below 0.05 and below 0.001."""
+    pvalues = table["pvalue"]
+    missing = f" ({pvalues.isna().sum()} missing)" if pvalues.isna().any() else ""
+    return f"{100 * (pvalues < 0.05).mean():.1f} / {100 * (pvalues < 0.001).mean():.2f}{missing}"
+
+
+def row(*cells: Any) -> None:
+    print(
+        "|",
+        " | ".join(f"{x:.3g}" if isinstance(x, float) else str(x) for x in cells),
+        "|",
+        flush=True,
+    )

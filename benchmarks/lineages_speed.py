@@ -1,0 +1,86 @@
+"""Times fit_lineages beside mgcv. Optional argument: a folder that holds paul2015/."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from common import gc, read_set, row, run_r, seconds
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def per_gene(cells: Any, repeats: int = 3, **options: Any) -> float:
+    """Milliseconds for fit plus association test."""
+    options = {"n_jobs": 1, **options}
+    work = seconds(lambda: gc.fit_lineages(cells, **options).test_association(), repeats)
+    return 1e3 * work / cells.n_vars
+
+
+def beside_mgcv(name: str, cells: Any, k: int, smoothing: str, n_peer: int, **options: Any) -> None:
+    ours = per_gene(cells, time="time", weights="lineage", k=k, smoothing=smoothing, **options)
+    table = cells.obs[["time", "lineage"]].assign(o=np.log(cells.X.sum(axis=1)))
+    counts = cells[:, :: cells.n_vars // n_peer].to_df()
+    theirs = (
+        1e3 * run_r("mgcv_lineages.R", k, smoothing, cells=table, counts=counts)["seconds"].mean()
+    )
+    row(name, ours, theirs, f"{theirs / ours:.0f}x")
+
+
+def every_test(fit: Any) -> None:
+    fit.test_association(), fit.test_start_vs_end(), fit.test_end(), fit.test_pattern()
+    fit.test_early((0.2, 0.5))
+    for kind in ("any", "level", "shape") if fit.conditions else ():
+        fit.test_condition(kind)
+
+
+def main() -> None:
+    row("data", "genecurve, ms a gene", "mgcv, ms a gene", "ratio")
+    if len(sys.argv) > 1:
+        paul = read_set(Path(sys.argv[1]), "paul2015")
+        paul.obs["time"] = paul.obs["pseudotime_1"].where(
+            paul.obs["lineage"] == 1, paul.obs["pseudotime_2"]
+        )
+        beside_mgcv(
+            "paul2015, tradeSeq's model", paul, 6, "shared", 60, offset="library", dispersion="gene"
+        )
+        beside_mgcv("paul2015, defaults", paul, 8, "separate", 60)
+    large = gc.simulate.lineages(20_000, 1000, soft=False, diverging=0.1)
+    large.obs["time"] = large.obs["pseudotime"]
+    beside_mgcv("20,000 simulated cells, defaults", large, 8, "separate", 20)
+
+    row("20,000 cells, 1,000 genes", "ms a gene")
+    rng, options = np.random.default_rng(0), {"time": "time", "weights": "lineage"}
+    large.obs["batch"] = pd.Categorical(rng.integers(70, size=large.n_obs))
+    one, two = (per_gene(large, 5, n_jobs=n_jobs, **options) for n_jobs in (1, 2))
+    row("dense, one thread", one)
+    row(f"dense, two threads ({one / two:.2f}x)", two)
+    for kind in (sparse.csr_matrix, sparse.csc_matrix):
+        row(kind.__name__, per_gene(type(large)(kind(large.X), obs=large.obs), **options))
+    row("a continuous covariate", per_gene(large, 1, covariates="log_depth", **options))
+    row("70 batches", per_gene(large, 1, covariates="batch", **options))
+    for n_lineages in (2, 5, 10):
+        cells = gc.simulate.lineages(20_000, 200, n_lineages, n_conditions=2)
+        cells.obs["batch"] = large.obs["batch"]
+        row(f"{n_lineages} lineages, soft weights", per_gene(cells, 1))
+    many = {"weights": "lineage", "condition": "condition", "donor": False, "covariates": "batch"}
+    row("10 lineages x 2 conditions, 70 batches", per_gene(cells, 1, **many))
+
+    row("4,000 cells, 2,000 genes, 2 lineages x 2 conditions", "fit, s", "all 8 tests, s")
+    for name, paired, donor in (
+        ("no donors", False, False),
+        ("8 donors", False, "donor"),
+        ("8 paired donors", True, "donor"),
+    ):
+        cells = gc.simulate.lineages(4000, 2000, n_conditions=2, n_donors=8, paired=paired)
+
+        def fit(cells: Any = cells, donor: Any = donor) -> Any:
+            return gc.fit_lineages(cells, condition="condition", donor=donor, n_jobs=1)
+
+        row(name, seconds(fit), seconds(partial(every_test, fit())))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+import genecurve as gc
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import fit_means, layout
+
+
+@pytest.fixture(autouse=True)
+def _render_and_close():
+    yield
+    for number in plt.get_fignums():
+        plt.figure(number).canvas.draw()
+    plt.close("all")
+
+
+def test_curves_are_drawn_under_their_own_labels(donor_fit):
+    ax = gc.pl.curves(donor_fit, "gene_3")
+    lines = {line.get_label(): line.get_ydata() for line in ax.lines}
+    expected = donor_fit.predict(genes="gene_3", lineages=2, conditions="C1")["mean"]
+    np.testing.assert_allclose(
+        lines["lineage 2, C1"], expected * np.exp(donor_fit.typical_offset[2])
+    )
+    assert len(lines) == 4
+
+
+def test_difference_draws_the_tested_contrast(donor_fit):
+    ax = gc.pl.difference(donor_fit, "gene_3", lineages=1)
+    expected = donor_fit.difference("gene_3", lineages=1)["log2_fold_change"]
+    np.testing.assert_allclose(ax.lines[-1].get_ydata(), expected)
+    assert ax.lines[-1].get_label() == "C2 vs C1"
+
+
+def test_heatmap_is_ordered_by_peak(fit):
+    image = gc.pl.heatmap(fit, n_genes=30).images[0].get_array()
+    assert len(image) == 30
+    assert (np.diff(image.argmax(axis=1)) >= 0).all()
+
+
+def test_panels(fit, cells):
+    table = fit.cluster(4)
+    titles = [ax.get_title() for ax in gc.pl.clusters(fit, table)]
+    assert titles[2] == f"cluster 3: {(table['cluster'] == 3).sum()} genes"
+    assert [ax.get_title() for ax in gc.pl.gene_grid(fit, ["gene_5", "gene_1"])] == [
+        "gene_5",
+        "gene_1",
+    ]
+    assert gc.pl.aic(gc.evaluate_k(cells, k=[3, 6], n_genes=20)).lines[0].get_xdata().tolist() == [
+        3,
+        6,
+    ]
+    assert sum(bar.get_height() for bar in gc.pl.pvalues(fit.test_end()).patches) == 120
+
+
+def test_many_cells_odd_names_and_failed_genes():
+    obs = layout(100_000, 2)
+    fit = fit_means(obs, {r"$\oops{$": 1 + obs["t"], "silent": 0})
+    places = np.random.default_rng(0).normal(size=(100_000, 2))
+    for gene in fit.genes.index:
+        assert len(gc.pl.curves(fit, gene).collections[0].get_offsets()) == 8000
+        assert len(gc.pl.residuals(fit, gene).containers) == 2
+        assert len(gc.pl.difference(fit, gene).lines) == 2
+        drawn = gc.pl.embedding(fit, gene, basis=places).collections
+        assert sum(len(points.get_offsets()) for points in drawn) == 30_000
+    assert gc.pl.curves(fit, "silent").get_title() == "silent (all zero)"
