@@ -41,7 +41,7 @@ endif()
 # One module per instruction set: inside one binary, the copies of Eigen would share weak symbols.
 foreach(variant IN LISTS variants)
   pybind11_add_module(_${variant} NO_EXTRAS
-    cpp/bindings/fit.cpp cpp/bindings/donors.cpp
+    cpp/bindings/fit.cpp cpp/bindings/gam.cpp cpp/bindings/donors.cpp
     cpp/bindings/matrix.cpp cpp/bindings/module.cpp cpp/bindings/spline.cpp)
   target_link_libraries(_${variant} PRIVATE genecurve::core)
   target_compile_definitions(_${variant} PRIVATE GENECURVE_MODULE=_${variant})

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from scipy.stats import false_discovery_control
 
 import genecurve as gc
 
@@ -58,3 +59,11 @@ def row(*cells: Any) -> None:
         "|",
         flush=True,
     )
+
+
+def discoveries(name: str, true: pd.Series, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
+    found = []
+    for table in (ours, theirs):
+        called = false_discovery_control(table["pvalue"].fillna(1).clip(0, 1)) < 0.05
+        found += [(called & true).sum(), f"{100 * (called & ~true).sum() / called.sum():.1f}%"]
+    row(name, true.sum(), *found)

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from common import gc, rates, row, run_r
+from common import discoveries, gc, rates, row, run_r
 
 import numpy as np
-import pandas as pd
-from scipy.stats import false_discovery_control
 
 
 def association_nulls() -> None:
@@ -40,14 +38,6 @@ def comparison_nulls() -> None:
         tables = [fit.test_end(), fit.test_pattern(), fit.test_early((0.2, 0.5))]
         tables += [fit.test_condition(kind) for kind in ("any", "level", "shape")]
         row(name, *(rates(table[fit.genes["n_detected"] >= 20]) for table in tables))
-
-
-def discoveries(name: str, true: pd.Series, ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
-    found = []
-    for table in (ours, theirs):
-        called = false_discovery_control(table["pvalue"].fillna(1)) < 0.05
-        found += [(called & true).sum(), f"{100 * (called & ~true).sum() / called.sum():.1f}%"]
-    row(name, true.sum(), *found)
 
 
 def power() -> None:

@@ -12,3 +12,4 @@ void bind_spline(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_donors(py::module_& module);
 void bind_fit(py::module_& module);
+void bind_gam(py::module_& module);

@@ -5,4 +5,5 @@ PYBIND11_MODULE(GENECURVE_MODULE, module) {
   bind_matrix(module);
   bind_donors(module);
   bind_fit(module);
+  bind_gam(module);
 }

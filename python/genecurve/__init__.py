@@ -1,4 +1,4 @@
-"""How each gene changes along pseudotime, lineages and conditions."""
+"""How each gene changes along pseudotime, measured time, lineages and conditions."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,23 +7,37 @@ if TYPE_CHECKING:
     from . import pl as pl
     from . import simulate as simulate
     from .data.files import read as read
+    from .data.normalise import log_cpm as log_cpm
+    from .data.normalise import vst as vst
     from .data.thinning import split_counts as split_counts
+    from .models.compare_models import compare_models as compare_models
     from .models.evaluate_k import evaluate_k as evaluate_k
+    from .models.gam import fit_gam as fit_gam
+    from .models.gam import fit_timecourse as fit_timecourse
+    from .models.gam_fit import GamFit as GamFit
     from .models.lineage_fit import LineageFit as LineageFit
     from .models.lineages import fit_lineages as fit_lineages
     from .models.pooled import PooledFit as PooledFit
     from .models.pooled import pool_fits as pool_fits
+    from .models.timecourse_fit import TimecourseFit as TimecourseFit
 
 # Names load on first use, so that the command line starts at once.
 _SUBMODULES = ["pl", "simulate"]
 _HOMES = {
+    "GamFit": ".models.gam_fit",
     "LineageFit": ".models.lineage_fit",
     "PooledFit": ".models.pooled",
+    "TimecourseFit": ".models.timecourse_fit",
+    "compare_models": ".models.compare_models",
     "evaluate_k": ".models.evaluate_k",
+    "fit_gam": ".models.gam",
     "fit_lineages": ".models.lineages",
+    "fit_timecourse": ".models.gam",
+    "log_cpm": ".data.normalise",
     "pool_fits": ".models.pooled",
     "read": ".data.files",
     "split_counts": ".data.thinning",
+    "vst": ".data.normalise",
 }
 __all__ = [*_HOMES, *_SUBMODULES]
 

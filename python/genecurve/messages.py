@@ -7,6 +7,10 @@ from itertools import islice
 from typing import Any
 
 
+class NothingToCompareError(ValueError):
+    """A question that this design cannot answer, though it can answer others."""
+
+
 def listing(items: Collection[Any], most: int = 8) -> str:
     shown = ", ".join(repr(str(item)) for item in islice(items, most))
     return shown + (f" and {len(items) - most} more" if len(items) > most else "")

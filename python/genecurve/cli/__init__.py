@@ -8,15 +8,17 @@ import typer
 from .demo import demo
 from .lineages import lineages
 from .options import spread_lists
+from .timecourse import timecourse
 
 app = typer.Typer(
-    help="How each gene changes along pseudotime, lineages and conditions.",
+    help="How each gene changes along pseudotime, measured time, lineages and conditions.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 app.command(no_args_is_help=True)(lineages)
+app.command(no_args_is_help=True)(timecourse)
 app.command()(demo)
 
 

@@ -1,45 +1,56 @@
 """`genecurve lineages`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from ..messages import check_choice, check_threshold, check_window
-from .options import Force, Jobs, Out
-
-Names = list[str] | None
+from .options import (
+    Counts,
+    Covariates,
+    Dispersion,
+    Family,
+    Force,
+    Genes,
+    Jobs,
+    Layer,
+    Names,
+    Obs,
+    Offset,
+    Out,
+    Threshold,
+    one_or_many,
+    unless_none,
+)
 
 
 def lineages(
-    counts: Annotated[
-        Path, Argument(help="An .h5ad file, or a CSV or TSV table of genes by cells.")
-    ],
+    counts: Counts,
     out: Out,
-    obs: Annotated[Path | None, Option(help="A table with a row per cell, ids first.")] = None,
+    obs: Obs = None,
     time: Annotated[Names, Option(help="One pseudotime column, or one per lineage.")] = None,
     weights: Annotated[
         Names, Option(help="A column per lineage, one of labels, or 'none'.")
     ] = None,
-    covariates: Annotated[str | None, Option(help="A formula, such as '~ batch'.")] = None,
+    covariates: Covariates = None,
     condition: Annotated[Names, Option(help="One or two columns of conditions.")] = None,
     donor: Annotated[str | None, Option(help="The column of replicates, or 'none'.")] = None,
     lineages: Annotated[Names, Option(help="The lineages to fit. Default: all.")] = None,
-    genes: Annotated[Names, Option(help="The genes to fit. Default: all.")] = None,
-    layer: Annotated[str | None, Option(help="The layer of an .h5ad file to use.")] = None,
+    genes: Genes = None,
+    layer: Layer = None,
     k: Annotated[int, Option(help="The number of knots.")] = 8,
     knots: Annotated[list[float] | None, Option(help="The knots' times.")] = None,
     smoothing: Annotated[str, Option(help="separate or shared.")] = "separate",
-    offset: Annotated[str, Option(help="auto, library, none, or a column of logs.")] = "auto",
+    offset: Offset = "auto",
     observation_weights: Annotated[str | None, Option(help="A layer of weights.")] = None,
-    family: Annotated[str, Option(help="auto, nb, poisson or gaussian.")] = "auto",
-    dispersion: Annotated[str, Option(help="shrunk or gene.")] = "shrunk",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
     min_cells: Annotated[int, Option(help="The fewest cells that a gene must be seen in.")] = 5,
     window: Annotated[list[float] | None, Option(help="Start and end of an early test.")] = None,
     align: Annotated[
         str, Option(help="Compare lineages in absolute or relative time.")
     ] = "absolute",
-    min_log2_fold_change: Annotated[float, Option(help="Test for changes beyond this.")] = 0.0,
+    min_log2_fold_change: Threshold = 0.0,
     n_jobs: Jobs = None,
     force: Force = False,
 ) -> None:
@@ -52,8 +63,8 @@ def lineages(
         --condition treatment --donor patient
     """
     from .. import fit_lineages, read
-    from .lineage_results import write_results
     from .output import staging
+    from .results import write_lineages
 
     check_choice("align", align, ("absolute", "relative"))
     check_window(window)
@@ -62,29 +73,21 @@ def lineages(
     with staging(out, force) as folder:
         fit = fit_lineages(
             read(counts, obs),
-            _one_or_many(time),
-            _unless_none(_one_or_many(weights), False),
+            one_or_many(time),
+            unless_none(one_or_many(weights), False),
             covariates=covariates,
             condition=condition,
-            donor=_unless_none(donor, False),
+            donor=unless_none(donor, False),
             lineages=lineages,
             genes=genes,
             layer=layer,
             k=k,
             knots=knots,
-            offset=_unless_none(offset, None),
+            offset=unless_none(offset, None),
             observation_weights=observation_weights,
             min_cells=min_cells,
             n_jobs=n_jobs,
             **choices,
         )
-        summary = write_results(fit, folder, window, align, min_log2_fold_change)
+        summary = write_lineages(fit, folder, window, align, min_log2_fold_change)
     print(f"{summary}\nResults are in {out}")
-
-
-def _one_or_many(names: Names) -> Any:
-    return names[0] if names and len(names) == 1 else names
-
-
-def _unless_none(value: Any, instead: Any) -> Any:
-    return instead if isinstance(value, str) and value.lower() in ("none", "false") else value

@@ -2,10 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+Names = list[str] | None
+Counts = Annotated[Path, Argument(help="An .h5ad file, or a CSV or TSV table with genes in rows.")]
+Obs = Annotated[Path | None, Option(help="A table with a row per cell or sample, ids first.")]
+Covariates = Annotated[str | None, Option(help="A formula, such as '~ batch'.")]
+Genes = Annotated[Names, Option(help="The genes to fit. Default: all.")]
+Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use.")]
+Offset = Annotated[str, Option(help="auto, library, none, or a column of natural logs.")]
+Family = Annotated[str, Option(help="auto, nb, poisson or gaussian.")]
+Dispersion = Annotated[str, Option(help="shrunk or gene.")]
+Threshold = Annotated[float, Option(help="Test for differences beyond this.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Force = Annotated[bool, Option("--force", help="Replace results already in that folder.")]
 Jobs = Annotated[int | None, Option(help="Threads. Default: all cores.")]
@@ -33,3 +43,11 @@ def spread_lists(arguments: list[str]) -> list[str]:
             result.append(current)
         result.append(argument)
     return result
+
+
+def one_or_many(names: Names) -> Any:
+    return names[0] if names and len(names) == 1 else names
+
+
+def unless_none(value: Any, instead: Any) -> Any:
+    return instead if isinstance(value, str) and value.lower() in ("none", "false") else value

@@ -19,6 +19,10 @@ TABLES = (
     "condition",
     "summary",
     "curves",
+    "time",
+    "condition_level",
+    "condition_shape",
+    "terms",
 )
 FILES = (*(f"{name}.tsv" for name in TABLES), "curves.png", "heatmap.png", "fit.txt")
 

@@ -56,6 +56,10 @@ class Dataset:
             raise ValueError(f"{place}, above the limit of {_LARGEST_COUNT:g} for a count.")
         return family
 
+    def refuse_empty_observations(self) -> None:
+        if len(empty := self.observations.obs.index[self.matrix.survey.cell_totals == 0]):
+            raise ValueError(f"These samples have no counts: {listing(empty)}. Leave them out.")
+
     def locate(
         self, is_bad: Callable[[np.ndarray], np.ndarray], matrix: Matrix | None = None
     ) -> str:

@@ -95,7 +95,7 @@ def _read_counts(path: Path, obs: pd.DataFrame | None) -> anndata.AnnData:
     if table.attrs["semicolons"] and _may_have_thousands_points(values):
         raise ValueError(
             f"{path} has numbers such as {values[values % 1 > 0][0]:.3f}, whose point may mark "
-            "thousands or decimals. Save it without thousands separators, or with commas between fields."
+            "thousands or decimals. Save it without thousands separators."
         )
     rows, columns = _is_data(table.index, values), _is_data(table.columns, values.T)
     if not (rows.all() and columns.all()):
@@ -113,7 +113,8 @@ def _read_counts(path: Path, obs: pd.DataFrame | None) -> anndata.AnnData:
 def _may_have_thousands_points(values: np.ndarray) -> bool:
     fractional = values[values % 1 > 0]
     in_thousandths = np.allclose(fractional, fractional.round(3), rtol=0) and (fractional > 1).all()
-    return 0 < len(fractional) < np.count_nonzero(values) and in_thousandths and values.max() < 1000
+    mixed = 0 < len(fractional) < np.count_nonzero(values)
+    return bool(mixed and in_thousandths and values.max() < 1000)
 
 
 def _is_data(names: pd.Index, lines: np.ndarray) -> np.ndarray:

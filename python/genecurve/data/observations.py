@@ -45,6 +45,9 @@ class Observations:
         frame = pd.DataFrame(array, columns=getattr(given, "names", None))
         return match_rows(frame, self.obs.index, option)
 
+    def with_columns(self, columns: Mapping[str, Any]) -> "Observations":
+        return Observations(self.obs.assign(**columns), self.obsm, self.uns)
+
     def find(self, option: str, name: str) -> Any:
         """The column of that name or, failing that, the only one that differs from it in case."""
         alike = [own for own in self.obs if str(own).casefold() == name.casefold()]

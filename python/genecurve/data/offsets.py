@@ -6,6 +6,7 @@ import numpy as np
 
 from .dataset import Dataset
 from .matrix import Matrix
+from .normalise import MOST_TMM_SAMPLES, tmm_correction
 from .observations import numbers, refuse
 
 FEWEST_REFERENCE_GENES = 10
@@ -38,6 +39,22 @@ def plain_offset(dataset: Dataset, offset: Any, family: str, used: np.ndarray) -
         too_large = used & (np.abs(values) > LARGEST_LOG_OFFSET)
         refuse("offset", column, too_large, "is too large for a natural log; pass its log")
     return values
+
+
+def bulk_offset(dataset: Dataset, offset: Any, family: str) -> np.ndarray:
+    """For samples, "auto" corrects the library sizes by TMM."""
+    matrix = dataset.matrix
+    depth = plain_offset(dataset, offset, family, np.ones(matrix.n_cells, dtype=bool))
+    if np.isinf(depth).any():
+        dataset.refuse_empty_observations()
+    if is_automatic(offset) and family != "gaussian" and matrix.n_genes >= FEWEST_REFERENCE_GENES:
+        if matrix.n_cells > MOST_TMM_SAMPLES:
+            raise ValueError(
+                f"TMM is for up to {MOST_TMM_SAMPLES} bulk samples, not {matrix.n_cells}. "
+                "For cells use fit_lineages, or pass offset='library'."
+            )
+        depth = depth + tmm_correction(matrix)
+    return depth
 
 
 def composition_correction(matrix: Matrix, bins: np.ndarray) -> np.ndarray:

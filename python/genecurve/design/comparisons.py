@@ -1,18 +1,36 @@
 """Questions about curves, as contrasts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from ..stats.contrast import Contrast
-from .curves import Curve
 from .smooths import emphasis_by_order
 
 _POINTS = 32
 _LEAST_EMPHASIS = 0.04
 
 Window = tuple[float, float] | None
+
+
+class Curve(Protocol):
+    """What a comparison needs of a curve."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def times(self) -> np.ndarray: ...
+    @property
+    def weights(self) -> np.ndarray: ...
+    @property
+    def effective_cells(self) -> float: ...
+    @property
+    def span(self) -> tuple[float, float]: ...
+    @property
+    def size(self) -> int: ...
+    def rows(self, times: np.ndarray, n_columns: int) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -24,13 +42,13 @@ class Comparison:
     """
 
     name: str
-    plus: dict[Curve, float]
-    minus: dict[Curve, float]
+    plus: Mapping[Curve, float]
+    minus: Mapping[Curve, float]
     partial: bool = False
     summed: bool = False
 
 
-def each_against_the_rest(curves: dict[str, Curve], context: str = "") -> list[Comparison]:
+def each_against_the_rest(curves: Mapping[str, Curve], context: str = "") -> list[Comparison]:
     """Comparisons that are null when the curves are equal; of two, the second minus the first."""
     names = list(curves)
     if len(names) == 2:
@@ -53,17 +71,14 @@ def each_against_the_rest(curves: dict[str, Curve], context: str = "") -> list[C
 class Aligner:
     """Puts curves on one clock: time itself, or the fraction of each curve's span."""
 
-    def __init__(self, n_columns: int, relative: bool = False) -> None:
-        self._n_columns, self._relative = n_columns, relative
+    def __init__(self, n_columns: int, relative: bool = False, measured: bool = False) -> None:
+        self._n_columns, self._relative, self._measured = n_columns, relative, measured
 
     def rows(self, curve: Curve, clock: np.ndarray) -> np.ndarray:
         """The curve's linear predictor as rows over all coefficients; NaN where it has no cells."""
         start, end = curve.span
-        rows = np.zeros((len(clock), self._n_columns))
-        rows[:, curve.columns] = curve.basis(
-            start + clock * (end - start) if self._relative else clock
-        )
-        return rows
+        times = start + clock * (end - start) if self._relative else clock
+        return curve.rows(times, self._n_columns)
 
     def sides(self, comparison: Comparison, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         count = len(comparison.plus) if comparison.summed else 1
@@ -104,8 +119,8 @@ class Aligner:
         # A short window holds few bends of the whole curve, so it is tested on few.
         own = next(iter(comparison.plus))
         share = max(np.ptp(clock) / max(np.ptp(self._span(own)), 1e-300), 1e-3)
-        orders = np.arange(min(len(clock), own.spline.size))
-        emphasis = emphasis_by_order(orders / np.sqrt(share))
+        orders = np.arange(min(len(clock), own.size))
+        emphasis = emphasis_by_order(orders / np.sqrt(share), self._measured)
         emphasis[1:2] = np.maximum(emphasis[1:2], _LEAST_EMPHASIS)
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         components = _smooth_patterns(clock, weights, len(emphasis))
@@ -129,19 +144,31 @@ class Aligner:
         )
 
     def against_flat(self, curve: Curve) -> Contrast:
-        contrast = self.along(Comparison(curve.label, {curve: 1}, {curve: 1}), "any")
+        contrast = self._against_polynomial(curve, 1)
         assert contrast is not None
-        return replace(
-            contrast,
-            minus=np.tile(contrast.summary @ contrast.plus, (len(contrast.plus), 1)),
-            components=contrast.components[1:],
-            emphasis=contrast.emphasis[1:],
+        return contrast
+
+    def against_line(self, curve: Curve) -> Contrast | None:
+        return self._against_polynomial(curve, 2)
+
+    def _against_polynomial(self, curve: Curve, n_terms: int) -> Contrast | None:
+        clock, weights = self._grid(Comparison("", {curve: 1}, {curve: 1}), curve.span)
+        emphasis = emphasis_by_order(
+            np.arange(1, 1 + min(len(clock), curve.size) - n_terms), self._measured
         )
+        emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
+        if len(emphasis) == 0:
+            return None
+        weights, plus = weights / weights.sum(), self.rows(curve, clock)
+        powers = np.vander((clock - clock[0]) / np.ptp(clock), n_terms)
+        nearest = powers @ np.linalg.solve(powers.T * weights @ powers, powers.T * weights) @ plus
+        components = _smooth_patterns(clock, weights, n_terms + len(emphasis))[n_terms:]
+        return Contrast(curve.label, plus, nearest, components, emphasis, weights)
 
     def _span(self, curve: Curve) -> tuple[float, float]:
         return (0.0, 1.0) if self._relative else curve.span
 
-    def _mean(self, curves: dict[Curve, float], clock: np.ndarray, partial: bool) -> np.ndarray:
+    def _mean(self, curves: Mapping[Curve, float], clock: np.ndarray, partial: bool) -> np.ndarray:
         total, weights = np.zeros((len(clock), self._n_columns)), np.zeros((len(clock), 1))
         for curve, weight in curves.items():
             start, end = self._span(curve)
@@ -154,8 +181,17 @@ class Aligner:
         self, comparison: Comparison, overlap: tuple[float, float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Points where the cells are, weighted by how well both sides are sampled there."""
+        sides = [self._inside(list(side), overlap) for side in (comparison.plus, comparison.minus)]
+        edges = np.linspace(*overlap, _POINTS + 1)[1:-1]
+        if sum(len(clock) for clock, _ in sides) < 5000:
+            distinct = np.unique(np.concatenate([clock for clock, _ in sides]))
+            edges = distinct[1:] if len(distinct) <= 2 * _POINTS else edges
         (first, first_sums), (second, second_sums) = (
-            self._histogram(list(side), overlap) for side in (comparison.plus, comparison.minus)
+            [
+                np.bincount(np.searchsorted(edges, clock, "right"), w, len(edges) + 1)
+                for w in (mass, mass * clock)
+            ]
+            for clock, mass in sides
         )
         filled = first + second > 0
         if not filled.any():
@@ -166,26 +202,25 @@ class Aligner:
         )
         return np.clip(clock, *overlap), first * second / (first + second)
 
-    def _histogram(
+    def _inside(
         self, curves: Sequence[Curve], overlap: tuple[float, float]
     ) -> tuple[np.ndarray, np.ndarray]:
-        masses, sums = np.zeros((2, _POINTS))
-        for curve in curves:
-            clock = curve.times
-            if self._relative:
-                clock = (clock - curve.span[0]) / max(np.ptp(curve.span), 1e-300)
-            inside = (clock >= overlap[0]) & (clock <= overlap[1])
-            clock, weights = clock[inside], curve.weights[inside]
-            bins = (clock - overlap[0]) * (_POINTS / max(overlap[1] - overlap[0], 1e-300))
-            bins = np.minimum(bins.astype(int), _POINTS - 1)
-            masses += np.bincount(bins, weights, _POINTS)
-            sums += np.bincount(bins, weights * clock, _POINTS)
-        return masses, sums
+        """The clock and the weight of the curves' observations in the overlap."""
+        clock = np.concatenate(
+            [
+                (c.times - c.span[0]) / max(np.ptp(c.span), 1e-300) if self._relative else c.times
+                for c in curves
+            ]
+        )
+        inside = (clock >= overlap[0]) & (clock <= overlap[1])
+        return clock[inside], np.concatenate([curve.weights for curve in curves])[inside]
 
 
 def _smooth_patterns(clock: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     """Rows that measure the mean, the slope, and then bends of growing frequency."""
-    place = (clock - clock[0]) / max(np.ptp(clock), 1e-300)
+    # Measured times are closest where change is expected to be fastest, so ranks count for most.
+    ranks = np.cumsum(weights) - weights / 2
+    place = np.average([(x - x[0]) / max(np.ptp(x), 1e-300) for x in (clock, ranks)], 0, [1, 3])
     shapes = np.cos(np.pi * np.outer(place, np.arange(count)))
     shapes[:, 1:2] = place[:, None]
     roots = np.sqrt(weights)[:, None]

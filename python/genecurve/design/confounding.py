@@ -23,9 +23,7 @@ def check_identifiable(curves: list[Curve], covariates: Covariates) -> None:
         totals, weight = totals + cross[:, 0], weight + curve.weights.sum()
 
     def confounded(explained: np.ndarray) -> str:
-        scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
-        left, directions = np.linalg.eigh((gram - explained) / np.outer(scale, scale))
-        involved = (np.abs(directions[:, left < 1e-9]) > 1e-4).any(axis=1)
+        involved = dependent_columns(gram, explained)
         return listing(dict.fromkeys(np.array(covariates.terms)[involved]))
 
     if terms := confounded(np.outer(totals, totals) / weight):
@@ -39,3 +37,10 @@ def check_identifiable(curves: list[Curve], covariates: Covariates) -> None:
         )
     if terms := confounded(by_curves):
         raise ValueError(f"The covariate {terms} is confounded with time. Drop it.")
+
+
+def dependent_columns(gram: np.ndarray, explained: np.ndarray | float = 0.0) -> np.ndarray:
+    """The columns in any combination that is zero, or that other columns wholly explain."""
+    scale = np.sqrt(np.maximum(np.diag(gram), 1e-300))
+    left, directions = np.linalg.eigh((gram - explained) / np.outer(scale, scale))
+    return np.flatnonzero((np.abs(directions[:, left < 1e-9]) > 1e-4).any(axis=1))

@@ -5,12 +5,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from ..data.observations import Observations, labels, refuse
-
-MOST_COVARIATE_COLUMNS = 500
+from ..data.observations import Observations
+from .formula import (
+    OrdinaryTerms,
+    ParsedFormula,
+    parse_formula,
+    quoted,
+    read_variables,
+    variables_of,
+)
 
 
 @dataclass(frozen=True)
@@ -52,11 +57,16 @@ class Covariates:
 
 
 def build_covariates(observations: Observations, covariates: Any, used: np.ndarray) -> Covariates:
-    if covariates is None:
+    observations, formula = covariate_terms(observations, covariates)
+    if formula.smooths or formula.offsets:
+        raise ValueError("Covariates cannot hold s() or offset(). Use ordinary terms, and offset=.")
+    if not formula.ordinary:
         return Covariates.none(len(observations))
-    columns, terms = _model_matrix(*_formula_and_table(observations, covariates), used)
+    frame = read_variables(observations, variables_of(formula.ordinary), used)
+    ordinary = OrdinaryTerms(formula.ordinary, frame)
+    columns, terms = ordinary.matrix, ordinary.terms
     if not terms:
-        return Covariates.none(len(observations))
+        raise ValueError(f"The covariate {formula.ordinary[0]!r} is constant. Drop it.")
     binary = np.ravel((columns != columns.multiply(columns)).sum(axis=0)) == 0
     continuous = np.zeros((len(used), (~binary).sum()))
     values = columns[:, ~binary].toarray()
@@ -71,54 +81,17 @@ def build_covariates(observations: Observations, covariates: Any, used: np.ndarr
     )
 
 
-def _formula_and_table(observations: Observations, covariates: Any) -> tuple[str, pd.DataFrame]:
+def covariate_terms(
+    observations: Observations, covariates: Any
+) -> tuple[Observations, ParsedFormula]:
+    """A formula, columns or an array as a formula, with the observations that it refers to."""
+    if covariates is None:
+        return observations, ParsedFormula()
     if isinstance(covariates, str) and covariates not in [*observations.obs, *observations.obsm]:
-        return covariates, observations.obs
+        return observations, parse_formula(covariates)
     table = observations.table("covariates", covariates)
-    names = [name if isinstance(name, str) else f"covariate_{name}" for name in table]
-    return " + ".join(f"`{name}`" for name in names), table.set_axis(names, axis=1)
-
-
-def _model_matrix(
-    text: str, table: pd.DataFrame, used: np.ndarray
-) -> tuple[sparse.csc_array, list[str]]:
-    from formulaic import Formula
-    from formulaic.errors import FormulaicError
-
-    if text.partition("~")[0].strip() and "~" in text:
-        raise ValueError(f"covariates must have nothing before the '~', unlike {text!r}.")
-    try:
-        # The curves hold the level, so factors are always coded against an intercept.
-        formula = Formula(f"{text} + 1")
-        variables = {}
-        for name in sorted(map(str, formula.required_variables)):
-            if name.partition(".")[0] != "np":
-                variables[name] = _variable(Observations(table).column("covariate", name)[used])
-        frame = pd.DataFrame(variables, index=range(used.sum()))
-        with np.errstate(all="ignore"):
-            matrix = formula.get_model_matrix(frame, output="sparse", na_action="raise", context={})
-    except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The covariates {text!r} cannot be built: {error}") from error
-    terms = [str(term) for term, columns in matrix.model_spec.term_indices.items() for _ in columns]
-    _check_width(len(terms) - 1, text)
-    columns = sparse.csc_array(matrix.__wrapped__, dtype=float)
-    if len(bad := np.flatnonzero(~np.isfinite(columns.sum(axis=0)))):
-        raise ValueError(f"The covariate {terms[bad[0]]!r} is not finite for every cell.")
-    return columns[:, 1:], terms[1:]
-
-
-def _variable(column: pd.Series) -> Any:
-    refuse("covariate", column, column.isna(), "is missing; fill it in or leave the cell out")
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(dtype=float)
-    levels = labels(column)
-    _check_width(len(levels.categories) - 1, str(column.name))
-    return levels
-
-
-def _check_width(width: int, source: str) -> None:
-    if width > MOST_COVARIATE_COLUMNS:
-        raise ValueError(
-            f"The covariate {source!r} needs {width} columns; the limit is "
-            f"{MOST_COVARIATE_COLUMNS}. Is it an id, or a number stored as text?"
-        )
+    columns = {
+        name if isinstance(name, str) else f"covariate_{name}": own.array
+        for name, own in table.items()
+    }
+    return observations.with_columns(columns), ParsedFormula(tuple(map(quoted, columns)))

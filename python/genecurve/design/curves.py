@@ -53,6 +53,15 @@ class Curve:
     def label(self) -> str:
         return "_".join(self.keys.values())
 
+    @property
+    def size(self) -> int:
+        return self.spline.size
+
+    def rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
+        rows = np.zeros((len(times), n_columns))
+        rows[:, self.columns] = self.basis(times)
+        return rows
+
     def grid(self, n_points: int) -> np.ndarray:
         return np.linspace(*self.span, n_points)
 

@@ -1,12 +1,14 @@
 """Main effects and the interaction of two condition factors."""
 
 from ..messages import listing, unknown
-from .comparisons import Comparison
+from .comparisons import Comparison, Curve
 from .conditions import Conditions
-from .curves import Curve
+from .curves import Curve as LineageCurve
 
 
-def term_comparisons(conditions: Conditions, curves: list[Curve], term: str) -> list[Comparison]:
+def term_comparisons(
+    conditions: Conditions, curves: list[LineageCurve], term: str
+) -> list[Comparison]:
     """On each lineage that has every combination, each level against the first."""
     factors = conditions.factors
     interactions = ["interaction", ":".join(factors), ":".join(factors[::-1])]
@@ -28,7 +30,9 @@ def term_comparisons(conditions: Conditions, curves: list[Curve], term: str) -> 
     comparisons = []
     lineages = dict.fromkeys(curve.lineage for curve in curves)
     for lineage in lineages:
-        cell = {combinations[c.condition][order]: c for c in curves if c.lineage == lineage}
+        cell: dict[tuple[str, ...], Curve] = {
+            combinations[c.condition][order]: c for c in curves if c.lineage == lineage
+        }
         if len(cell) < len(combinations):
             continue
         context = f" in {lineage}" * (len(lineages) > 1)

@@ -34,12 +34,14 @@ class Spline:
         return self.basis.evaluate(np.ascontiguousarray(times, dtype=float), derivative)
 
 
-def emphasis_by_order(order: np.ndarray) -> np.ndarray:
+def emphasis_by_order(order: np.ndarray, measured: bool = False) -> np.ndarray:
     """How much a test counts each shape: 0 is the level, 1 the slope, 2 the first bend, and so on.
 
-    Equal weights would spend most of a test's power on wiggles that genes rarely have.
+    Equal weights would spend most of a test's power on wiggles that genes rarely have. Responses
+    over `measured` time rise and fall more often than trends along pseudotime do.
     """
-    return 1 / (1 + (order / 2.25) ** 3.5)
+    half, steepness = (3.3, 6) if measured else (2.25, 3.5)
+    return 1 / (1 + (order / half) ** steepness)
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: Any) -> np.ndarray:
@@ -87,23 +89,36 @@ def given_knots(knots: Any, times: np.ndarray) -> np.ndarray:
 
 def orthonormal_spline(knots: np.ndarray, times: np.ndarray, weights: np.ndarray) -> Spline:
     natural = core.natural_spline(knots)
-    values = natural.evaluate(times)
-    gram = (values.T * weights) @ values / weights.sum()
-    mean = np.average(times, weights=weights)
-    spread = np.sqrt(np.average((times - mean) ** 2, weights=weights))
-    straight = np.linalg.solve(
-        natural.evaluate(knots), np.column_stack([np.ones(len(knots)), (knots - mean) / spread])
+    penalty = natural.penalty(2) * np.ptp(knots) ** 3
+    return Spline(knots, *diagonalise(natural.evaluate(times), times, weights, penalty, 2))
+
+
+def diagonalise(
+    values: np.ndarray, times: np.ndarray, weights: np.ndarray, penalty: np.ndarray, n_free: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mixture of a basis that is orthonormal over these times and has a diagonal penalty.
+
+    Its `n_free` unpenalised functions come first, as polynomials. Also returns the others'
+    penalties.
+    """
+    shares = weights / weights.sum()
+    gram, roots = (values.T * shares) @ values, np.sqrt(shares)[:, None]
+    roughness, directions = np.linalg.eigh(penalty)
+    powers = np.vander((times - shares @ times) / np.ptp(times), n_free, increasing=True)
+    polynomials, triangle = np.linalg.qr(powers * roots)
+    free = directions[:, :n_free]
+    free = free @ np.linalg.solve(
+        polynomials.T @ (values @ free * roots), np.diag(np.sign(np.diag(triangle)))
     )
 
-    roughness, directions = np.linalg.eigh(natural.penalty(2) * np.ptp(knots) ** 3)
-    bends = directions[:, 2:] / np.sqrt(roughness[2:])
-    bends -= straight @ (straight.T @ gram @ bends)
+    bends = directions[:, n_free:] / np.sqrt(roughness[n_free:])
+    bends -= free @ (free.T @ gram @ bends)
     _, sizes, turns = np.linalg.svd(_root(gram) @ bends, full_matrices=False)
-    # A bend that no cell can see would be zero under any penalty.
-    seen = sizes > 1e-6 * np.abs(bends).max(initial=0)
+    # A bend that no observation can see would be zero under any penalty.
+    seen = sizes > 1e-6 * np.sqrt(np.diag(gram) @ bends**2).max(initial=0)
     bends = bends @ turns[seen].T / sizes[seen]
     bends *= np.where(values[np.argmax(times)] @ bends < 0, -1, 1)
-    return Spline(knots, np.column_stack([straight, bends]), sizes[seen] ** -2)
+    return np.column_stack([free, bends]), sizes[seen] ** -2
 
 
 def _root(gram: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Runs a model over blocks of genes and gathers the core's arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +16,8 @@ from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
 
 STATUSES = np.array(["ok", "all zero", "too few cells", "constant", "not converged"], dtype=object)
 # About a tenth of a second's work, so that progress moves and Ctrl-C is heard.
-_ROWS_PER_BLOCK = 1_500_000
-_MOST_GENES_PER_BLOCK = 64
+_ROWS_PER_BLOCK = 1_000_000
+_MOST_GENES_PER_BLOCK = 512
 
 Arrays = dict[str, np.ndarray]
 
@@ -58,11 +59,10 @@ class Engine:
         return self._run(genes, priors, pilot=False)[0]
 
     def _run(self, genes: np.ndarray, priors: Priors, pilot: bool) -> tuple[Arrays, list[Any]]:
-        order = np.argsort(genes)
+        evidence = {}
 
-        def work(block: slice) -> tuple[Arrays, list[Any]]:
-            chosen = genes[order[block]]
-            return core.fit_block(
+        def work(chosen: np.ndarray) -> Any:
+            arrays, evidence[chosen[0]] = core.fit_block(
                 self.model,
                 getattr(core.Family, self.family),
                 self.matrix.storage,
@@ -72,27 +72,39 @@ class Engine:
                 pilot,
                 priors.donors and priors.donors.native,
             )
+            return arrays
 
-        most = min(_ROWS_PER_BLOCK // self.cost, _MOST_GENES_PER_BLOCK)
-        blocks = self.scheduler.split(len(genes), most)
-        arrays: Arrays = {}
-        evidence = []
-        for block, (part, own) in self.scheduler.map(work, blocks, None if pilot else "Fitting"):
-            evidence += own
-            for name, values in part.items():
-                if name not in arrays:
-                    arrays[name] = np.empty((len(genes), values.shape[1]))
-                arrays[name][order[block]] = values
-        return arrays, evidence
+        arrays = gather_blocks(self.scheduler, genes, self.cost, work, None if pilot else "Fitting")
+        return arrays, [gene for first in sorted(evidence) for gene in evidence[first]]
 
     def _means(self, genes: np.ndarray) -> np.ndarray:
         return self.matrix.survey.gene_totals[genes] / self.matrix.n_cells
 
 
-def representative_genes(matrix: Matrix, most: int) -> np.ndarray:
+def gather_blocks(
+    scheduler: Scheduler,
+    genes: np.ndarray,
+    cost: int,
+    work: Callable[[np.ndarray], Any],
+    label: str | None,
+) -> Arrays:
+    """Runs `work` on blocks of increasing genes; its named arrays come back in the order given."""
+    order = np.argsort(genes)
+    blocks = scheduler.split(len(genes), min(_ROWS_PER_BLOCK // cost, _MOST_GENES_PER_BLOCK))
+    arrays: Arrays = {}
+    for block, part in scheduler.map(lambda block: work(genes[order[block]]), blocks, label):
+        for name, values in part:
+            if name not in arrays:
+                arrays[name] = np.empty((len(genes), values.shape[1]))
+            arrays[name][order[block]] = values
+    return arrays
+
+
+def representative_genes(matrix: Matrix, most: int, among: np.ndarray | None = None) -> np.ndarray:
     """Genes spread evenly over abundance, whatever their order and whichever are asked for."""
     survey = matrix.survey
-    candidates = np.flatnonzero(survey.gene_detections >= min(20, matrix.n_cells // 2))
+    seen = survey.gene_detections >= min(20, matrix.n_cells // 2)
+    candidates = np.flatnonzero(seen if among is None else seen & among)
     order = np.lexsort((survey.gene_detections[candidates], survey.gene_totals[candidates]))
     size = min(most, len(order))
     return candidates[order[((np.arange(size) + 0.5) * len(order) / max(size, 1)).astype(int)]]

@@ -1,7 +1,7 @@
 """A fit's stored arrays, and the curves that they describe."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,12 @@ from ..messages import check_choice, check_fraction, check_whole, listing
 from ..stats.bands import critical_values, path_length
 from ..stats.evidence import DonorVariances, Evidence
 from ..stats.posterior import Posterior, paired_forms
-from ..stats.results import LINEAR, LOG2, long_table
-from .engine import STATUSES, Arrays, Priors
-
-Band = Literal["pointwise", "simultaneous"]
-BANDS = ("pointwise", "simultaneous")
-MOST_POINTS = 10**6
+from ..stats.results import long_table
+from .engine import Arrays, Priors
+from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 
-class LineageCurves:
+class LineageCurves(Fit):
     def __init__(
         self,
         design: LineageDesign,
@@ -35,12 +32,8 @@ class LineageCurves:
         priors: Priors,
         notes: list[str],
     ) -> None:
-        self.design, self.family, self.dataset, self.notes = design, family, dataset, notes
-        self._per_gene, self._positions, self._arrays = per_gene, positions, arrays
-        self.scale = LINEAR if family == "gaussian" else LOG2
-        self._status = pd.Series(
-            STATUSES[arrays["status"][:, 0].astype(int)], dataset.genes[positions], name="status"
-        )
+        super().__init__(family, dataset, positions, arrays, notes)
+        self.design, self._per_gene = design, per_gene
         self._smoothed = Posterior(arrays["smoothed_mean"], arrays["smoothed_covariance"])
         self.typical_offset = np.full(len(positions), design.offset[design.used].mean())
         if per_gene.offsets:
@@ -114,12 +107,7 @@ class LineageCurves:
         chosen = find_genes(self.genes.index, genes)
         places = list(self._places(times, newdata, lineages, conditions, n_points))
         link, se, margin = self._evaluate(chosen, places, 0, level, band)
-        means = [self.inverse_link(values) for values in (link, link - margin, link + margin)]
-        columns = {
-            "link": link,
-            "se": se,
-            **dict(zip(("mean", "lower", "upper"), means, strict=True)),
-        }
+        columns = self._band_columns(link, se, margin)
         return long_table(self.genes.index[chosen], _place_table(places), columns)
 
     def derivative(
@@ -164,27 +152,20 @@ class LineageCurves:
         chosen = find_genes(self.genes.index, genes)
         values = self.dataset.matrix.columns(self._positions[chosen])
         if adjusted:
-            shift = self._shifts(chosen, with_donors=False)
-            values = values - shift if self.family == "gaussian" else values * np.exp(-shift)
+            values = self.shifted(values, self._shifts(chosen, with_donors=False))
             values[~self.design.used] = np.nan
         return self._cell_table(values, chosen)
 
     def residuals(self, genes: Any = None) -> pd.DataFrame:
         """Pearson residuals."""
         mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
-        spread = np.exp(-self._arrays["kappa"][chosen, 0])
-        variances = {"gaussian": spread, "poisson": mean, "nb": mean + spread * mean**2}
         return (self.observed(genes).to_numpy() - mean) / np.sqrt(
-            np.asarray(variances[self.family])
+            self._variance(mean.to_numpy(), chosen)
         )
 
     def links(self, curve: Curve, times: np.ndarray, genes: Any = slice(None)) -> np.ndarray:
         """One smoothed curve as genes by times; `genes` are positions in the fit."""
         return self._smoothed.mean[genes, curve.columns] @ curve.basis(times).T
-
-    def inverse_link(self, link: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return link if self.family == "gaussian" else np.exp(link)
 
     def _places(
         self,
@@ -251,9 +232,6 @@ class LineageCurves:
             shifts += self._per_gene.offsets.columns(self._positions[genes])
         return shifts
 
-    def _cell_table(self, values: np.ndarray, genes: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self.dataset.observations.obs.index, self.genes.index[genes])
-
     def _gather_evidence(self, priors: Priors) -> Evidence:
         arrays, kappa = self._arrays, self._arrays["kappa"][:, 0]
         crossovers = {
@@ -275,32 +253,10 @@ class LineageCurves:
         )
 
     def _gene_table(self) -> pd.DataFrame:
-        single = {name: values[:, 0] for name, values in self._arrays.items() if values.shape[1]}
-        spread = {
-            "nb": {"theta": np.exp(single["kappa"])},
-            "poisson": {},
-            "gaussian": {"sigma": np.exp(-single["kappa"] / 2)},
-        }[self.family]
         edf = self._arrays["edf"]
-        columns = {
-            "status": self._status.to_numpy(),
-            "n_detected": single["n_detected"].astype(int),
-            "mean": single["mean"],
-            **spread,
-            "edf": edf.sum(axis=1),
-            **{f"edf_{c.label}": edf[:, c.columns].sum(axis=1) for c in self.design.curves},
-            "loglik": single["loglik"],
-            "aic": 2 * (single["parameters"] + len(spread) - single["loglik"]),
-            "scale": single["scale"],
-        }
-        return pd.DataFrame(columns, index=self._status.index)
-
-
-def as_times(times: Any) -> np.ndarray:
-    values = np.atleast_1d(np.asarray(times, dtype=float))
-    if values.ndim != 1 or not 0 < len(values) <= MOST_POINTS:
-        raise ValueError(f"times must be a list of 1 to {MOST_POINTS} numbers.")
-    return values
+        by_curve = {f"edf_{c.label}": edf[:, c.columns].sum(axis=1) for c in self.design.curves}
+        table = self._basic_gene_table(self._arrays["parameters"][:, 0])
+        return table.assign(scale=self._arrays["scale"][:, 0], **by_curve)
 
 
 def _place_table(places: list[tuple[Curve, np.ndarray]]) -> pd.DataFrame:

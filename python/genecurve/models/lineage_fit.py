@@ -13,29 +13,18 @@ from ..stats.results import long_table
 from ..stats.summaries import describe_curves
 from .lineage_tests import LineageTests
 
-_FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
-
 
 class LineageFit(LineageTests):
-    """Smooth curves for every gene, and the questions that they answer.
-
-    Attributes
-    ----------
-    genes
-        A row per gene. A missing number has its reason in `status`.
-    notes
-        What was decided or left out on the user's behalf.
-    """
+    """Smooth curves for every gene, and the questions that they answer."""
 
     def __repr__(self) -> str:
-        donors, counts = self.design.donors, self._status.value_counts()
-        lines = [
-            f"LineageFit: {len(self.genes)} {_FAMILY_NAMES[self.family]} genes, "
-            f"{self.design.used.sum()} cells" + (f", {len(donors.names)} donors" if donors else ""),
-            self.curves.to_string(index=False, float_format="{:.4g}".format),
-            "Genes: " + ", ".join(f"{count} {status}" for status, count in counts.items()),
-        ]
-        return "\n".join(lines + self.notes)
+        donors = self.design.donors
+        cells = f"{self.design.used.sum()} cells" + (
+            f", {len(donors.names)} donors" if donors else ""
+        )
+        return self._describe(
+            cells, self.curves.to_string(index=False, float_format="{:.4g}".format)
+        )
 
     def describe(self, genes: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
         """A row per gene and curve: dynamic range, peak time, onset, direction and timing.

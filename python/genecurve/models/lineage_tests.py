@@ -13,6 +13,7 @@ from ..design.comparisons import Aligner, Comparison, Window, each_against_the_r
 from ..design.curves import Curve
 from ..design.factorial import term_comparisons
 from ..messages import (
+    NothingToCompareError,
     check_choice,
     check_fraction,
     check_threshold,
@@ -23,10 +24,11 @@ from ..messages import (
 from ..stats.bands import critical_values, path_length
 from ..stats.contrast import Contrast
 from ..stats.evidence import Evidence
-from ..stats.results import long_table, result_table, with_parts
+from ..stats.results import long_table, result_table, signed_range, with_parts
 from ..stats.tails import log_tail
 from ..stats.testing import contrast_table
-from .lineage_curves import BANDS, MOST_POINTS, Band, LineageCurves, as_times
+from .fit import BANDS, MOST_POINTS, Band, as_times
+from .lineage_curves import LineageCurves
 
 Align = Literal["absolute", "relative"]
 Test = Literal["calibrated", "tradeseq"]
@@ -244,9 +246,7 @@ class LineageTests(LineageCurves):
                 clock = np.linspace(*overlap, n_points) if times is None else as_times(times)
                 plus, minus = aligner.sides(comparison, clock)
                 contrast = replace(aligner.at(comparison, overlap[0]), plus=plus, minus=minus)
-                columns = np.r_[
-                    tuple(curve.columns for curve in (*comparison.plus, *comparison.minus))
-                ]
+                columns = np.r_[tuple(curve.columns for curve in pair)]
                 whole = np.subtract(*aligner.sides(comparison, np.linspace(*overlap, 60)))
                 moments, df, length = evidence.at(columns), evidence.df(whole), None
                 if band == "simultaneous":
@@ -265,8 +265,7 @@ class LineageTests(LineageCurves):
 
     def _association(self, lineage: str | None) -> pd.DataFrame:
         curves = self.select_curves(lineage)
-        ranges = np.column_stack([_signed_range(self.links(c, c.grid(50))) for c in curves])
-        largest = ranges[np.arange(len(ranges)), np.abs(ranges).argmax(axis=1)]
+        largest = signed_range([self.links(curve, curve.grid(50)) for curve in curves])
         effects = {self.scale.name: largest * self.scale.factor}
         if self.design.donors:
             aligner = self._aligner("absolute")
@@ -349,10 +348,6 @@ class LineageTests(LineageCurves):
         return contrast_table(contrasts, evidence, self._status, self.scale, threshold, level)
 
 
-class NothingToCompareError(ValueError):
-    pass
-
-
 def _between(key: str, curves: list[Curve], strict: bool = True) -> list[Comparison]:
     """Comparisons of the lineages within each condition, or the reverse."""
     other = "condition" if key == "lineage" else "lineage"
@@ -381,7 +376,3 @@ def _by_pair(key: str, curves: list[Curve]) -> dict[str, list[Curve]]:
         f"{second}_vs_{first}": [curve for curve in curves if curve.keys[key] in (first, second)]
         for first, second in combinations(names, 2)
     }
-
-
-def _signed_range(links: np.ndarray) -> np.ndarray:
-    return np.ptp(links, axis=1) * np.where(links.argmax(axis=1) < links.argmin(axis=1), -1, 1)

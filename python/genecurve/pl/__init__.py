@@ -4,15 +4,19 @@ from .curves import curves, difference, gene_grid
 from .diagnostics import aic, pvalues, residuals
 from .embedding import embedding
 from .overview import clusters, heatmap
+from .samples import acf, check, model_comparison
 
 __all__ = [
+    "acf",
     "aic",
+    "check",
     "clusters",
     "curves",
     "difference",
     "embedding",
     "gene_grid",
     "heatmap",
+    "model_comparison",
     "pvalues",
     "residuals",
 ]

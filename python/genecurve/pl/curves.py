@@ -7,55 +7,71 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
-from ..models.lineage_curves import Band
+from ..design.curves import Curve
+from ..models.fit import Band
+from ..models.gam_fit import GamFit
 from ..models.lineage_fit import LineageFit
 from ..models.lineage_tests import Align
 from . import style
+from .samples import draw_samples
 
 
 def curves(
-    fit: LineageFit,
+    fit: LineageFit | GamFit,
     gene: Any,
     *,
     lineages: Any = None,
     conditions: Any = None,
-    cells: bool = True,
+    points: bool = True,
     band: Band = "pointwise",
     ax: Axes | None = None,
 ) -> Axes:
-    """A gene's cells, curves and 95% bands, at a typical depth and average covariates."""
-    mask, chosen = style.one_gene(fit, gene), fit.select_curves(lineages, conditions)
+    """A gene's cells or samples, curves and 95% bands, at a typical depth."""
+    mask = style.one_gene(fit, gene)
     ax, status = style.own_axes(ax), fit.genes["status"].to_numpy()[mask][0]
+    if isinstance(fit, LineageFit):
+        highest = _draw_cells(fit, mask, fit.select_curves(lineages, conditions), points, band, ax)
+        if fit.family != "gaussian":
+            _count_axis(ax, max(highest, 0.01))
+    elif lineages is None and conditions is None:
+        highest = draw_samples(fit, mask, points, band, ax)
+        if fit.family != "gaussian":
+            ax.set_ylim(-0.02 * highest, 1.15 * highest + 0.01)
+    else:
+        raise ValueError("lineages= and conditions= apply to the result of fit_lineages.")
+    title = style.text(gene) + ("" if status == "ok" else f" ({status})")
+    ax.set(title=title, ylabel=style.value_name(fit))
+    if len(ax.lines) > 1:
+        style.legend(ax)
+    return ax
+
+
+def _draw_cells(
+    fit: LineageFit, mask: np.ndarray, chosen: list[Curve], points: bool, band: Band, ax: Axes
+) -> float:
+    """Returns the highest value worth showing."""
     highest = 0.0
-    if cells:
+    if points:
         rows, times, colours = style.cells_on_curves(fit, chosen)
         values = fit.observed(mask, adjusted=True).to_numpy()[rows, 0]
         ax.scatter(times, values, c=colours, **style.dots(len(rows)))
         highest = np.quantile(values, 0.999)
-    shift = fit.typical_offset[mask][0]
     for curve in chosen:
         table = fit.predict(
             genes=mask, lineages=curve.lineage, conditions=curve.condition, band=band
         )
         shown = table[["mean", "lower", "upper"]].to_numpy().T
-        mean, lower, upper = shown + shift if fit.family == "gaussian" else shown * np.exp(shift)
+        mean, lower, upper = fit.shifted(shown, -fit.typical_offset[mask])
         line = style.line_style(fit, curve)
         ax.fill_between(table["time"], lower, upper, color=line["color"], alpha=0.25, linewidth=0)
         ax.plot(table["time"], mean, linewidth=2, label=style.curve_name(curve), **line)
         highest = np.fmax(highest, 1.2 * mean.max())
-    if fit.family != "gaussian":
-        _count_axis(ax, max(highest, 0.01))
-    title = style.text(gene) + ("" if status == "ok" else f" ({status})")
-    ax.set(
-        title=title, xlabel="pseudotime", ylabel="value" if fit.family == "gaussian" else "count"
-    )
-    if len(chosen) > 1:
-        style.legend(ax)
-    return ax
+    ax.set_xlabel("pseudotime")
+    return highest
 
 
 def gene_grid(
-    fit: LineageFit, genes: Sequence[Any], *, axes: Sequence[Axes] | None = None
+    fit: LineageFit | GamFit, genes: Sequence[Any], *, axes: Sequence[Axes] | None = None
 ) -> list[Axes]:
     """`curves` for each of a few genes, with one legend."""
     if not 1 <= len(genes) <= 100:
@@ -64,10 +80,8 @@ def gene_grid(
     for ax, gene in zip(drawn, genes, strict=True):
         if legend := curves(fit, gene, ax=ax).get_legend():
             legend.remove()
-    if axes is None and len(fit.design.curves) > 1:
-        drawn[0].figure.legend(
-            *drawn[0].get_legend_handles_labels(), loc="outside right upper", frameon=False
-        )
+    if axes is None and len(drawn[0].lines) > 1:
+        style.figure_legend(drawn[0])
     return drawn
 
 

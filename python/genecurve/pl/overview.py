@@ -101,7 +101,5 @@ def clusters(
             title=f"cluster {number}: {len(members)} genes", xlabel="pseudotime", ylabel="z-score"
         )
     if axes is None and len(curves) > 1:
-        drawn[0].figure.legend(
-            *drawn[0].get_legend_handles_labels(), loc="outside right upper", frameon=False
-        )
+        style.figure_legend(drawn[0])
     return drawn

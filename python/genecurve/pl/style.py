@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgb
 
 from ..data.dataset import find_genes
 from ..design.curves import Curve
+from ..models.fit import Fit
 from ..models.lineage_fit import LineageFit
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -31,9 +32,11 @@ def own_axes(ax: Axes | None, size: tuple[float, float] = (5, 3.6)) -> Axes:
     return ax
 
 
-def panels(axes: Sequence[Axes] | None, count: int, sharey: bool = False) -> list[Axes]:
+def panels(
+    axes: Sequence[Axes] | None, count: int, sharey: bool = False, columns: int = 3
+) -> list[Axes]:
     if axes is None:
-        columns = min(count, max(3, int(np.ceil(np.sqrt(count)))))
+        columns = min(count, max(columns, int(np.ceil(np.sqrt(count)))))
         rows = -(-count // columns)
         figure = plt.figure(figsize=(3.6 * columns, 2.8 * rows), layout="constrained")
         first = figure.add_subplot(rows, columns, 1)
@@ -72,7 +75,15 @@ def legend(ax: Axes) -> None:
     ax.legend(frameon=False, fontsize="small", **place)
 
 
-def one_gene(fit: LineageFit, gene: Any) -> np.ndarray:
+def figure_legend(ax: Axes) -> None:
+    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+
+
+def value_name(fit: Fit) -> str:
+    return "value" if fit.family == "gaussian" else "count"
+
+
+def one_gene(fit: Fit, gene: Any) -> np.ndarray:
     """A mask of the gene, or of the first if several have its name."""
     return np.arange(len(fit.genes)) == find_genes(fit.genes.index, [gene])[0]
 

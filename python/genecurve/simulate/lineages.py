@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..messages import check_whole
-from .shapes import random_curves
+from .shapes import add_response, effect_sizes, random_curves
 
 _TRUNK_ENDS = 0.3
 
@@ -63,14 +63,13 @@ def lineages(
     var["mean"] = np.exp(rng.uniform(*np.log(mean), n_genes))
     var["theta"] = np.exp(rng.uniform(*np.log(theta), n_genes))
 
-    def sizes(name: str, share: float) -> np.ndarray:
-        var[name] = rng.permutation(n_genes) < round(share * n_genes)
-        return var[name].to_numpy() * effect * rng.uniform(0.3, 1.7, n_genes)
-
-    link, var["shape"] = random_curves(time, sizes("dynamic", dynamic), rng)
+    link, var["shape"] = random_curves(
+        time, effect_sizes(var, "dynamic", dynamic, effect, rng), rng
+    )
     link += obs["log_depth"].to_numpy()[:, None] + np.log(var["mean"].to_numpy())
 
-    changes = sizes("diverging", diverging * (n_lineages > 1)) * rng.choice([-1, 1], n_genes)
+    changes = effect_sizes(var, "diverging", diverging * (n_lineages > 1), effect, rng)
+    changes *= rng.choice([-1, 1], n_genes)
     branches = rng.integers(n_lineages, size=n_genes)
     for fate in range(n_lineages if changes.any() else 0):
         on_branch = obs["lineage"].cat.codes.to_numpy() == fate
@@ -92,11 +91,7 @@ def lineages(
         obs["condition"] = pd.Categorical.from_codes(
             condition, [f"C{i + 1}" for i in range(n_conditions)]
         )
-        changes, last = sizes("responsive", responsive), condition == n_conditions - 1
-        in_level = rng.random(n_genes) < 0.5
-        var["response"] = np.where(changes == 0, "none", np.where(in_level, "level", "shape"))
-        link[last] += random_curves(time[last], changes * ~in_level, rng)[0]
-        link[last] += changes * in_level * rng.choice([-1, 1], n_genes)
+        add_response(link, time, condition == n_conditions - 1, var, responsive, effect, rng)
 
     shape = var["theta"].to_numpy()
     counts = rng.poisson(rng.standard_gamma(shape, link.shape) * np.exp(link) / shape)

@@ -1,8 +1,9 @@
-"""Random curves on times from 0 to 1."""
+"""Random changes, on times from 0 to 1."""
 
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 # Each takes times and a number from 0 to 1 that varies the shape, and spans about 0 to 1.
@@ -25,3 +26,28 @@ def random_curves(
         genes = (names == name) & (sizes != 0)
         curves[:, genes] = (shape(times[:, None], places[genes]) - 0.5) * (signs * sizes)[genes]
     return curves, np.where(sizes != 0, names, "flat")
+
+
+def effect_sizes(
+    var: pd.DataFrame, name: str, share: float, effect: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Sizes around `effect` for a share of the genes, marked in `var`, and 0 for the rest."""
+    var[name] = rng.permutation(len(var)) < round(share * len(var))
+    return var[name].to_numpy() * effect * rng.uniform(0.3, 1.7, len(var))
+
+
+def add_response(
+    link: np.ndarray,
+    times: np.ndarray,
+    rows: np.ndarray,
+    var: pd.DataFrame,
+    share: float,
+    effect: float,
+    rng: np.random.Generator,
+) -> None:
+    """Changes the level, or else the shape, of a share of the genes in these rows."""
+    changes = effect_sizes(var, "responsive", share, effect, rng)
+    in_level = rng.random(len(var)) < 0.5
+    var["response"] = np.where(changes == 0, "none", np.where(in_level, "level", "shape"))
+    link[rows] += random_curves(times[rows], changes * ~in_level, rng)[0]
+    link[rows] += changes * in_level * rng.choice([-1, 1], len(var))

@@ -62,3 +62,25 @@ def long_table(
     table |= {name: np.tile(column.to_numpy(), len(genes)) for name, column in places.items()}
     table |= {name: values.ravel() for name, values in columns.items()}
     return pd.DataFrame(table, copy=False)
+
+
+def signed_range(curves: list[np.ndarray]) -> np.ndarray:
+    """Each gene's largest range on any curve, negative if the peak comes before the trough."""
+    ranges = np.column_stack(
+        [
+            np.ptp(links, axis=1) * np.where(links.argmax(axis=1) < links.argmin(axis=1), -1, 1)
+            for links in curves
+        ]
+    )
+    return ranges[np.arange(len(ranges)), np.abs(ranges).argmax(axis=1)]
+
+
+def with_empirical_pvalues(table: pd.DataFrame, null_log10: np.ndarray) -> pd.DataFrame:
+    """Each p-value becomes the share of these null p-values that are as small."""
+    null, own = np.sort(null_log10[~np.isnan(null_log10)]), table["log10_pvalue"].to_numpy()
+    # A shuffle that leaves the labels as they were must tie, whatever the rounding.
+    below = np.searchsorted(null, own * (1 - 1e-6), side="right")
+    pvalue = np.where(np.isnan(own), np.nan, (1 + below) / (1 + len(null)))
+    return table.assign(
+        pvalue=pvalue, log10_pvalue=np.log10(pvalue), padj=benjamini_hochberg(pvalue)
+    )

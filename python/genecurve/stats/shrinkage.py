@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import digamma, polygamma
+
+from .._native import core
 
 # Genes always differ somewhat, whatever a sample of them suggests.
 _LEAST_VARIANCE = 0.25
@@ -47,3 +50,34 @@ def fit_dispersion_prior(
         variance = brentq(lambda value: regress(value)[1], variance, 1e3)
     intercept, slope = regress(variance)[0]
     return DispersionPrior(intercept, slope, (log_means.min(), log_means.max()), 1 / variance)
+
+
+def moderate(
+    variances: np.ndarray, dfs: np.ndarray, abundance: np.ndarray, reference: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Variances shrunk toward a trend in abundance, and their new degrees of freedom (Smyth 2004).
+
+    The prior is learnt from the `reference` genes, and is flat beyond their abundances.
+    """
+    reference = reference & (variances > 0) & (dfs > 0.5)
+    if reference.sum() < _FEWEST_GENES:
+        return variances, dfs
+    half = dfs[reference] / 2
+    logs = np.log(variances[reference]) - digamma(half) + np.log(half)
+    # A variance of nearly zero is a tie among counts, not news about the other genes.
+    logs = np.maximum(logs, np.median(logs) - 8)
+    n_knots = int(np.clip(reference.sum() // 50, 1, 4))
+    knots = np.unique(np.quantile(abundance[reference], np.linspace(0.02, 0.98, n_knots)))
+    basis = np.ones((len(variances), 1))
+    if len(knots) > 1:
+        basis = core.natural_spline(knots).evaluate(np.clip(abundance, knots[0], knots[-1]))
+    trend = basis @ np.linalg.lstsq(basis[reference], logs, rcond=None)[0]
+    spread = ((logs - trend[reference]) ** 2).sum() / (len(logs) - len(knots)) - polygamma(
+        1, half
+    ).mean()
+    # A sample of genes cannot show that they are all alike, only that they are nearly so.
+    spread = max(spread, 0) + polygamma(1, half).mean() / len(logs) ** 0.5
+    prior_half = brentq(lambda value: polygamma(1, value) - spread, 1e-3, 1e9)
+    prior = np.exp(trend + digamma(prior_half) - np.log(prior_half))
+    total = dfs + 2 * prior_half
+    return (dfs * variances + 2 * prior_half * prior) / total, total

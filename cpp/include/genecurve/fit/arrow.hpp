@@ -10,18 +10,25 @@ namespace genecurve {
 class ArrowInverse {
  public:
   explicit ArrowInverse(const Design& design)
-      : curves_(design.curves),
-        inner_(design.n_curve_columns),
-        border_(design.n_covariates()),
+      : inner_(design.curves.size() > 1 ? design.n_curve_columns : 0),
+        border_(design.n_columns() - inner_),
         entries_(Matrix::Zero(inner_ + border_, inner_ + border_)),
         blocks_(inner_, design.widest),
         coupling_(inner_, border_),
-        work_(simd::padded(std::max(design.widest, border_)), std::max(design.widest, border_)) {}
+        work_(simd::padded(std::max(design.widest, border_)), std::max(design.widest, border_)) {
+    for (const Curve& curve : design.curves)
+      if (inner_ > 0) curves_.push_back({curve.first_column, curve.first_column + curve.size()});
+  }
 
   // Returns false if the matrix is not positive definite.
   bool compute(const Matrix& h, const Vector& penalty) {
-    for (const Curve& curve : curves_) {
-      const Index first = curve.first_column, n = curve.size();
+    if (inner_ == 0) {
+      const bool ok = invert(h, penalty);
+      entries_ = work_.topRows(border_);
+      return ok;
+    }
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
       if (!invert(h.block(first, first, n, n), penalty.segment(first, n))) return false;
       const auto block = work_.topLeftCorner(n, n);
       entries_.block(first, first, n, n) = block;
@@ -38,8 +45,8 @@ class ArrowInverse {
     auto side = entries_.topRightCorner(inner_, border_);
     side.noalias() = -coupling_ * corner;
     entries_.bottomLeftCorner(border_, inner_) = side.transpose();
-    for (const Curve& curve : curves_) {
-      const Index first = curve.first_column, n = curve.size();
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
       entries_.block(first, first, n, n).noalias() -=
           side.middleRows(first, n) * coupling_.middleRows(first, n).transpose();
     }
@@ -47,8 +54,12 @@ class ArrowInverse {
   }
 
   void solve(const Vector& right, Vector& result) const {
-    for (const Curve& curve : curves_) {
-      const Index first = curve.first_column, n = curve.size();
+    if (inner_ == 0) {
+      result = entries_.lazyProduct(right);
+      return;
+    }
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
       result.segment(first, n) = blocks_.block(first, 0, n, n).lazyProduct(right.segment(first, n));
     }
     if (border_ == 0) return;
@@ -64,8 +75,8 @@ class ArrowInverse {
     if (border_ == 0) return result;
     result.topLeftCorner(inner_, inner_).noalias() =
         -entries_.topRightCorner(inner_, border_) * coupling_.transpose();
-    for (const Curve& curve : curves_) {
-      const Index first = curve.first_column, n = curve.size();
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
       result.block(first, first, n, n) = entries_.block(first, first, n, n);
     }
     return result;
@@ -82,7 +93,7 @@ class ArrowInverse {
     return simd::invert(work_, n);
   }
 
-  const std::vector<Curve>& curves_;
+  std::vector<Range> curves_;  // Empty for a lone curve, which is inverted with the covariates.
   Index inner_, border_;
   Matrix entries_, blocks_, coupling_, work_;
 };

@@ -23,7 +23,7 @@ template <class Family>
 class FlatnessTest {
  public:
   // `emphasis` is the share, 0 to 1, of each curve coefficient that the alternative keeps.
-  FlatnessTest(const Design& design, const Vector& emphasis, Solver<Family>& solver,
+  FlatnessTest(const Design& design, const Vector& emphasis, Solver<Likelihood<Family>>& solver,
                ScoreVariance& scores)
       : design_(design), emphasis_(emphasis), solver_(solver), scores_(scores) {}
 
@@ -108,7 +108,7 @@ class FlatnessTest {
 
   const Design& design_;
   const Vector& emphasis_;
-  Solver<Family>& solver_;
+  Solver<Likelihood<Family>>& solver_;
   ScoreVariance& scores_;
   Penalty penalty_;
   Estimate flat_;

@@ -3,6 +3,7 @@
 
 #include "genecurve/fit/donor_evidence.hpp"
 #include "genecurve/fit/flatness.hpp"
+#include "genecurve/fit/outcome.hpp"
 
 namespace genecurve {
 
@@ -20,13 +21,7 @@ struct Model {
   int min_cells = 1;
 };
 
-enum class Status : int { ok, all_zero, too_few_cells, constant, not_converged };
-
-struct GeneFit {
-  Status status = Status::ok;
-  int n_detected = 0, passes = 0;
-  double mean = 0;
-  Estimate estimate;
+struct GeneFit : Outcome {
   Vector log_lambda, edf;  // Per smooth; per column.
   double parameters = 0;   // The effective number, counting shared cells once.
   double scale = 1;        // See residual_scale.hpp.
@@ -54,14 +49,13 @@ class GeneFitter {
     auto& likelihood = solver_.likelihood;
     likelihood.load(gene, adjustments);
     likelihood.passes = 0;
-    GeneFit fit = screen();
+    GeneFit fit;
+    screen(likelihood.response(), Family::counts ? model_.min_cells : 1, fit);
     if (fit.status != Status::ok) return fit;
     penalty_ = penalty(model_.ridge);
     fit.estimate = solver_.reml(penalty_, prior);
     if (!fit.estimate.converged) fit.status = Status::not_converged;
-    fit.log_lambda.resize(solver_.searches.size());
-    for (Index j = 0; j < fit.log_lambda.size(); ++j)
-      fit.log_lambda[j] = solver_.searches[j].log_lambda;
+    fit.log_lambda = solver_.log_lambdas();
     fit.passes = likelihood.passes;
     return fit;
   }
@@ -80,7 +74,7 @@ class GeneFitter {
     if (!has_donors) fit.smoothed = sandwich(fit.estimate, penalty_);
 
     const Penalty weak = penalty(model_.weak);
-    const double floor = count_floor();
+    const double floor = count_floor(likelihood.response(), design_.n_curve_columns);
     if (Family::counts) likelihood.add_counts(floor);
     likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
     const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
@@ -130,30 +124,6 @@ class GeneFitter {
  private:
   static constexpr double test_tolerance = 0.1;
 
-  GeneFit screen() const {
-    const Response& response = solver_.likelihood.response();
-    GeneFit fit;
-    fit.n_detected = static_cast<int>(response.values.size());
-    fit.mean = response.sum.sum() / (response.weight.sum() + 1e-300);
-    if (fit.n_detected == 0)
-      fit.status = Status::all_zero;
-    else if (Family::counts && fit.n_detected < model_.min_cells)
-      fit.status = Status::too_few_cells;
-    else if ((response.sum - fit.mean * response.weight).cwiseAbs().maxCoeff() <=
-             1e-13 * std::abs(fit.mean))
-      fit.status = Status::constant;
-    return fit;
-  }
-
-  // Where a gene is off, its log mean and that mean's variance run away together, and a contrast
-  // sees nothing. Half a count per coefficient, or 2% of a sparse gene's counts, holds them. The
-  // rate is the same on every curve, so curves that are equal stay equal.
-  double count_floor() const {
-    const Response& response = solver_.likelihood.response();
-    const double counts = 1 / (2.0 / design_.n_curve_columns + 50 / response.sum.sum());
-    return counts / response.weight.dot(response.size);
-  }
-
   Penalty penalty(const Vector& precision) const {
     const Scale& scale = solver_.likelihood.scale;
     Penalty result{precision / (scale.unit * scale.unit), Vector::Zero(precision.size())};
@@ -188,7 +158,7 @@ class GeneFitter {
 
   const Model& model_;
   const Design& design_;
-  Solver<Family> solver_;
+  Solver<Likelihood<Family>> solver_;
   ScoreVariance scores_;
   FlatnessTest<Family> flatness_;
   Penalty penalty_;

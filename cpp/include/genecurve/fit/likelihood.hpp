@@ -26,6 +26,8 @@ class Likelihood {
   using Pack = simd::Pack;
 
  public:
+  static constexpr bool has_kappa = Family::has_kappa;
+
   explicit Likelihood(const Design& design)
       : gradient(design.n_columns()),
         hessian(Matrix::Zero(design.n_columns(), design.n_columns())),
@@ -59,6 +61,36 @@ class Likelihood {
   // Adds this many counts per unit of size to every row; a negative rate takes them back.
   void add_counts(double rate) {
     response_.sum += rate * response_.weight.cwiseProduct(response_.size);
+  }
+
+  // A start: sets gradient and hessian, at the gene's constant level, to those of a least-squares
+  // curve through a constant fit to each segment. Returns a first kappa.
+  double approximate() {
+    guesses_.clear();
+    double signal = 0, noise = 0;
+    for (const Group& group : design_.groups)
+      for (const Segment& segment : group.segments) {
+        const Guess guess = Family::guess(response_, segment.rows, scale);
+        guesses_.emplace_back(segment.rows.end, guess);
+        signal += guess.signal, noise += guess.noise;
+      }
+    const double kappa = std::clamp(std::log(signal / std::max(noise, 1e-300)),
+                                    scale.first_kappa_low, scale.first_kappa_high);
+    auto next = guesses_.begin();
+    Index end = 0;
+    double weight = 0, residual = 0;
+    products_.accumulate(
+        [&](Index i) {
+          if (i == end) {
+            weight = Family::information(next->second.mean, kappa);
+            residual = weight * (next->second.level - scale.level);
+            end = (next++)->first;
+          }
+          const Pack m = simd::load(&response_.weight[i]);
+          return RowTerms{m * residual, m * weight};
+        },
+        gradient, hessian);
+    return kappa;
   }
 
   // Sets sums, curve_loglik, gradient and the observed hessian.
@@ -129,6 +161,7 @@ class Likelihood {
   Family family_;
   Response response_;
   Vector state_, per_row_;
+  std::vector<std::pair<Index, Guess>> guesses_;
 };
 
 }  // namespace genecurve

@@ -148,20 +148,19 @@ class Products {
     const Index size = rows.size();
     const auto z = design_.continuous.middleRows(rows.begin, size);
     const double* position = design_.position.data() + rows.begin;
-    for (Index j = 0; j < z.cols(); ++j) {
-      local_vector_[width + j] += z.col(j).dot(scratch_.col(0).head(size));
-      if (!WithGram) continue;
+    const Index stride = design_.continuous.rows();
+    simd::add_dots(&local_vector_[width], z.data(), stride, z.cols(), &scratch_(0, 0), size);
+    for (Index j = 0; WithGram && j < z.cols(); ++j) {
       Pack m0{}, m1{}, m2{}, m3{};
       for (Index i = 0; i < size; i += simd::lanes) {
         const Pack u = simd::load(position + i), u2 = u * u;
         const Pack wz = simd::load(&scratch_(i, 1)) * simd::load(z.col(j).data() + i);
         m0 += wz, m1 += wz * u, m2 += wz * u2, m3 += wz * u * u2;
+        simd::store(&scratch_(i, 0), wz);
       }
       using simd::sum;
       simd::add_product(&local_(0, width + j), map, sum(m0), sum(m1), sum(m2), sum(m3));
-      for (Index l = 0; l <= j; ++l)
-        local_(width + l, width + j) +=
-            z.col(l).cwiseProduct(z.col(j)).dot(scratch_.col(1).head(size));
+      simd::add_dots(&local_(width, width + j), z.data(), stride, j + 1, &scratch_(0, 0), size);
     }
   }
 

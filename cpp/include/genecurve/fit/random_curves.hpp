@@ -9,14 +9,9 @@
 #include <Eigen/Cholesky>
 #include <vector>
 
-#include "genecurve/simd/small_matrix.hpp"
+#include "genecurve/fit/solver.hpp"
 
 namespace genecurve {
-
-struct Posterior {
-  Vector mean;
-  Matrix covariance;
-};
 
 // One donor's data as a normal likelihood for its coefficients, measured from the cell-level fit.
 struct DonorEvidence {

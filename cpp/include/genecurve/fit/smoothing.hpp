@@ -12,7 +12,7 @@
 #include <cmath>
 #include <vector>
 
-#include "genecurve/types.hpp"
+#include "genecurve/simd/math.hpp"
 
 namespace genecurve {
 
@@ -48,6 +48,7 @@ class SmoothingSearch {
     if (move * last_move_ > 0) reach_ *= 1.5;
     if (std::abs(move) > 0.05) last_move_ = move;
     anchor_ = log_lambda;
+    below_ = above_ = {};
   }
 
   void write(Vector& precision) const {
@@ -70,8 +71,9 @@ class SmoothingSearch {
     // At the top of the range the curve is straight to 1e-5 of a degree of freedom.
     const double highest = std::max(lowest_, std::log(1e5 * information_.maxCoeff()));
     const double before = freedom(log_lambda);
-    log_lambda = std::clamp(descend(global ? scan(highest) : log_lambda, highest), anchor_ - reach_,
-                            anchor_ + reach_);
+    const double target = descend(global ? scan(highest) : log_lambda, highest);
+    log_lambda =
+        std::clamp(global ? target : bracketed(target), anchor_ - reach_, anchor_ + reach_);
     return std::abs(freedom(log_lambda) - before);
   }
 
@@ -81,17 +83,33 @@ class SmoothingSearch {
  private:
   double freedom(double at) const { return (information_ / (information_ + std::exp(at))).sum(); }
 
+  // Where H is far from diagonal, as for a random effect with few levels, each update overshoots.
+  // Once the optimum has been seen from both sides, interpolate between them instead.
+  double bracketed(double target) {
+    const double pull = std::clamp(target - log_lambda, -2.0, 2.0);
+    (pull > 0 ? below_ : above_) = {log_lambda, pull};
+    if (below_.pull <= 0 || above_.pull >= 0) return target;
+    return below_.at + (above_.at - below_.at) * below_.pull / (below_.pull - above_.pull);
+  }
+
   double scan(double highest) const {
     double best = lowest_, best_score = HUGE_VAL;
-    for (double at = lowest_; at <= highest; at += 1) {
-      const double lambda = std::exp(at);
-      double score = -(evidence_ / (information_ + lambda)).sum(), product = 1;
-      for (const double information : information_) {
-        product *= 1 + information / lambda;
-        if (product > 1e200) score += std::log(product), product = 1;
+    simd::Pack lane{};
+    for (Index i = 0; i < simd::lanes; ++i) lane[i] = static_cast<double>(i);
+    for (double at = lowest_; at <= highest; at += simd::lanes) {
+      const simd::Pack inverse = simd::exp(-(at + lane - anchor_)) * std::exp(-anchor_);
+      simd::Pack score{}, excess{};
+      for (Index i = 0; i < information_.size(); ++i) {
+        const simd::Pack ratio = information_[i] * inverse;
+        score -= evidence_[i] * inverse / (1.0 + ratio);
+        // One logarithm serves the product of several factors.
+        excess += ratio + excess * ratio;
+        if (i % 8 == 7) score += simd::log1p(excess), excess = simd::Pack{};
       }
-      score += std::log(product);
-      if (score < best_score) best = at, best_score = score;
+      score += simd::log1p(excess);
+      for (Index i = 0; i < simd::lanes; ++i)
+        if (score[i] < best_score && at + lane[i] <= highest)
+          best = at + lane[i], best_score = score[i];
     }
     return best;
   }
@@ -116,7 +134,12 @@ class SmoothingSearch {
     return at;
   }
 
+  struct Side {
+    double at = 0, pull = 0;
+  };
+
   const Smooth& smooth_;
+  Side below_, above_;
   Eigen::ArrayXd information_, evidence_;
   double typical_, lowest_ = 0, anchor_ = 0, last_move_ = 0, reach_ = 0;
 };

@@ -20,6 +20,11 @@ struct KappaPrior {
   double mean = 0, precision = 0;
 };
 
+struct Posterior {
+  Vector mean;
+  Matrix covariance;
+};
+
 struct Estimate {
   Vector beta;
   double kappa = 0;
@@ -28,7 +33,8 @@ struct Estimate {
   bool converged = false;
 };
 
-template <class Family>
+// `Objective` is a Likelihood, or anything else with its public interface.
+template <class Objective>
 class Solver {
  public:
   Solver(const Design& design, const std::vector<Smooth>& smooths)
@@ -37,7 +43,6 @@ class Solver {
         searches(smooths.begin(), smooths.end()),
         ascent(Vector::Zero(design.n_columns())),
         step(ascent),
-        design_(design),
         slopes_{ascent, 0, ascent},
         drift_(ascent),
         trial_(ascent) {}
@@ -88,7 +93,13 @@ class Solver {
     return estimate;
   }
 
-  Likelihood<Family> likelihood;
+  Vector log_lambdas() const {
+    Vector result(searches.size());
+    for (Index j = 0; j < result.size(); ++j) result[j] = searches[j].log_lambda;
+    return result;
+  }
+
+  Objective likelihood;
   ArrowInverse inverse;
   std::vector<SmoothingSearch> searches;
   // The penalised gradient at the last evaluation, and the step taken from there.
@@ -106,38 +117,11 @@ class Solver {
     double other_slope = 0;  // The part of the slope that the likelihood itself does not give.
   };
 
-  // A weighted least-squares curve through a constant fit to each segment.
   Estimate start(const Penalty& penalty) {
-    const Scale& scale = likelihood.scale;
-    const Response& response = likelihood.response();
     pass_limit_ = likelihood.passes + most_passes;
-    guesses_.clear();
-    double signal = 0, noise = 0;
-    for (const Group& group : design_.groups)
-      for (const Segment& segment : group.segments) {
-        const Guess guess = Family::guess(response, segment.rows, scale);
-        guesses_.emplace_back(segment.rows.end, guess);
-        signal += guess.signal, noise += guess.noise;
-      }
-    Estimate estimate{penalty.centre};
-    estimate.kappa = std::clamp(std::log(signal / std::max(noise, 1e-300)), scale.first_kappa_low,
-                                scale.first_kappa_high);
-    auto next = guesses_.begin();
-    Index end = 0;
-    double weight = 0, residual = 0;
-    likelihood.products().accumulate(
-        [&](Index i) {
-          if (i == end) {
-            weight = Family::information(next->second.mean, estimate.kappa);
-            residual = weight * (next->second.level - scale.level);
-            end = (next++)->first;
-          }
-          const simd::Pack m = simd::load(&response.weight[i]);
-          return RowTerms{m * residual, m * weight};
-        },
-        ascent, likelihood.hessian);
+    Estimate estimate{penalty.centre, likelihood.approximate()};
     if (inverse.compute(likelihood.hessian, penalty.precision)) {
-      inverse.solve(ascent, step);
+      inverse.solve(likelihood.gradient, step);
       estimate.beta += step;
     }
     return estimate;
@@ -163,7 +147,7 @@ class Solver {
   bool update_smoothing(const Vector& beta, Penalty& penalty, bool global) {
     inverse.solve(slopes_.beta, drift_);
     for (SmoothingSearch& search : searches) search.drop_anchor();
-    for (int round = 0; round < 4 && !searches.empty(); ++round) {
+    for (int round = 0; round < 8 && !searches.empty(); ++round) {
       trial_ = beta + step;
       double change = 0;
       for (SmoothingSearch& search : searches) {
@@ -182,7 +166,7 @@ class Solver {
   // The likelihood is far from quadratic in kappa, and flat as kappa grows. But it is close to that
   // of a variance with a share proportional to exp(-kappa), whose maximum has a closed form.
   KappaStep kappa_step(Estimate& estimate, KappaPrior prior) const {
-    if (!Family::has_kappa) return {};
+    if (!Objective::has_kappa) return {};
     const Sums& sums = likelihood.sums;
     const double laplace = -(slopes_.score_kappa.dot(drift_) + slopes_.kappa) / 2;
     const double other =
@@ -241,10 +225,8 @@ class Solver {
     return estimate;
   }
 
-  const Design& design_;
   DeterminantSlopes slopes_;
   Vector drift_, trial_;
-  std::vector<std::pair<Index, Guess>> guesses_;
   int pass_limit_ = 0;
 };
 

@@ -1,6 +1,7 @@
-"""What `genecurve lineages` and `genecurve demo` write."""
+"""What each command writes."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,24 @@ import numpy as np
 import pandas as pd
 
 from .. import pl
+from ..messages import NothingToCompareError
 from ..models.lineage_fit import LineageFit
-from ..models.lineage_tests import NothingToCompareError
+from ..models.timecourse_fit import TimecourseFit
 from .output import write_table
 
 _MOST_PAIRED = 6
 _CURVE_POINTS = 20
 
+Tests = dict[str, Callable[[], pd.DataFrame]]
 
-def write_results(
+
+def write_lineages(
     fit: LineageFit, folder: Path, window: Any = None, align: Any = "absolute", threshold: float = 0
 ) -> str:
-    """Returns a summary in words."""
     several = len(fit.lineages) > 1
     common: dict[str, Any] = {"min_log2_fold_change": threshold}
     pairs: dict[str, Any] = common | {"pairwise": 2 < len(fit.lineages) <= _MOST_PAIRED}
-    tests: dict[str, Callable[[], pd.DataFrame]] = {
+    tests: Tests = {
         "association": lambda: fit.test_association(per_lineage=several),
         "start_vs_end": lambda: fit.test_start_vs_end(per_lineage=several, **common),
     }
@@ -39,6 +42,30 @@ def write_results(
             per_lineage=several, pairwise=pairwise, **common
         )
 
+    notes = [f"Lineages were compared in {align} time."] * several
+    summary = _write(fit, folder, tests, {"summary": fit.describe()}, notes)
+    if (fit.genes["status"] == "ok").any():
+        _save(pl.heatmap(fit), folder / "heatmap.png")
+    return summary
+
+
+def write_timecourse(fit: TimecourseFit, folder: Path, threshold: float) -> str:
+    tests: Tests = {"time": partial(fit.test_time, per_condition=True)}
+    if fit.conditions:
+        pairwise = 2 < len(fit.conditions) <= _MOST_PAIRED
+        test = partial(fit.test_condition, pairwise=pairwise, min_log2_fold_change=threshold)
+        tests |= {
+            "condition": test,
+            "condition_level": partial(test, "level"),
+            "condition_shape": partial(test, "shape"),
+        }
+    return _write(fit, folder, tests, {"terms": fit.summary()}, [])
+
+
+def _write(
+    fit: Any, folder: Path, tests: Tests, others: dict[str, pd.DataFrame], notes: list[str]
+) -> str:
+    """The first test picks the genes to draw. Returns a summary in words."""
     lines, tables = [repr(fit)], {}
     for name, test in tests.items():
         try:
@@ -47,22 +74,14 @@ def write_results(
             lines.append(f"{name}: not tested. {reason}")
         else:
             lines.append(f"{name}: {(tables[name]['padj'] < 0.05).sum()} genes with padj < 0.05")
-    if several:
-        lines.append(f"Lineages were compared in {align} time.")
-    tables |= {
-        "genes": fit.genes,
-        "summary": fit.describe(),
-        "curves": fit.predict(n_points=_CURVE_POINTS),
-    }
+    top = np.argsort(next(iter(tables.values()))["log10_pvalue"].to_numpy())[:9]
+    tables |= others | {"genes": fit.genes, "curves": fit.predict(n_points=_CURVE_POINTS)}
     for name, table in tables.items():
         write_table(table, folder / f"{name}.tsv")
 
     plt.switch_backend("agg")
-    top = np.argsort(tables["association"]["log10_pvalue"].to_numpy())[:9]
     _save(pl.gene_grid(fit, list(fit.genes.index[top]))[0], folder / "curves.png")
-    if (fit.genes["status"] == "ok").any():
-        _save(pl.heatmap(fit), folder / "heatmap.png")
-    summary = "\n".join(lines)
+    summary = "\n".join(lines + notes)
     (folder / "fit.txt").write_text(summary + "\n", encoding="utf-8")
     return summary
 

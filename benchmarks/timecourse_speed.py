@@ -1,0 +1,61 @@
+"""Times fit plus summary beside a loop of mgcv's, on 36 samples."""
+
+from functools import partial
+from typing import Any
+
+from common import gc, row, run_r, seconds
+
+import numpy as np
+import pandas as pd
+
+ONE = "~ s(time, k=6)"
+TWO = "~ {0} + s(time, k=6) + s(time, k=6, by={0})"
+
+
+def fit_and_test(values: pd.DataFrame, formula: str, **options: Any) -> None:
+    gc.fit_gam(values, formula, n_jobs=1, **options).summary()
+
+
+def main() -> None:
+    row("model", "mgcv, ms a gene", "20,000 genes, µs a gene", "ratio", "2,000 genes", "ratio")
+    for name, family, fitter, formula in (
+        ("NB, one smooth", "nb", "gam", ONE),
+        ("NB, two conditions", "nb", "gam", TWO),
+        ("Gaussian, one smooth", "gaussian", "gam", ONE),
+        ("Gaussian, two conditions", "gaussian", "gam", TWO),
+        ("Gaussian, AR(1) and subjects; gamm", "gaussian", "gamm", ONE + " + s(subject, bs='re')"),
+    ):
+        serial = {"rho": 0.6, "subject_sd": 0.2} if fitter == "gamm" else {}
+        samples = gc.simulate.timecourse(
+            n_genes=20_000, n_conditions=2, dynamic=0.3, responsive=0.1, **serial
+        )
+        models = pd.DataFrame(
+            [
+                {
+                    "name": name,
+                    "family": family,
+                    "fitter": fitter,
+                    "formula": formula.format("ordered"),
+                }
+            ]
+        )
+        peer = run_r(
+            "mgcv_gam.R", samples=samples.obs, values=samples[:, :61].to_df(), models=models
+        )
+        theirs, found = peer["seconds"][1:].mean(), []
+        values = samples.to_df() if family == "nb" else np.log(samples.to_df() + 0.5)
+        options = {"obs": samples.obs, "subject": "subject" if serial else None}
+        for n_genes in (20_000, 2000):
+            work = partial(
+                fit_and_test,
+                values.iloc[:, :n_genes].copy(),
+                formula.format("condition"),
+                **options,
+            )
+            ours = seconds(work) / n_genes
+            found += [1e6 * ours, f"{theirs / ours:.0f}x"]
+        row(name, 1e3 * theirs, *found)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""An additive model's matrix, for its own samples and for new ones."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..data.observations import labels
+from ..messages import listing, unknown
+from .confounding import dependent_columns
+from .formula import MOST_COLUMNS, OrdinaryTerms, ParsedFormula, evaluate, variables_of
+from .terms import Term, build_terms
+
+
+class GamDesign:
+    """The columns are the intercept, the ordinary terms (standardised), then each other term's."""
+
+    def __init__(self, formula: ParsedFormula, frame: pd.DataFrame, notes: list[str]) -> None:
+        self.formula = formula = _with_main_effects(formula, frame, notes)
+        self.frame = frame
+        self._ordinary = OrdinaryTerms(formula.ordinary, frame) if formula.ordinary else None
+        plain = self._ordinary.matrix.toarray() if self._ordinary else np.empty((len(frame), 0))
+        self._centres, self.spreads = (
+            plain.mean(axis=0),
+            plain.std(axis=0) + (np.ptp(plain, axis=0) == 0),
+        )
+        self._ordinary_variables = variables_of(formula.ordinary)
+        self._known_rows: dict[tuple, np.ndarray] = {}
+        self.terms = build_terms(formula.smooths, frame, notes)
+
+        self.term_of_column = ["Intercept", *(self._ordinary.terms if self._ordinary else [])]
+        self.term_of_column += [term.name for term in self.terms for _ in term.orders]
+        if len(self.term_of_column) > MOST_COLUMNS:
+            raise ValueError(
+                f"The model has {len(self.term_of_column)} columns; the limit is {MOST_COLUMNS}."
+            )
+        self.x = self._assemble(plain, [term.at(frame) for term in self.terms])
+        free = self.free_columns
+        if len(dependent := dependent_columns(self.x[:, free].T @ self.x[:, free])):
+            names = dict.fromkeys(self.term_of_column[column] for column in free[dependent])
+            raise ValueError(
+                f"These terms are confounded: {listing(names)}. Drop one or, if it identifies the "
+                "subject, pass it as subject=."
+            )
+
+    @property
+    def free_columns(self) -> np.ndarray:
+        penalised = [
+            column for term in self.terms for column in self.columns(term.name)[term.n_free :]
+        ]
+        return np.setdiff1d(np.arange(len(self.term_of_column)), penalised).astype(int)
+
+    @property
+    def ordinary_terms(self) -> list[str]:
+        return list(dict.fromkeys(self.term_of_column[1 : 1 + len(self.spreads)]))
+
+    @property
+    def smooths(self) -> list[Term]:
+        return [term for term in self.terms if not term.is_random]
+
+    def columns(self, term: str) -> np.ndarray:
+        return np.flatnonzero([name == term for name in self.term_of_column])
+
+    def rows(self, newdata: pd.DataFrame) -> np.ndarray:
+        """Variables that are absent are averaged over the samples; absent random effects are 0."""
+        new = self._typed(newdata)
+        plain = np.empty((len(new), 0))
+        if self._ordinary:
+            given = new[[name for name in self._ordinary_variables if name in new]]
+            key = (*given, *given.astype(object).to_numpy().ravel(), len(given))
+            if key not in self._known_rows:
+                self._known_rows = {
+                    key: self._averaged(self._ordinary.at, self._ordinary_variables, new)
+                } | (self._known_rows if len(self._known_rows) < 50 else {})
+            plain = self._known_rows[key]
+        parts = [
+            np.zeros((len(new), len(term.orders)))
+            if term.is_random and not set(term.variables) <= set(new)
+            else self._averaged(term.at, term.variables, new)
+            for term in self.terms
+        ]
+        return self._assemble(plain, parts)
+
+    def _assemble(self, plain: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
+        return np.hstack([np.ones((len(plain), 1)), (plain - self._centres) / self.spreads, *parts])
+
+    def _typed(self, newdata: pd.DataFrame) -> pd.DataFrame:
+        columns = {}
+        for name in self.frame.columns.intersection(newdata.columns):
+            if self.frame[name].dtype != "category":
+                columns[name] = newdata[name].to_numpy(dtype=float)
+                continue
+            known = self.frame[name].cat.categories
+            columns[name] = labels(newdata[name]).set_categories(known)
+            if columns[name].isna().any():
+                raise unknown(
+                    f"level of {name}", newdata[name][columns[name].isna()].iloc[0], known
+                )
+        return pd.DataFrame(columns, index=range(len(newdata)))
+
+    def _averaged(
+        self, at: Callable[[pd.DataFrame], np.ndarray], variables: list[str], new: pd.DataFrame
+    ) -> np.ndarray:
+        absent = [name for name in variables if name not in new]
+        if not absent:
+            return at(new)
+        given = new[[name for name in variables if name in new]]
+        groups = (
+            given.groupby(list(given), observed=True, sort=False, dropna=False).ngroup()
+            if len(given.columns)
+            else np.zeros(len(new), int)
+        )
+        _, examples, which = np.unique(groups, return_index=True, return_inverse=True)
+        seen = self.frame.groupby(absent, observed=True).size().rename("_count").reset_index()
+        crossed = seen[absent].iloc[np.tile(seen.index, len(examples))].reset_index(drop=True)
+        for name in given:
+            crossed[name] = given[name].array[np.repeat(examples, len(seen))]
+        values = at(crossed).reshape(len(examples), len(seen), -1)
+        return np.average(values, axis=1, weights=seen["_count"])[which]
+
+
+def _with_main_effects(
+    formula: ParsedFormula, frame: pd.DataFrame, notes: list[str]
+) -> ParsedFormula:
+    """Smooths by a factor sum to zero, so only its main effect lets them differ in level."""
+    for by in dict.fromkeys(call.by for call in formula.smooths):
+        if (
+            by
+            and evaluate(by, frame).dtype == "category"
+            and not {by, f"C({by})"} & set(formula.ordinary)
+        ):
+            notes.append(f"The main effect of {by} was added to the formula.")
+            formula = replace(formula, ordinary=(*formula.ordinary, by))
+    return formula

@@ -1,0 +1,135 @@
+"""The smooth and random terms of an additive model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..data.observations import labels
+from . import bases
+from .formula import MOST_COLUMNS, SmoothCall, as_term, evaluate, variables_of
+from .smooths import diagonalise
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    name: str
+    call: SmoothCall
+    at: Callable[[pd.DataFrame], np.ndarray]  # NaN outside the sampled range.
+    orders: np.ndarray  # Of each column: 0 is a level, 1 a slope, 2 the first bend, and so on.
+    wiggliness: np.ndarray  # Of the last columns, which are the penalised ones.
+    variables: list[str]
+    is_difference: bool = False
+
+    @property
+    def is_random(self) -> bool:
+        return self.call.bs == "re"
+
+    @property
+    def n_free(self) -> int:
+        return len(self.orders) - len(self.wiggliness)
+
+
+def build_terms(calls: tuple[SmoothCall, ...], frame: pd.DataFrame, notes: list[str]) -> list[Term]:
+    references = {call.expression for call in calls if call.by is None}
+    terms = []
+    for call in calls:
+        if call.bs == "re":
+            terms.append(_random_term(call, frame))
+        else:
+            terms += _smooth_terms(call, frame, call.expression in references, notes)
+    names = [term.name for term in terms]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"The formula has {repeated[0]} twice.")
+    return terms
+
+
+def _random_term(call: SmoothCall, frame: pd.DataFrame) -> Term:
+    levels = labels(evaluate(call.expression, frame)).categories
+    if not 2 <= len(levels) <= MOST_COLUMNS:
+        raise ValueError(
+            f"s({call.expression}, bs='re') needs 2 to {MOST_COLUMNS} levels, not {len(levels)}."
+        )
+
+    def at(new: pd.DataFrame) -> np.ndarray:
+        codes = labels(evaluate(call.expression, new)).set_categories(levels).codes
+        return (codes[:, None] == np.arange(len(levels))).astype(float)
+
+    name, variables = (
+        f"s({call.expression})".replace("`", ""),
+        variables_of([as_term(call.expression)]),
+    )
+    return Term(name, call, at, np.zeros(len(levels)), np.ones(len(levels)), variables)
+
+
+def _smooth_terms(
+    call: SmoothCall, frame: pd.DataFrame, has_reference: bool, notes: list[str]
+) -> list[Term]:
+    """One term or, by a factor, one per level. Beside a reference smooth they are differences."""
+    name, column = f"s({call.expression})".replace("`", ""), evaluate(call.expression, frame)
+    if column.dtype == "category" or not np.isfinite(column).all():
+        raise ValueError(f"{name} needs finite numbers. For a factor, drop the s() or use bs='re'.")
+    x = column.to_numpy()
+    raw = _raw_basis(call, np.unique(x), name, notes)
+    mixture, wiggliness = diagonalise(raw.at(x), x, np.ones(len(x)), raw.penalty, raw.n_free)
+    variables = variables_of(map(as_term, filter(None, (call.expression, call.by))))
+
+    def term(suffix: str, multiplier: Callable[[pd.DataFrame], np.ndarray], first: int) -> Term:
+        seen = x[multiplier(frame) != 0]
+        rounding = 1e-6 * np.ptp(x)
+        low, high = (
+            (-np.inf, np.inf) if call.period else (seen.min() - rounding, seen.max() + rounding)
+        )
+
+        def at(new: pd.DataFrame) -> np.ndarray:
+            places, weights = evaluate(call.expression, new).to_numpy(dtype=float), multiplier(new)
+            inside = (places >= low) & (places <= high)
+            values = raw.at(np.where(inside, places, x[0])) @ mixture[:, first:]
+            return values * np.where(inside | (weights == 0), weights, np.nan)[:, None]
+
+        orders = np.arange(first, mixture.shape[1])
+        # A cycle's first sine and cosine are equally smooth, as is each later pair.
+        orders = (orders + 1) // 2 * 2 - 1 + (orders == 0) if call.bs == "cc" else orders
+        return Term(
+            name + suffix, call, at, orders, wiggliness, variables, bool(suffix) and has_reference
+        )
+
+    # Without its constant, a smooth sums to zero over the samples.
+    if (by := call.by) is None:
+        return [term("", lambda new: np.ones(len(new)), 1)]
+    label, values = ":" + by.replace("`", ""), evaluate(by, frame)
+    if values.dtype != "category":
+        if np.ptp(values) == 0:
+            raise ValueError(f"In {name}, by={by} is constant.")
+        return [term(label, lambda new: evaluate(by, new).to_numpy(dtype=float), 0)]
+
+    def indicator(level: str) -> Callable[[pd.DataFrame], np.ndarray]:
+        return lambda new: (evaluate(by, new) == level).to_numpy(dtype=float)
+
+    levels = values.cat.categories[1:] if has_reference else values.cat.categories
+    return [term(label + level, indicator(level), 1) for level in levels]
+
+
+def _raw_basis(
+    call: SmoothCall, distinct: np.ndarray, name: str, notes: list[str]
+) -> bases.RawBasis:
+    if len(distinct) < 2:
+        raise ValueError(f"{name} needs two or more distinct values.")
+    available = len(distinct)
+    if call.period:
+        available = len(np.unique(((distinct - distinct[0]) / call.period).round(9) % 1)) + 1
+    k = min(call.k, available)
+    if call.k > available < 4 and not call.period:
+        note = f"{name} has only {len(distinct)} distinct values, so it is fitted as a factor."
+        notes += [note] * (note not in notes)
+        return bases.factor(distinct)
+    if k < call.k:
+        note = f"In {name}, k is capped at {k} by the number of distinct values."
+        notes += [note] * (note not in notes)
+    if k < 4 and call.bs in ("ps", "cc"):
+        raise ValueError(f"bs={call.bs!r} needs k of 4 or more, but {name} has {k}.")
+    if call.bs == "cc":
+        return bases.cyclic(distinct, k, call.period)
+    makers = {"tp": bases.thin_plate, "cr": bases.cubic_regression, "ps": bases.p_spline}
+    return makers[call.bs](distinct, k)

@@ -1,0 +1,92 @@
+"""What every fit has."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import Dataset
+from ..stats.results import LINEAR, LOG2
+from .engine import STATUSES, Arrays
+
+Band = Literal["pointwise", "simultaneous"]
+BANDS = ("pointwise", "simultaneous")
+MOST_POINTS = 10**6
+_FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
+
+
+class Fit:
+    """
+    Attributes
+    ----------
+    genes
+        A row per gene. A missing number has its reason in `status`.
+    notes
+        What was decided or left out on the user's behalf.
+    """
+
+    genes: pd.DataFrame
+
+    def __init__(
+        self, family: str, dataset: Dataset, positions: np.ndarray, arrays: Arrays, notes: list[str]
+    ) -> None:
+        self.family, self.dataset, self.notes = family, dataset, notes
+        self.scale = LINEAR if family == "gaussian" else LOG2
+        self._positions, self._arrays = positions, arrays
+        statuses = STATUSES[arrays["status"][:, 0].astype(int)]
+        self._status = pd.Series(statuses, dataset.genes[positions], name="status")
+
+    def inverse_link(self, link: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return link if self.family == "gaussian" else np.exp(link)
+
+    def _describe(self, observations: str, model: str) -> str:
+        counts = ", ".join(
+            f"{count} {status}" for status, count in self._status.value_counts().items()
+        )
+        genes = f"{len(self.genes)} {_FAMILY_NAMES[self.family]} genes"
+        title = f"{type(self).__name__}: {genes}, {observations}"
+        return "\n".join([title, model, f"Genes: {counts}", *self.notes])
+
+    def _basic_gene_table(self, parameters: np.ndarray) -> pd.DataFrame:
+        arrays, kappa = self._arrays, self._arrays["kappa"][:, 0]
+        spreads = {"nb": {"theta": np.exp(kappa)}, "gaussian": {"sigma": np.exp(-kappa / 2)}}
+        spread, loglik = spreads.get(self.family, {}), arrays["loglik"][:, 0]
+        columns = {
+            "status": self._status.to_numpy(),
+            "n_detected": arrays["n_detected"][:, 0].astype(int),
+            "mean": arrays["mean"][:, 0],
+            **spread,
+            "edf": arrays["edf"].sum(axis=1),
+            "loglik": loglik,
+            "aic": 2 * (parameters + len(spread) - loglik),
+        }
+        return pd.DataFrame(columns, index=self._status.index)
+
+    def _band_columns(
+        self, link: np.ndarray, se: np.ndarray, margin: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        mean, lower, upper = (
+            self.inverse_link(each) for each in (link, link - margin, link + margin)
+        )
+        return {"link": link, "se": se, "mean": mean, "lower": lower, "upper": upper}
+
+    def _variance(self, mean: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        spread = np.exp(-self._arrays["kappa"][genes, 0])
+        if self.family == "gaussian":
+            return spread
+        return mean + spread * mean**2 * (self.family == "nb")
+
+    def shifted(self, values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+        """The values as they would be with these shifts taken off their links."""
+        return values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
+
+    def _cell_table(self, values: np.ndarray, genes: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, self.dataset.observations.obs.index, self.genes.index[genes])
+
+
+def as_times(times: Any) -> np.ndarray:
+    values = np.atleast_1d(np.asarray(times, dtype=float))
+    if values.ndim != 1 or not 0 < len(values) <= MOST_POINTS:
+        raise ValueError(f"times must be a list of 1 to {MOST_POINTS} numbers.")
+    return values

@@ -1,0 +1,112 @@
+import genecurve as gc
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_calibrated
+
+
+def null_samples(times, n_replicates, **options):
+    return gc.simulate.timecourse(times, n_replicates, 6000, **{"dynamic": 0, "rng": 7, **options})
+
+
+@pytest.mark.parametrize("family", ["nb", "gaussian"])
+@pytest.mark.parametrize(("n_times", "n_replicates"), [(3, 4), (6, 2), (12, 1), (6, 3)])
+def test_few_samples(family, n_times, n_replicates):
+    fit = gc.fit_timecourse(null_samples(range(n_times), n_replicates, family=family), "time")
+    for table in (fit.test_time(), fit.test_nonlinearity(), fit.summary()):
+        assert_calibrated(table)
+
+
+def test_mgcvs_own_test_is_liberal_with_12_samples():
+    fit = gc.fit_timecourse(null_samples(range(6), 2), "time", dispersion="gene")
+    assert (fit.summary("wood")["pvalue"] < 0.05).mean() > 0.09
+    assert_calibrated(fit.summary())
+
+
+def test_conditions_that_share_a_strong_trend_at_uneven_times():
+    samples = null_samples((0, 0.5, 1, 2, 8, 24), 3, n_conditions=2, dynamic=1, effect=2)
+    fit = gc.fit_timecourse(samples, "time", condition="condition")
+    for kind in ("any", "level", "shape"):
+        assert_calibrated(fit.test_condition(kind))
+    for term, table in fit.summary().groupby("term"):
+        if "condition" in term:
+            assert_calibrated(table)
+
+
+@pytest.mark.parametrize("family", ["nb", "gaussian"])
+@pytest.mark.parametrize("times", [range(12), np.arange(12) ** 1.5])
+def test_subjects_with_serial_correlation(family, times):
+    samples = null_samples(times, 2, n_conditions=2, rho=0.6, subject_sd=0.3, family=family)
+    fit = gc.fit_timecourse(samples, "time", condition="condition", subject="subject")
+    assert fit.serial.rho == pytest.approx(0.6, abs=0.06)
+    assert_calibrated(fit.test_time())
+    for kind in ("any", "level", "shape"):
+        assert_calibrated(fit.test_condition(kind))
+    ignored = gc.fit_timecourse(samples, "time", condition="condition")
+    assert (ignored.test_condition()["pvalue"] < 0.05).mean() > 0.3
+
+
+def test_paired_subjects_and_the_test_of_a_random_effect():
+    samples = null_samples(range(5), 4, n_conditions=2, family="gaussian")
+    samples.obs["donor"] = donor = samples.obs["subject"].cat.codes % 4
+    samples.X = samples.X + np.random.default_rng(0).normal(0, 0.5, (4, 6000))[donor]
+    fit = gc.fit_timecourse(samples, "time", condition="condition", subject="donor")
+    assert_calibrated(fit.test_condition("level"))
+    by_term = dict(iter(fit.summary().groupby("term")))
+    assert_calibrated(by_term["s(donor series)"])
+    assert (by_term["s(donor)"]["pvalue"] < 0.05).mean() > 0.9
+
+
+@pytest.mark.parametrize("family", ["nb", "gaussian"])
+def test_one_series(family):
+    samples = null_samples(range(48), 1, rho=0.6, family=family)
+    assert_calibrated(gc.fit_timecourse(samples, "time").test_time())
+    lone = [
+        gc.fit_timecourse(y, samples.obs["time"].to_numpy()).test_time() for y in samples.X.T[:200]
+    ]
+    assert pd.concat(lone)["pvalue"].notna().all()
+    assert (pd.concat(lone)["pvalue"] < 0.05).mean() <= 0.065
+
+
+def test_sparse_genes_are_not_liberal():
+    samples = null_samples(range(6), 2, mean=(0.1, 200))
+    pvalues = (
+        gc.fit_timecourse(samples, "time").test_time()["pvalue"][samples.var["mean"] < 5].dropna()
+    )
+    assert (pvalues < 0.05).mean() <= 0.065
+    assert (pvalues < 0.001).mean() <= 0.0035
+
+
+def test_false_discoveries_and_bands():
+    samples = null_samples(range(8), 3, n_conditions=2, dynamic=0.2, responsive=0.2)
+    fit = gc.fit_timecourse(samples, "time", condition="condition")
+    for table, true in (
+        (fit.test_time(conditions="C1"), "dynamic"),
+        (fit.test_condition(), "responsive"),
+    ):
+        called = table["padj"] < 0.05
+        assert (called & ~samples.var[true]).sum() <= 0.08 * called.sum()
+        assert (called & samples.var[true]).sum() > 0.7 * samples.var[true].sum()
+    flat = samples.var.query("not dynamic and not responsive")
+    table = gc.fit_timecourse(samples, "time", offset="log_depth").predict(
+        genes=flat.index, n_points=20, band="simultaneous"
+    )
+    truth = flat["mean"][table["gene"]].to_numpy()
+    assert (
+        0.92
+        < ((table["lower"] < truth) & (truth < table["upper"])).groupby(table["gene"]).all().mean()
+        < 0.98
+    )
+
+
+def test_permutations_keep_subjects_whole():
+    samples = gc.simulate.timecourse(
+        range(5), 5, 4400, n_conditions=2, dynamic=0.05, rho=0.5, subject_sd=0.4, family="gaussian"
+    )
+    fit = gc.fit_timecourse(samples, "time", condition="condition", subject="subject")
+    options = {"test": "permutation", "n_permutations": 5, "rng": 0}
+    assert_calibrated(fit.test_condition(**options))
+    table = fit.test_time(**options)
+    assert_calibrated(table[~samples.var["dynamic"]])
+    assert (table["padj"][samples.var["dynamic"]] < 0.05).mean() > 0.7
+    assert table["pvalue"].min() == 1 / (1 + 5 * 4400)
