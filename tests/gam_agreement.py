@@ -15,8 +15,8 @@ _SPECIFICATIONS = {
     "binary": ("~ s(time, k=5) + s(time, k=5, by=treated)", None, "gam", {}),
     "re": (_SUBJECTS, None, "gam", {}),
     "gcv": (_ONE.format("tp"), None, "gcv", {"method": "GCV"}),
-    "bam": (_SUBJECTS, None, "bam", {"subject": "subject", "rho": 0.5}),
-    "gamm": (_SUBJECTS, None, "gamm", {"subject": "subject", "rho": "gene"}),
+    "bam": (_SUBJECTS, None, "bam", {"subject": "subject", "time": "step", "rho": 0.5}),
+    "gamm": (_SUBJECTS, None, "gamm", {"subject": "subject", "time": "step", "rho": "gene"}),
 }
 MODELS = pd.DataFrame(
     [
@@ -29,7 +29,8 @@ MODELS = pd.DataFrame(
 
 
 def fit_model(name, counts, samples):
-    model = MODELS.loc[name]
+    # mgcv's AR(1) counts samples, whatever the time between them.
+    model, samples = MODELS.loc[name], samples.assign(step=samples["time"].rank(method="dense"))
     gaussian = model["family"] == "gaussian"
     values = np.log(counts + 0.5).sub(samples["log_depth"], axis=0) if gaussian else counts
     offset = None if gaussian else "log_depth"

@@ -21,13 +21,16 @@ void bind_fit(py::module_& module) {
                             donor, reference});
            }),
            py::kw_only(), "curves"_a, "cell"_a, "curve"_a, "time"_a, "weight"_a, "offset"_a,
-           "stratum"_a, "continuous"_a, "levels"_a, "donor"_a, "reference"_a);
+           "stratum"_a, "continuous"_a, "levels"_a, "donor"_a, "reference"_a)
+      .def("mix", [](Design& design, Matrix probabilities, Matrix basis, Matrix membership) {
+        design.mixture = {probabilities, basis, membership};
+      });
 
   py::class_<Model>(module, "Model", py::module_local())
       .def(py::init<Design, std::vector<Smooth>, Vector, Vector, Vector, std::vector<Range>, Range,
-                    int>(),
+                    int, std::optional<std::vector<Indices>>>(),
            py::kw_only(), "design"_a, "smooths"_a, "ridge"_a, "weak"_a, "emphasis"_a,
-           "curve_sets"_a, "sample_columns"_a, "min_cells"_a)
+           "curve_sets"_a, "sample_columns"_a, "min_cells"_a, "hypotheses"_a = py::none())
       .def("donor_columns", [](const Model& model, int donor) {
         return columns_outside(model.design.donors.at(donor), model.sample_columns);
       });

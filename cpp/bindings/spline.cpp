@@ -6,6 +6,7 @@ using namespace py::literals;
 
 void bind_spline(py::module_& module) {
   py::class_<Basis>(module, "Basis", py::module_local())
+      .def(py::init<Vector, std::vector<Piece>>())
       .def_readonly("knots", &Basis::knots)
       .def_property_readonly("size", &Basis::size)
       .def("evaluate", &Basis::evaluate, "times"_a, "derivative"_a = 0)

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from .data.normalise import log_cpm as log_cpm
     from .data.normalise import vst as vst
     from .data.thinning import split_counts as split_counts
+    from .models.branch_fit import BranchFit as BranchFit
+    from .models.branches import fit_branches as fit_branches
     from .models.compare_models import compare_models as compare_models
     from .models.evaluate_k import evaluate_k as evaluate_k
     from .models.gam import fit_gam as fit_gam
@@ -24,12 +26,14 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line starts at once.
 _SUBMODULES = ["pl", "simulate"]
 _HOMES = {
+    "BranchFit": ".models.branch_fit",
     "GamFit": ".models.gam_fit",
     "LineageFit": ".models.lineage_fit",
     "PooledFit": ".models.pooled",
     "TimecourseFit": ".models.timecourse_fit",
     "compare_models": ".models.compare_models",
     "evaluate_k": ".models.evaluate_k",
+    "fit_branches": ".models.branches",
     "fit_gam": ".models.gam",
     "fit_lineages": ".models.lineages",
     "fit_timecourse": ".models.gam",

@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from .branches import branches
 from .demo import demo
 from .lineages import lineages
 from .options import spread_lists
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command(no_args_is_help=True)(lineages)
 app.command(no_args_is_help=True)(timecourse)
+app.command(no_args_is_help=True)(branches)
 app.command()(demo)
 
 

@@ -23,6 +23,8 @@ Jobs = Annotated[int | None, Option(help="Threads. Default: all cores.")]
 _LIST_OPTIONS = {
     "--time",
     "--weights",
+    "--branch",
+    "--branches",
     "--condition",
     "--lineages",
     "--knots",

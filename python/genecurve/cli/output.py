@@ -23,6 +23,9 @@ TABLES = (
     "condition_level",
     "condition_shape",
     "terms",
+    "divergence",
+    "divergence_times",
+    "coverage",
 )
 FILES = (*(f"{name}.tsv" for name in TABLES), "curves.png", "heatmap.png", "fit.txt")
 
@@ -31,6 +34,7 @@ FILES = (*(f"{name}.tsv" for name in TABLES), "curves.png", "heatmap.png", "fit.
 def staging(out: Path, force: bool) -> Iterator[Path]:
     """A folder whose files move to `out` once all are written."""
     earlier = [out / name for name in FILES if (out / name).exists()]
+    earlier += sorted(out.glob("divergence_fork_[0-9]*.tsv"))
     if earlier and not force:
         raise ValueError(f"{earlier[0]} already exists. Choose another --out, or pass --force.")
     if out.exists() and not out.is_dir():

@@ -11,6 +11,7 @@ import pandas as pd
 
 from .. import pl
 from ..messages import NothingToCompareError
+from ..models.branch_fit import BranchFit
 from ..models.lineage_fit import LineageFit
 from ..models.timecourse_fit import TimecourseFit
 from .output import write_table
@@ -60,6 +61,17 @@ def write_timecourse(fit: TimecourseFit, folder: Path, threshold: float) -> str:
             "condition_shape": partial(test, "shape"),
         }
     return _write(fit, folder, tests, {"terms": fit.summary()}, [])
+
+
+def write_branches(fit: BranchFit, folder: Path) -> str:
+    if not fit.design.tested(0):
+        raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{fit!r}")
+    tests: Tests = {"divergence": fit.test_divergence}
+    for fork in range(2, len(fit.design.forks) + 1):
+        tests[f"divergence_fork_{fork}"] = partial(fit.test_divergence, fork)
+    if fit.branchpoint_interval:
+        tests["divergence_times"] = fit.divergence_times
+    return _write(fit, folder, tests, {"coverage": fit.coverage}, [])
 
 
 def _write(

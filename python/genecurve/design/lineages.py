@@ -15,7 +15,7 @@ from .smooths import emphasis_by_order
 
 # Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
 _RIDGE_SD = 16.0
-_LEVEL_SD, _SLOPE_SD, _SAMPLE_SD = 5.0, 3.0, 0.7
+_LEVEL_SD, _SLOPE_SD, SAMPLE_SD = 5.0, 3.0, 0.7
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class LineageDesign:
         ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)
         emphasis = np.ones(size)
         samples = slice(self.n_curve_columns, self.n_curve_columns + self.n_samples)
-        ridge[samples] = weak[samples] = _SAMPLE_SD**-2
+        ridge[samples] = weak[samples] = SAMPLE_SD**-2
         smooths: list[tuple[np.ndarray, ...]] = []
         for curve in self.curves:
             first, wiggliness = curve.columns.start, curve.spline.wiggliness
@@ -96,21 +96,51 @@ class LineageDesign:
         )
 
     def _native(self) -> Any:
-        stratum, ones = self.covariates.strata()
-        donor = np.zeros(len(ones), dtype=int)
-        if self.donors:
-            samples = self.donors.sample_of_cell[self.used]
-            donor[stratum[self.used]] = self.donors.donor_of_sample[samples]
-        return core.Design(
-            curves=[curve.spline.basis for curve in self.curves],
-            cell=np.concatenate([curve.cells for curve in self.curves]),
-            curve=np.repeat(range(len(self.curves)), [len(curve.cells) for curve in self.curves]),
-            time=np.concatenate([curve.times for curve in self.curves]),
-            weight=np.concatenate([curve.weights for curve in self.curves]),
-            offset=self.offset,
-            stratum=stratum,
-            continuous=self.covariates.continuous,
-            levels=[[core.Level(column, 1.0) for column in columns] for columns in ones],
-            donor=donor,
-            reference=self.reference,
+        cells, times, weights = (
+            np.concatenate([getattr(c, name) for c in self.curves])
+            for name in ("cells", "times", "weights")
         )
+        curve = np.repeat(range(len(self.curves)), [len(curve.cells) for curve in self.curves])
+        bases = [curve.spline.basis for curve in self.curves]
+        return native_design(
+            bases,
+            cells,
+            curve,
+            times,
+            weights,
+            self.offset,
+            self.covariates,
+            self.donors,
+            self.reference,
+        )
+
+
+def native_design(
+    bases: list[Any],
+    cell: np.ndarray,
+    curve: np.ndarray,
+    time: np.ndarray,
+    weight: np.ndarray,
+    offset: np.ndarray,
+    covariates: Covariates,
+    donors: Donors | None,
+    reference: np.ndarray,
+) -> Any:
+    """The core's design, from a cell, curve, time and weight for each row."""
+    stratum, ones = covariates.strata()
+    donor = np.zeros(len(ones), dtype=int)
+    if donors:
+        donor[stratum[cell]] = donors.donor_of_sample[donors.sample_of_cell[cell]]
+    return core.Design(
+        curves=bases,
+        cell=cell,
+        curve=curve,
+        time=time,
+        weight=weight,
+        offset=offset,
+        stratum=stratum,
+        continuous=covariates.continuous,
+        levels=[[core.Level(column, 1.0) for column in columns] for columns in ones],
+        donor=donor,
+        reference=reference,
+    )

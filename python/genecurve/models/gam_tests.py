@@ -151,6 +151,8 @@ class GamTests(GamCurves):
             rank = len(columns) - np.einsum(
                 "gij,gj,gi->g", reach**2, precision, precision[:, columns]
             )
+            if self._solution.problem.rho == "gene":
+                rank = self.genes[f"edf_{name}"].to_numpy()[ok]  # As gamm reports it.
             result = wood.smooth_test(self.design.x[:, columns], beta, own, rank, df)
         numbers[:, ok] = [*result, np.where(fixed_scale, np.inf, df)]
         return self._term_table(name, numbers)

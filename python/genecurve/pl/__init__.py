@@ -1,5 +1,6 @@
 """Plots. Each takes the axes to draw on, or makes its own, and returns them."""
 
+from .branches import branch_residuals
 from .curves import curves, difference, gene_grid
 from .diagnostics import aic, pvalues, residuals
 from .embedding import embedding
@@ -9,6 +10,7 @@ from .samples import acf, check, model_comparison
 __all__ = [
     "acf",
     "aic",
+    "branch_residuals",
     "check",
     "clusters",
     "curves",

@@ -8,16 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from ..design.curves import Curve
+from ..models.branch_fit import BranchFit
 from ..models.fit import Band
 from ..models.gam_fit import GamFit
 from ..models.lineage_fit import LineageFit
 from ..models.lineage_tests import Align
 from . import style
+from .branches import draw_branches
 from .samples import draw_samples
 
 
 def curves(
-    fit: LineageFit | GamFit,
+    fit: LineageFit | GamFit | BranchFit,
     gene: Any,
     *,
     lineages: Any = None,
@@ -31,14 +33,16 @@ def curves(
     ax, status = style.own_axes(ax), fit.genes["status"].to_numpy()[mask][0]
     if isinstance(fit, LineageFit):
         highest = _draw_cells(fit, mask, fit.select_curves(lineages, conditions), points, band, ax)
-        if fit.family != "gaussian":
-            _count_axis(ax, max(highest, 0.01))
-    elif lineages is None and conditions is None:
-        highest = draw_samples(fit, mask, points, band, ax)
-        if fit.family != "gaussian":
-            ax.set_ylim(-0.02 * highest, 1.15 * highest + 0.01)
-    else:
+    elif lineages is not None or conditions is not None:
         raise ValueError("lineages= and conditions= apply to the result of fit_lineages.")
+    elif isinstance(fit, BranchFit):
+        highest = draw_branches(fit, mask, points, band, ax)
+    else:
+        highest = draw_samples(fit, mask, points, band, ax)
+    if fit.family != "gaussian" and isinstance(fit, GamFit):
+        ax.set_ylim(-0.02 * highest, 1.15 * highest + 0.01)
+    elif fit.family != "gaussian":
+        _count_axis(ax, max(highest, 0.01))
     title = style.text(gene) + ("" if status == "ok" else f" ({status})")
     ax.set(title=title, ylabel=style.value_name(fit))
     if len(ax.lines) > 1:
@@ -71,7 +75,10 @@ def _draw_cells(
 
 
 def gene_grid(
-    fit: LineageFit | GamFit, genes: Sequence[Any], *, axes: Sequence[Axes] | None = None
+    fit: LineageFit | GamFit | BranchFit,
+    genes: Sequence[Any],
+    *,
+    axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """`curves` for each of a few genes, with one legend."""
     if not 1 <= len(genes) <= 100:

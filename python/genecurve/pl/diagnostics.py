@@ -18,18 +18,8 @@ def residuals(fit: LineageFit, gene: Any, *, ax: Axes | None = None) -> Axes:
     ax.scatter(times, values[rows], c=colours, **style.dots(len(rows)))
     ax.axhline(0, color="0.3", linewidth=0.8)
     for curve in curves:
-        n_bins = int(np.clip(len(curve.cells) // 30, 1, 15))
-        bins = [part for part in np.array_split(np.argsort(curve.times), n_bins)]
-        weights = [curve.weights[part] / curve.weights[part].sum() for part in bins]
-        places, means, errors = np.transpose(
-            [
-                (w @ curve.times[part], w @ values[curve.cells[part]], 2 * np.sqrt(w @ w))
-                for part, w in zip(bins, weights, strict=True)
-            ]
-        )
-        ax.errorbar(
-            places, means, errors, label=style.curve_name(curve), **style.line_style(fit, curve)
-        )
+        line = {"label": style.curve_name(curve), **style.line_style(fit, curve)}
+        style.binned_means(ax, curve.times, values[curve.cells], curve.weights, line)
     if np.isfinite(values).any():
         ax.set_ylim(*np.nanquantile(values, [0.001, 0.995]) + np.array([-0.3, 0.3]))
     ax.set(title=style.text(gene), xlabel="pseudotime", ylabel="Pearson residual")

@@ -114,3 +114,17 @@ def cells_on_curves(
         np.concatenate([curve.times for curve in curves])[rows],
         palette[which[rows]],
     )
+
+
+def binned_means(
+    ax: Axes, times: np.ndarray, residuals: np.ndarray, weights: np.ndarray, line: dict[str, Any]
+) -> None:
+    """With bars of 2 SE, for residuals of unit variance."""
+    points = []
+    for part in np.array_split(np.argsort(times), np.clip(len(times) // 30, 1, 15)):
+        shares = weights[part] / weights[part].sum()
+        points.append(
+            (shares @ times[part], shares @ residuals[part], 2 * np.sqrt(shares @ shares))
+        )
+    places, means, errors = np.transpose(points)
+    ax.errorbar(places, means, errors, **line)

@@ -1,6 +1,7 @@
 """Simulated data with known truth, for trying the package and for testing it."""
 
+from .branches import branches
 from .lineages import lineages
 from .timecourse import timecourse
 
-__all__ = ["lineages", "timecourse"]
+__all__ = ["branches", "lineages", "timecourse"]

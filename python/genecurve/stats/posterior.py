@@ -13,6 +13,11 @@ class Posterior:
     def __getitem__(self, genes: slice | np.ndarray) -> "Posterior":
         return Posterior(self.mean[genes], self.packed[genes])
 
+    def of(self, columns: np.ndarray) -> "Posterior":
+        """That of some increasing columns alone."""
+        row, column = (columns[side] for side in np.tril_indices(len(columns)))
+        return Posterior(self.mean[:, columns], self.packed[:, row * (row + 1) // 2 + column])
+
     def covariance(self, columns: slice | np.ndarray) -> np.ndarray:
         """Genes by columns by columns."""
         chosen = np.arange(self.mean.shape[1])[columns]
@@ -25,5 +30,5 @@ def paired_forms(covariance: np.ndarray, left: np.ndarray, right: np.ndarray) ->
     if left.shape[1] > 24:
         return np.einsum("gpi,pi->gp", left @ covariance, right)
     # For few coefficients, one product over all genes is faster than one for each.
-    products = (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+    products = (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] ** 2)
     return covariance.reshape(len(covariance), products.shape[1]) @ products.T

@@ -27,7 +27,7 @@ namespace detail {
 inline void record_curves(const Model& model, const DonorStructure* structure, const GeneFit& fit,
                           Table& table) {
   const Design& design = model.design;
-  const Index inner = design.n_curve_columns;
+  const Index inner = model.n_reported();
   table.put("loglik", fit.estimate.loglik);
   table.put("parameters", fit.parameters);
   table.put("scale", fit.scale);
@@ -43,6 +43,11 @@ inline void record_curves(const Model& model, const DonorStructure* structure, c
     table.put("variance_scales", structure->n_components, fit.variance_scales);
     table.put("variance_dfs", structure->n_components, fit.variance_dfs);
     table.put("variance_shares", structure->n_components, fit.variance_shares);
+    return;
+  }
+  if (model.hypotheses) {
+    table.put("ratios", static_cast<Index>(model.hypotheses->size()), fit.ratios);
+    table.put("robust_scales", static_cast<Index>(model.hypotheses->size()), fit.robust_scales);
     return;
   }
   const Range all{0, static_cast<Index>(design.curves.size())};

@@ -38,6 +38,13 @@ struct Level {
   double value;
 };
 
+// Optional: the last continuous columns are basis * membership on a branch that is not known.
+struct Mixture {
+  Matrix probabilities;  // Cells by branches.
+  Matrix basis;          // Cells by columns.
+  Matrix membership;     // Branches by columns.
+};
+
 struct DesignInput {
   std::vector<Basis> curves;
   // An entry per row.
@@ -115,6 +122,7 @@ class Design {
   std::vector<Donor> donors;
   std::vector<std::vector<Level>> levels;
   Vector reference;
+  Mixture mixture;
   Index n_curve_columns = 0, widest = 0;
 
   // An entry per row; padding has cell -1.

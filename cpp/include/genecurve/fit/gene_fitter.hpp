@@ -1,8 +1,11 @@
 // Everything that is computed from one gene's values, so that later questions need no counts.
 #pragma once
 
+#include <optional>
+
 #include "genecurve/fit/donor_evidence.hpp"
 #include "genecurve/fit/flatness.hpp"
+#include "genecurve/fit/nested_test.hpp"
 #include "genecurve/fit/outcome.hpp"
 
 namespace genecurve {
@@ -19,6 +22,11 @@ struct Model {
   // With donors: the covariate columns that hold each sample's level while the cells are fitted.
   Range sample_columns;
   int min_cells = 1;
+  // If set, the model is a regression: it is fitted once, under `ridge`, every column is reported,
+  // and these sets of columns are tested for being zero in place of the test of flatness.
+  std::optional<std::vector<Indices>> hypotheses;
+
+  Index n_reported() const { return hypotheses ? design.n_columns() : design.n_curve_columns; }
 };
 
 struct GeneFit : Outcome {
@@ -28,6 +36,8 @@ struct GeneFit : Outcome {
   double effective_cells = 0;
   // Of the curves' coefficients at the reference covariates: under REML, and under `weak`.
   Posterior smoothed, unsmoothed;
+  // Per hypothesis: the likelihood ratio, and the sandwich variance over the model's.
+  Vector ratios, robust_scales;
   Flatness flatness;                                      // Without donors.
   Evidence evidence;                                      // With donors, as are the next.
   Vector variance_scales, variance_dfs, variance_shares;  // Per component.
@@ -65,34 +75,14 @@ class GeneFitter {
     GeneFit fit = estimate(gene, adjustments, prior);
     if (fit.status != Status::ok) return fit;
     auto& likelihood = solver_.likelihood;
-    const bool has_donors = model_.sample_columns.size() > 0;
     bool ok = factor(penalty_);
     fit.edf = full_inverse_.cwiseProduct(scores_.information).colwise().sum();
     fit.parameters = full_inverse_.cwiseProduct(scores_.variance()).sum();
     likelihood.products().quadratic_forms(full_inverse_, forms_);
     fit.scale = residual_scale(likelihood, forms_, fit.edf.sum(), fit.parameters);
-    if (!has_donors) fit.smoothed = sandwich(fit.estimate, penalty_);
+    if (!has_donors()) fit.smoothed = sandwich(fit.estimate, penalty_);
 
-    const Penalty weak = penalty(model_.weak);
-    const double floor = count_floor(likelihood.response(), design_.n_curve_columns);
-    if (Family::counts) likelihood.add_counts(floor);
-    likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
-    const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
-    ok = ok && free.converged;
-    if (has_donors) {
-      fit.evidence = gather_evidence(likelihood, scores_, model_.sample_columns,
-                                     solver_.evaluated(free).beta, weak);
-    } else {
-      ok = ok && factor(weak);
-      fit.unsmoothed = sandwich(free, weak);
-    }
-
-    if (Family::counts) likelihood.add_counts(-floor);
-    ok = flatness_.fit_flat(free, weak) && ok;
-    const NullSpread spread = null_spread(likelihood, design_);
-    fit.scale = std::max(fit.scale, spread.outlier_scale);
-    fit.effective_cells = spread.effective_cells;
-    if (!has_donors) ok = flatness_.compare(weak, fit.flatness) && ok;
+    ok = ok && (model_.hypotheses ? test_hypotheses(fit) : test_curves(fit));
     fit.scale *= fit.evidence.within_donors;
     for (DonorEvidence& donor : fit.evidence.donors)
       donor.score /= fit.scale, donor.information /= fit.scale;
@@ -124,6 +114,66 @@ class GeneFitter {
  private:
   static constexpr double test_tolerance = 0.1;
 
+  bool has_donors() const { return model_.sample_columns.size() > 0; }
+
+  bool test_curves(GeneFit& fit) {
+    auto& likelihood = solver_.likelihood;
+    const Penalty weak = penalty(model_.weak);
+    const double floor = count_floor(likelihood.response(), design_.n_curve_columns);
+    if (Family::counts) likelihood.add_counts(floor);
+    likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
+    const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
+    if (!free.converged) return false;
+    if (has_donors()) {
+      gather_donors(free, weak, fit);
+    } else {
+      if (!factor(weak)) return false;
+      fit.unsmoothed = sandwich(free, weak);
+    }
+    if (Family::counts) likelihood.add_counts(-floor);
+    if (!flatness_.fit_flat(free, weak)) return false;
+    note_null_spread(fit);
+    return has_donors() || flatness_.compare(weak, fit.flatness);
+  }
+
+  bool test_hypotheses(GeneFit& fit) {
+    auto& likelihood = solver_.likelihood;
+    const std::vector<Indices>& hypotheses = *model_.hypotheses;
+    fit.ratios = fit.robust_scales = Vector::Zero(hypotheses.size());
+    fit.unsmoothed = fit.smoothed;
+    fit.effective_cells = null_spread(likelihood, design_).effective_cells;
+    if (has_donors()) {
+      gather_donors(fit.estimate, penalty_, fit);
+      return true;
+    }
+    const Matrix robust = robust_covariance(likelihood, full_inverse_, forms_);
+    // Both likelihoods must be at the same kappa, and the last step in kappa was not evaluated.
+    Estimate full = fit.estimate;
+    full.kappa -= fit.estimate.last_kappa_step;
+    bool ok = true;
+    for (Index h = 0; h < fit.ratios.size(); ++h) {
+      const Indices& columns = hypotheses[h];
+      fit.robust_scales[h] = simd::inverse(full_inverse_(columns, columns))
+                                 .cwiseProduct(Matrix(robust(columns, columns)))
+                                 .sum() /
+                             columns.size();
+      fit.ratios[h] = likelihood_ratio(solver_, full, full_inverse_, penalty_, columns, ok);
+      note_null_spread(fit);
+    }
+    return ok;
+  }
+
+  void gather_donors(const Estimate& estimate, const Penalty& prior, GeneFit& fit) {
+    fit.evidence = gather_evidence(solver_.likelihood, scores_, model_.sample_columns,
+                                   solver_.evaluated(estimate).beta, prior);
+  }
+
+  void note_null_spread(GeneFit& fit) const {
+    const NullSpread spread = null_spread(solver_.likelihood, design_);
+    fit.scale = std::max(fit.scale, spread.outlier_scale);
+    fit.effective_cells = spread.effective_cells;
+  }
+
   Penalty penalty(const Vector& precision) const {
     const Scale& scale = solver_.likelihood.scale;
     Penalty result{precision / (scale.unit * scale.unit), Vector::Zero(precision.size())};
@@ -148,7 +198,7 @@ class GeneFitter {
 
   // The curves' rows, with the covariates' effect at their reference values added to each level.
   Matrix at_reference(const Matrix& rows) const {
-    Matrix result = rows.topRows(design_.n_curve_columns);
+    Matrix result = rows.topRows(model_.n_reported());
     if (design_.n_covariates() == 0) return result;
     const Eigen::RowVectorXd shift =
         design_.reference.transpose() * rows.bottomRows(design_.n_covariates());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "genecurve/family/family.hpp"
+#include "genecurve/fit/mixture.hpp"
 #include "genecurve/fit/products.hpp"
 #include "genecurve/matrix/gene_block.hpp"
 
@@ -34,6 +35,7 @@ class Likelihood {
         curve_loglik(design.curves.size()),
         design_(design),
         products_(design),
+        mixture_(design),
         response_{design.weight, design.weight, design.offset, design.offset.array().exp(), {}, {}},
         state_(design.n_rows()),
         per_row_(design.n_rows()) {}
@@ -67,6 +69,7 @@ class Likelihood {
   // curve through a constant fit to each segment. Returns a first kappa.
   double approximate() {
     guesses_.clear();
+    products_.continuous = &design_.continuous;
     double signal = 0, noise = 0;
     for (const Group& group : design_.groups)
       for (const Segment& segment : group.segments) {
@@ -96,7 +99,11 @@ class Likelihood {
   // Sets sums, curve_loglik, gradient and the observed hessian.
   void evaluate(const Vector& beta, double kappa) {
     ++passes;
-    products_.predict(beta, response_.offset, state_);
+    if (mixture_.active()) {
+      mixture_.update(beta, response_.offset);
+      products_.continuous = &mixture_.continuous;
+    }
+    products_.predict(beta, mixture_.active() ? mixture_.offset : response_.offset, state_);
     sums = family_.set(kappa);
     curve_loglik.setZero();
     for (Index curve = 0; curve < curve_loglik.size(); ++curve) {
@@ -158,6 +165,7 @@ class Likelihood {
 
   const Design& design_;
   Products products_;
+  MixtureTangent mixture_;
   Family family_;
   Response response_;
   Vector state_, per_row_;

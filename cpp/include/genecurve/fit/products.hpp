@@ -18,7 +18,8 @@ class Products {
   using Pack = simd::Pack;
 
  public:
-  explicit Products(const Design& design) : design_(design), all_groups_(design.groups.size()) {
+  explicit Products(const Design& design)
+      : continuous(&design.continuous), design_(design), all_groups_(design.groups.size()) {
     std::iota(all_groups_.begin(), all_groups_.end(), 0);
     Index longest = 0;
     for (const Group& group : design.groups)
@@ -54,7 +55,7 @@ class Products {
       }
     }
     if (design_.n_continuous() > 0)
-      eta.noalias() += design_.continuous * beta.tail(design_.n_continuous());
+      eta.noalias() += *continuous * beta.tail(design_.n_continuous());
   }
 
   // projection = X'r and gram = X'WX, where terms(i) gives r and w for the rows from i on.
@@ -104,6 +105,8 @@ class Products {
     }
   }
 
+  const Matrix* continuous;  // The design's, unless a mixture has replaced them.
+
  private:
   template <bool WithGram, class Terms>
   void sweep(const std::vector<int>& groups, Terms terms, Vector& projection, Matrix* gram) {
@@ -146,9 +149,9 @@ class Products {
   template <bool WithGram>
   void add_continuous(const Piece& map, Index width, Range rows) {
     const Index size = rows.size();
-    const auto z = design_.continuous.middleRows(rows.begin, size);
+    const auto z = continuous->middleRows(rows.begin, size);
     const double* position = design_.position.data() + rows.begin;
-    const Index stride = design_.continuous.rows();
+    const Index stride = continuous->rows();
     simd::add_dots(&local_vector_[width], z.data(), stride, z.cols(), &scratch_(0, 0), size);
     for (Index j = 0; WithGram && j < z.cols(); ++j) {
       Pack m0{}, m1{}, m2{}, m3{};
@@ -166,7 +169,7 @@ class Products {
 
   void add_continuous_forms(const Piece& map, Range rows, Vector& forms) {
     const Index width = map.rows(), n = design_.n_continuous();
-    const Matrix& z = design_.continuous;
+    const Matrix& z = *continuous;
     cross_ = map.transpose().lazyProduct(local_.block(0, width, width, n));
     for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
       const Pack u = simd::load(&design_.position[i]);

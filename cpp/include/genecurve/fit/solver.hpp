@@ -29,6 +29,7 @@ struct Estimate {
   Vector beta;
   double kappa = 0;
   double kappa_information = 0;  // From the data alone.
+  double last_kappa_step = 0;    // `loglik` is from before it.
   double loglik = 0;
   bool converged = false;
 };
@@ -64,7 +65,7 @@ class Solver {
       // A gene with a handful of counts can creep along a flat ridge of the REML score for long.
       const bool on_ridge = round >= 8 && decrement < reml_tolerance * (round - 4);
       if (on_ridge || (settled && round > 0 && decrement < reml_tolerance)) {
-        estimate.kappa += kappa.size;
+        estimate.kappa += estimate.last_kappa_step = kappa.size;
         return finish(std::move(estimate));
       }
       if (!search_line(estimate, penalty, kappa, decrement)) break;

@@ -1,0 +1,44 @@
+// The likelihood-ratio test that some coefficients are zero.
+#pragma once
+
+#include "genecurve/fit/residual_scale.hpp"
+#include "genecurve/fit/solver.hpp"
+
+namespace genecurve {
+
+// The sandwich covariance (HC3) as of the likelihood's last evaluation. `forms` holds x' inverse x.
+template <class Family>
+Matrix robust_covariance(Likelihood<Family>& likelihood, const Matrix& inverse,
+                         const Vector& forms) {
+  const auto at = likelihood.derivatives();
+  Vector unused(inverse.rows());
+  Matrix meat = Matrix::Zero(inverse.rows(), inverse.rows());
+  likelihood.products().accumulate(
+      [&](Index i) {
+        const simd::Pack left = 1.0 - at(i).expected * simd::load(&forms[i]);
+        const simd::Pack score = at(i).score / simd::max(left, simd::broadcast(0.1));
+        return RowTerms{{}, score * score};
+      },
+      unused, meat);
+  return inverse * meat * inverse;
+}
+
+// Leaves the likelihood evaluated near the null fit. `covariance` is that of `full`.
+template <class Objective>
+double likelihood_ratio(Solver<Objective>& solver, const Estimate& full, const Matrix& covariance,
+                        Penalty penalty, const Indices& columns, bool& converged) {
+  const double height = full.loglik - penalty.at(full.beta);
+  // The start is the null's maximum under the normal approximation, unless that is far away.
+  Estimate null = full;
+  const Vector shift = covariance(Eigen::all, columns) *
+                       (simd::inverse(covariance(columns, columns)) * Vector(full.beta(columns)));
+  if (shift.cwiseAbs().maxCoeff() < 2 * solver.likelihood.scale.unit) null.beta -= shift;
+  null.beta(columns).setZero();
+  penalty.precision(columns).setConstant(1e14 / covariance.diagonal().minCoeff());
+  solver.likelihood.evaluate(null.beta, null.kappa);
+  null = solver.maximise(null, penalty, 0.2);
+  converged = converged && null.converged;
+  return std::max(2 * (height - null.loglik + penalty.at(null.beta)), 0.0);
+}
+
+}  // namespace genecurve

@@ -1,0 +1,108 @@
+"""Each cell's branch, and the forks at which branches part."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..messages import listing
+from .observations import Observations
+from .trajectory import find_levels, read_trajectory
+
+MOST_BRANCHES = 20
+
+
+@dataclass(frozen=True)
+class Fork:
+    time: float
+    arms: list[list[int]]  # The labels on each arm. The first arm is the reference.
+
+
+@dataclass(frozen=True)
+class Fates:
+    names: list[str]
+    time: np.ndarray
+    probabilities: np.ndarray  # Cells by labels. A row sums to 1, or to 0 for no label.
+
+    def arm_name(self, arm: list[int]) -> str:
+        return "+".join(self.names[label] for label in arm)
+
+
+def read_fates(observations: Observations, time: Any, branch: Any) -> Fates:
+    times = observations.table("time", time)
+    if times.shape[1] != 1:
+        raise ValueError(f"Branches share one time column, not {times.shape[1]}.")
+    table = observations.table("branch", branch)
+    # One column is always labels, even if they are 0 and 1.
+    branch = table.iloc[:, 0].astype("category") if table.shape[1] == 1 else table.fillna(0)
+    found = read_trajectory(observations, times, branch)
+    if len(found.names) > MOST_BRANCHES:
+        raise ValueError(f"branch has {len(found.names)} labels; the limit is {MOST_BRANCHES}.")
+    totals = found.weight.sum(axis=1, keepdims=True)
+    return Fates(found.names, found.time[:, 0], found.weight / np.where(totals > 0, totals, 1))
+
+
+def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:
+    """In order of time. A fork that is to be estimated has the time NaN."""
+    if isinstance(branchpoint, Mapping):
+        branchpoint = list(branchpoint.items())
+    if isinstance(branchpoint, list | tuple):
+        pairs = [isinstance(each, list | tuple) and len(each) == 2 for each in branchpoint]
+        if branches is not None or not pairs or not all(pairs):
+            raise ValueError(
+                "A tree is {time: arms}, such as {0.3: ['A', ['B', 'C']], 0.6: ['B', 'C']}, and "
+                "takes no branches=."
+            )
+        forks = [
+            Fork(_time(fates, time), [find_levels("branch", fates.names, arm) for arm in arms])
+            for time, arms in branchpoint
+        ]
+        forks.sort(key=lambda fork: fork.time)
+    else:
+        time = np.nan if branchpoint == "estimate" else _time(fates, branchpoint)
+        chosen = (
+            _leaves(fates, time)
+            if branches is None
+            else find_levels("branch", fates.names, branches)
+        )
+        forks = [Fork(time, [[label] for label in chosen])]
+    for position, fork in enumerate(forks):
+        labels = [label for arm in fork.arms for label in arm]
+        if len(fork.arms) < 2 or len(set(labels)) < len(labels):
+            names = listing([fates.arm_name(arm) for arm in fork.arms]) or "none"
+            raise ValueError(f"A fork needs two or more distinct arms, but has {names}.")
+        if position and not any(
+            set(labels) <= set(arm) for earlier in forks[:position] for arm in earlier.arms
+        ):
+            raise ValueError(
+                f"The fork at {fork.time:g} must lie within one arm of an earlier fork."
+            )
+    return forks
+
+
+def _time(fates: Fates, given: Any) -> float:
+    finite = fates.time[np.isfinite(fates.time)]
+    if not isinstance(given, int | float | np.number) or not finite.min() <= given < finite.max():
+        raise ValueError(
+            f"branchpoint must be 'estimate' or a time from {finite.min():g} to below "
+            f"{finite.max():g}, not {given!r}."
+        )
+    return float(given)
+
+
+def _leaves(fates: Fates, time: float) -> list[int]:
+    """All labels but those of the trunk, whose cells nearly all come before the others'."""
+    known = np.isfinite(fates.time)
+    times, weights = fates.time[known], fates.probabilities[known]
+    late = np.zeros(len(fates.names))
+    for label, own in enumerate(weights.T):
+        others = weights.sum(axis=1) - own
+        edge = time if np.isfinite(time) else np.average(times, weights=others + 1e-12)
+        late[label] = own[times > edge].sum() / max(own.sum(), 1e-12)
+    # The two latest always count, so that a thin branch gets a status rather than vanishing.
+    return [
+        label
+        for label in range(len(late))
+        if late[label] > 0.1 or label in np.argsort(-late, kind="stable")[:2]
+    ]

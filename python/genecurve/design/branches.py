@@ -1,0 +1,240 @@
+"""A shared curve, and a deviation per arm that starts from zero at its fork."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from .._native import core
+from ..data.forks import Fates, Fork
+from .smooths import orthonormal_spline, place_knots
+
+_FEWEST_CELLS = 5
+_SHARED_KNOTS = 7
+
+Functions = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Shape:
+    df: int = 1
+    knots: Literal["quantile", "even"] = "quantile"
+    curvature: bool = True  # Whether the shared curve may bend beyond what the deviations can.
+    # "unrelated" lets the deviations jump at the fork and differ before it.
+    # "search" keeps the shared curve the same for every branchpoint.
+    kind: Literal["branching", "unrelated", "search"] = "branching"
+    pooled: bool = False  # Drops the deviations, whatever the kind.
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """Columns that apply to some labels only."""
+
+    fork: int
+    name: str | None  # Of the arm; None for what all the arms of a later fork share.
+    membership: np.ndarray  # Per label.
+    at: Functions
+    wiggliness: np.ndarray  # Of all columns but the first.
+    size: int
+
+
+class BranchDesign:
+    """The columns are the shared curve's, starting with 1, x and x+, then the deviations'.
+
+    x is the time since the first fork, in units of `unit`.
+    """
+
+    def __init__(self, fates: Fates, forks: list[Fork], shape: Shape, usable: np.ndarray) -> None:
+        self.fates, self.shape = fates, shape
+        time, first = fates.time, forks[0]
+        usable = usable & np.isfinite(time)
+        self.coverage = [
+            [
+                (fates.probabilities[:, arm].sum(axis=1) * (usable & (time > fork.time)))
+                for arm in fork.arms
+            ]
+            for fork in forks
+        ]
+        self.all_forks, self.forks = (
+            forks,
+            [
+                Fork(
+                    fork.time,
+                    [
+                        arm
+                        for arm, cells in zip(fork.arms, own, strict=True)
+                        if _suffices(cells, time, shape.df)
+                    ],
+                )
+                for fork, own in zip(forks, self.coverage, strict=True)
+            ],
+        )
+        on_arm = np.isin(
+            np.arange(len(fates.names)), [label for arm in self.forks[0].arms for label in arm]
+        )
+        weights = fates.probabilities * on_arm * usable[:, None]
+        labelled = weights.sum(axis=1) > 0.5
+        self.used = usable & (
+            labelled | (time <= first.time) | (shape.kind == "search") | ~on_arm.any()
+        )
+        # A cell with no label is as likely to be on a branch as the labelled ones are.
+        shares = weights.sum(axis=0) + 1e-12
+        weights = np.where(labelled[:, None], weights, shares)
+        self.probabilities = weights / weights.sum(axis=1, keepdims=True)
+        self.time = np.where(self.used, time, first.time)
+        self.unit = float(self.time[self.used].std())
+
+        self._breaks = [self.time[self.used].min(), self.time[self.used].max(), first.time]
+        bases = [self._deviation_basis(fork) for fork in self.forks]
+        self._shared = self._shared_curve(bases[0][0])
+        self.n_shared = self._shared(self.time[:1]).shape[1]
+        self.deviations = [
+            deviation
+            for position, basis in enumerate(bases)
+            for deviation in self._deviations(position, *basis)
+        ]
+
+    @property
+    def is_mixture(self) -> bool:
+        return bool(
+            (self.probabilities[self.used & (self.time > self.forks[0].time)].max(axis=1) < 1).any()
+        )
+
+    @property
+    def membership(self) -> np.ndarray:
+        """Labels by deviation columns."""
+        columns = [own.membership for own in self.deviations for _ in range(own.size)]
+        return np.array(columns).reshape(-1, len(self.fates.names)).T
+
+    def columns(self, deviation: Deviation) -> np.ndarray:
+        earlier = self.deviations[: [own is deviation for own in self.deviations].index(True)]
+        return self.n_shared + sum(own.size for own in earlier) + np.arange(deviation.size)
+
+    def tested(self, fork: int) -> list[Deviation]:
+        return [own for own in self.deviations if own.fork == fork and own.name is not None]
+
+    def deviation_basis(self, times: np.ndarray) -> np.ndarray:
+        return np.hstack([np.empty((len(times), 0)), *(own.at(times) for own in self.deviations)])
+
+    def rows(self, times: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        return np.hstack(
+            [self._shared(times), self.deviation_basis(times) * (probabilities @ self.membership)]
+        )
+
+    def span(self, labels: list[int]) -> tuple[float, float]:
+        """From the first cell, which is on every branch, to the last that is likely on these."""
+        share = (
+            self.probabilities[:, labels].sum(axis=1) * self.used * (self.time > self.forks[0].time)
+        )
+        return self._breaks[0], float(self.time[share >= 0.1 * share.max()].max())
+
+    def native_curve(self) -> Any:
+        """The shared curve as cubic pieces, each from four of its values."""
+        knots, places = np.unique(self._breaks), np.array([-0.9, -0.3, 0.3, 0.9])
+        inverse = np.linalg.inv(np.vander(places, increasing=True))
+        pieces = [
+            (inverse @ self._shared((a + b + places * (b - a)) / 2)).T for a, b in pairwise(knots)
+        ]
+        return core.Basis(knots, pieces)
+
+    def _deviation_basis(self, fork: Fork) -> tuple[Functions, np.ndarray]:
+        """x+, then bends that are zero up to the fork."""
+        labels = [label for arm in fork.arms for label in arm]
+        after = self.time[
+            self.used & (self.time > fork.time) & (self.probabilities[:, labels].sum(axis=1) > 0)
+        ]
+
+        def line(times: np.ndarray) -> np.ndarray:
+            return np.maximum(times - fork.time, 0)[:, None] / self.unit
+
+        if self.shape.df == 1 or len(fork.arms) < 2:
+            return line, np.empty(0)
+        times = np.r_[fork.time, after]
+        knots = np.quantile(np.unique(times), np.linspace(0, 1, self.shape.df + 1))
+        if self.shape.knots == "even":
+            knots = np.linspace(knots[0], knots[-1], len(knots))
+        spline = orthonormal_spline(knots, times, np.ones(len(times)))
+        basis, start = spline.basis, spline.at(knots[:1])
+        self._breaks += list(knots)
+
+        def at(times: np.ndarray) -> np.ndarray:
+            bends = basis.evaluate(np.clip(times, knots[0], knots[-1])) - start
+            return np.hstack([line(times), bends[:, 2:]])
+
+        return at, spline.wiggliness
+
+    def _shared_curve(self, after_fork: Functions) -> Functions:
+        times, start, shape = self.time[self.used], self.forks[0].time, self.shape
+        knots = place_knots(
+            times, np.ones(len(times)), _SHARED_KNOTS if shape.curvature else 2 + (shape.df > 1)
+        )
+        spline = core.natural_spline(knots)
+        self._breaks += list(knots)
+        # With no cells before the fork, x and x+ are the same column.
+        self.has_hinge = shape.kind != "search" and bool(
+            (times < start).any() and len(np.unique(times)) > 2
+        )
+
+        def parts(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            after = after_fork(times)
+            plain = np.column_stack(
+                [np.ones(len(times)), (times - start) / self.unit, after[:, : int(self.has_hinge)]]
+            )
+            return plain, np.hstack([spline.evaluate(times), after[:, 1:]])
+
+        # Bends are made orthogonal to the lines, whose coefficients then keep their meaning.
+        plain, bends = parts(times)
+        explained = np.linalg.lstsq(plain, bends, rcond=None)[0]
+        _, sizes, turns = np.linalg.svd(
+            (bends - plain @ explained) / np.sqrt(len(times)), full_matrices=False
+        )
+        mixture = turns[sizes > 1e-5].T / sizes[sizes > 1e-5]
+
+        def at(times: np.ndarray) -> np.ndarray:
+            plain, bends = parts(times)
+            return np.hstack([plain, (bends - plain @ explained) @ mixture])
+
+        return at
+
+    def _deviations(
+        self, position: int, basis: Functions, wiggliness: np.ndarray
+    ) -> list[Deviation]:
+        fork, labels = self.forks[position], np.arange(len(self.fates.names))
+        if len(fork.arms) < 2 or self.shape.pooled:
+            return []
+        size, clade = (
+            1 + len(wiggliness),
+            np.isin(labels, [label for arm in fork.arms for label in arm]),
+        )
+        found = [Deviation(position, None, 1.0 * clade, basis, wiggliness, size)] * bool(position)
+        for arm in fork.arms[1:]:
+            membership = 1.0 * np.isin(labels, arm)
+            if self.shape.kind == "search":
+                membership -= (
+                    self.probabilities[self.used & (self.time > fork.time)][:, arm]
+                    .sum(axis=1)
+                    .mean()
+                )
+            name = f"{self.fates.arm_name(arm)}_vs_{self.fates.arm_name(fork.arms[0])}"
+            found.append(Deviation(position, name, membership, basis, wiggliness, size))
+            if self.shape.kind == "unrelated":
+                found.append(self._break_at(position, membership))
+        return found
+
+    def _break_at(self, position: int, membership: np.ndarray) -> Deviation:
+        """A jump at the fork and, if earlier cells have labels, the arm's own line before it."""
+        start = self.forks[position].time
+        earlier = (self.probabilities @ membership)[self.used & (self.time < start)]
+        size = 3 if len(earlier) > 4 * _FEWEST_CELLS and earlier.std() > 0.1 else 1
+
+        def at(times: np.ndarray) -> np.ndarray:
+            columns = [times > start, times <= start, np.minimum(times - start, 0) / self.unit]
+            return np.column_stack(columns[:size]).astype(float)
+
+        return Deviation(position, None, membership, at, np.empty(0), size)
+
+
+def _suffices(weights: np.ndarray, time: np.ndarray, df: int) -> bool:
+    return weights.sum() >= _FEWEST_CELLS + df - 1 and len(np.unique(time[weights > 0])) >= df

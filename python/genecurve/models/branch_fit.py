@@ -1,0 +1,199 @@
+"""What `fit_branches` returns, with its diagnostics."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import orth
+from scipy.special import fdtrc
+
+from ..data.blocks import slices
+from ..data.dataset import find_genes
+from ..data.matrix import Matrix
+from ..design.branches import BranchDesign
+from ..messages import NothingToCompareError, check_fraction, check_whole
+from ..stats.results import long_table, result_table
+from .branch_curves import BranchCurves
+from .branch_problem import BranchProblem
+from .branch_search import search_branchpoints
+
+_VALUES_PER_BLOCK = 2**21
+
+
+class BranchFit(BranchCurves):
+    """A trunk and its branches for every gene.
+
+    `branchpoint` is the first fork's time and, if it was estimated, `branchpoint_interval` is its
+    95% interval.
+    """
+
+    def divergence_times(self, *, level: float = 0.95) -> pd.DataFrame:
+        """When does each gene's own straight deviation start, at the first fork?
+
+        The p-value, for any divergence, accounts for the search. The time and its profile interval
+        mean something only where that is significant.
+        """
+        check_fraction("level", level)
+        search = self._search or search_branchpoints(self._problem)
+        effects = dict(
+            zip(("time", "lower", "upper"), search.intervals(search.gains, level), strict=True)
+        )
+        log_p = search.log_pvalue(search.log_pvalues.min(axis=1), search.df)
+        status = self._status.mask(
+            (self._status == "ok").to_numpy() & np.isnan(log_p), "not converged"
+        )
+        return result_table(
+            status, search.gains.max(axis=1), np.full(len(log_p), search.df), log_p, effects
+        )
+
+    def compare_models(self) -> pd.DataFrame:
+        """The AIC of one pooled curve, of a shared trunk plus deviations, and of unrelated curves.
+
+        Unrelated curves need not meet at the fork, nor agree before it where cells have labels.
+        """
+        columns = {}
+        shapes: dict[str, Any] = {
+            "pooled": {"pooled": True},
+            "branching": {},
+            "unrelated": {"kind": "unrelated"},
+        }
+        for kind, shape in shapes.items():
+            arrays = self._problem.at(self.branchpoint, **shape).solve().arrays
+            columns[kind] = 2 * (
+                arrays["edf"].sum(axis=1) + (self.family != "poisson") - arrays["loglik"][:, 0]
+            )
+        table = pd.DataFrame(columns, self.genes.index)
+        best = np.array([*columns, None])[
+            np.where(table.isna().any(axis=1), -1, table.to_numpy().argmin(axis=1))
+        ]
+        return table.add_prefix("aic_").assign(best=best, status=self._status.to_numpy())
+
+    def sensitivity(
+        self,
+        genes: Any = None,
+        *,
+        branchpoints: Sequence[float] | None = None,
+        dfs: Sequence[int] = (1, 2, 3, 5),
+    ) -> pd.DataFrame:
+        """The first fork's test under other choices: a row per gene, `choice` and `value`.
+
+        It varies the branchpoint (by default by up to a fifth of the way to either end), df, the
+        knots' placement, and the scale: counts against their log, or values against their ranks.
+        """
+        chosen, start = find_genes(self.genes.index, genes), self.branchpoint
+        problem = replace(self._problem.at(start), genes=self._problem.genes[chosen])
+        if branchpoints is None:
+            first, last = self.design.time[self.design.used].min(), self.coverage["last"].min()
+            last = min([last, *(fork.time for fork in problem.forks[1:])])
+            branchpoints = list(
+                np.unique(np.interp([-2, -1, 0, 1, 2], [-10, 0, 10], [first, start, last]))
+            )
+        for df in dfs:
+            check_whole("dfs", df, 1, 20)
+        variants = [("branchpoint", f"{time:.6g}", problem.at(time)) for time in branchpoints]
+        variants += [("df", str(df), problem.at(start, df=df)) for df in dfs]
+        curved = max(problem.shape.df, 3)
+        variants += [
+            ("knots", name, problem.at(start, df=curved, knots=name))
+            for name in ("quantile", "even")
+        ]
+        variants.append(("scale", *self._rescaled(problem)))
+        tables = [BranchCurves(own, False, None).test_divergence() for _, _, own in variants]
+        shown = ["slope_difference", "se", "pvalue", "padj", "status"]
+        columns = {name: np.column_stack([table[name] for table in tables]) for name in shown}
+        places = pd.DataFrame([variant[:2] for variant in variants], columns=["choice", "value"])
+        return long_table(self.genes.index[chosen], places, columns)
+
+    def residuals(self, genes: Any = None) -> pd.DataFrame:
+        """Pearson residuals."""
+        mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
+        return (self.observed(genes).to_numpy() - mean) / np.sqrt(
+            self._variance(mean.to_numpy(), chosen)
+        )
+
+    def diagnostics(self, genes: Any = None) -> pd.DataFrame:
+        """A row per gene, from its Pearson residuals.
+
+        `mean_` and `sd_` are by branch after the fork. `spread_pvalue` tests for a spread that
+        changes with time or branch, and `curvature_pvalue` for bends that the model lacks.
+        `influence` is how many SEs the `influential_cell` moves the first slope difference.
+        """
+        design, chosen = self.design, find_genes(self.genes.index, genes)
+        if not design.tested(0):
+            raise NothingToCompareError("A branch is too thin for diagnostics; see fit.coverage.")
+        used = design.used
+        x = design.rows(design.time, design.probabilities)[used]
+        wider = BranchDesign(
+            design.fates,
+            design.all_forks,
+            replace(design.shape, df=design.shape.df + 2, curvature=True),
+            used,
+        )
+        model = orth(np.hstack([x, self._solution.covariates.matrix.toarray()[used]]))
+        bends = wider.rows(design.time, design.probabilities)[used]
+        bends, sizes, _ = np.linalg.svd(bends - model @ (model.T @ bends), full_matrices=False)
+        bends = bends[:, sizes > 1e-6 * np.sqrt(len(x))]
+        lines = x[:, [1, *(design.columns(own)[0] for own in design.deviations)]]
+        lines = orth(lines - lines.mean(axis=0))
+        pull = np.linalg.pinv(x)[design.columns(design.tested(0)[0])[0]]
+        pull /= np.linalg.norm(pull) * np.maximum(1 - (model**2).sum(axis=1), 1e-3)
+        after = design.probabilities[used] * (design.time[used] > self.branchpoint)[:, None]
+        cells, parts = self.dataset.observations.obs.index[used], []
+        for block in slices(len(chosen), _VALUES_PER_BLOCK // len(x)):
+            positions = np.sort(chosen[block])
+            residuals = self.residuals(np.isin(np.arange(len(self.genes)), positions)).to_numpy()[
+                used
+            ]
+            residuals = residuals[:, np.searchsorted(positions, chosen[block])]
+            part: dict[str, Any] = {}
+            for name in self.branches:
+                weights = after[:, design.fates.names.index(name)]
+                part[f"mean_{name}"] = mean = weights @ residuals / max(weights.sum(), 1e-300)
+                part[f"sd_{name}"] = np.sqrt(
+                    weights @ (residuals - mean) ** 2 / max(weights.sum(), 1e-300)
+                )
+            part["spread_pvalue"], part["curvature_pvalue"] = (
+                _explains(lines, residuals**2),
+                _explains(bends, residuals),
+            )
+            moves = np.abs(pull[:, None] * residuals)
+            part["influence"] = moves.max(axis=0)
+            part["influential_cell"] = cells[moves.argmax(axis=0)].where(
+                ~np.isnan(part["influence"])
+            )
+            parts.append(pd.DataFrame(part))
+        return (
+            pd.concat(parts)
+            .set_axis(self.genes.index[chosen])
+            .assign(status=self._status.to_numpy()[chosen])
+        )
+
+    def _rescaled(self, problem: BranchProblem) -> tuple[str, BranchProblem]:
+        values = self.dataset.matrix.columns(problem.genes)
+        values = self.shifted(values, (problem.offset - self.typical_offset)[:, None])
+        name, values = (
+            ("ranks", pd.DataFrame(values).rank(pct=True).to_numpy())
+            if self.family == "gaussian"
+            else ("log1p", np.log1p(values))
+        )
+        dataset = replace(
+            self.dataset,
+            matrix=Matrix(values, problem.scheduler),
+            genes=self.dataset.genes[problem.genes],
+        )
+        return name, replace(
+            problem,
+            dataset=dataset,
+            genes=np.arange(values.shape[1]),
+            family="gaussian",
+            offset=0 * problem.offset,
+        )
+
+
+def _explains(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The p-value of the F test that orthonormal, centred columns explain each column of values."""
+    explained, (n, size) = ((basis.T @ values) ** 2).sum(axis=0), basis.shape
+    left = np.maximum(n * values.var(axis=0) - explained, 1e-300)
+    return fdtrc(size, n - size - 1, explained / max(size, 1) / (left / (n - size - 1)))

@@ -1,0 +1,219 @@
+"""A branch model's checked inputs, and the steps that fit it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset
+from ..data.forks import Fates, Fork
+from ..data.per_gene import PerGene
+from ..design.branches import BranchDesign, Shape
+from ..design.conditions import Donors
+from ..design.confounding import dependent_columns
+from ..design.covariates import Covariates
+from ..design.deviations import Tier
+from ..design.lineages import SAMPLE_SD, native_design
+from ..messages import listing
+from ..stats.evidence import DonorVariances, Evidence
+from ..stats.least_squares import least_squares, sandwich_df
+from ..stats.posterior import Posterior
+from ..stats.tails import log_tail
+from ..stats.wood import wald_test
+from .engine import Arrays, Engine, Priors
+
+_RIDGE_SD = 10.0
+
+
+@dataclass(frozen=True)
+class BranchProblem:
+    dataset: Dataset
+    genes: np.ndarray
+    fates: Fates
+    forks: list[Fork]
+    shape: Shape
+    usable: np.ndarray  # The cells with a time and, for counts, a library.
+    covariates: Covariates
+    donors: Donors | None
+    offset: np.ndarray
+    family: str
+    robust: bool
+    shrink: bool
+    min_cells: int
+    scheduler: Scheduler
+
+    def at(self, branchpoint: float, **shape: Any) -> "BranchProblem":
+        """The same with the first fork moved, and no progress bar."""
+        forks = [Fork(branchpoint, self.forks[0].arms), *self.forks[1:]]
+        quiet = replace(self.scheduler, progress=False)
+        return replace(self, forks=forks, shape=replace(self.shape, **shape), scheduler=quiet)
+
+    def solve(self, penalised: bool = False) -> "BranchSolution":
+        design = BranchDesign(self.fates, self.forks, self.shape, self.usable)
+        used, terms = design.used, self.covariates
+        own = design.rows(design.time, design.probabilities)
+        x = np.hstack(
+            [own[:, : design.n_shared], terms.matrix.toarray(), own[:, design.n_shared :]]
+        )[used]
+        names = (
+            ["time"] * design.n_shared + terms.terms + ["branch"] * (own.shape[1] - design.n_shared)
+        )
+        if len(x) <= x.shape[1] + 1:
+            raise ValueError(f"{len(x)} cells are too few for {x.shape[1]} coefficients.")
+        if len(dependent := dependent_columns(x.T @ x)):
+            raise ValueError(
+                f"These are confounded: {listing(dict.fromkeys(np.array(names)[dependent]))}. "
+                "Drop a covariate or lower df. Branch probabilities must differ between cells."
+            )
+        if self.donors:
+            terms = terms.with_factor("donor", np.where(used, self.donors.sample_of_cell, -1))
+        reported = np.r_[
+            : design.n_shared, design.n_shared + len(terms.terms) : own.shape[1] + len(terms.terms)
+        ]
+        reference = (
+            terms.matrix.T
+            @ (used / used.sum())
+            * (np.array(terms.terms) != "donor" if self.donors else 1)
+        )
+        report = np.eye(own.shape[1] + len(terms.terms))[reported]
+        report[0, design.n_shared : design.n_shared + len(reference)] = reference
+
+        if self.family == "gaussian" and not (penalised or self.donors):
+            options = self.genes, used, self.offset[used], self.robust, self.scheduler
+            arrays = least_squares(x, report, self.dataset.matrix, *options)
+            posterior = Posterior(arrays["smoothed_mean"], arrays["smoothed_covariance"])
+            df = np.full(len(self.genes), float(len(x) - x.shape[1]))
+            evidence = Evidence(posterior, np.ones(len(df)), df)
+            return BranchSolution(
+                self, design, terms, arrays, posterior, evidence, x if self.robust else None
+            )
+        arrays, priors = self._fit(
+            design, terms, own[:, design.n_shared :], reference, reported, penalised
+        )
+        smoothed, unsmoothed = (
+            Posterior(arrays[f"{name}_mean"], arrays[f"{name}_covariance"]).of(reported)
+            for name in ("smoothed", "unsmoothed")
+        )
+        df = np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0]
+        evidence = Evidence(unsmoothed, arrays["scale"][:, 0], df)
+        if priors.donors:
+            evidence = replace(evidence, dispersion=np.ones(len(df)))
+            if priors.donors.spreads is not None:
+                variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
+                evidence = replace(
+                    evidence,
+                    donors=DonorVariances(report @ priors.donors.spreads @ report.T, *variances),
+                )
+        return BranchSolution(self, design, terms, arrays, smoothed, evidence)
+
+    def _fit(
+        self,
+        design: BranchDesign,
+        terms: Covariates,
+        deviations: np.ndarray,
+        reference: np.ndarray,
+        reported: np.ndarray,
+        penalised: bool,
+    ) -> tuple[Arrays, Priors]:
+        """The shared curve is the core's one curve, and the deviations are its last covariates."""
+        cells, shift = np.flatnonzero(design.used), len(terms.terms)
+        covariates = Covariates(
+            terms.terms + ["branch"] * deviations.shape[1],
+            terms.indicators,
+            np.hstack([terms.continuous, deviations]),
+        )
+        rows = cells, np.zeros(len(cells), int), design.time[cells], np.ones(len(cells))
+        reference = np.pad(reference, (0, deviations.shape[1]))
+        native = native_design(
+            [design.native_curve()], *rows, self.offset, covariates, self.donors, reference
+        )
+        if design.is_mixture and self.family != "gaussian" and design.deviations:
+            native.mix(design.probabilities, design.deviation_basis(design.time), design.membership)
+        samples = slice(
+            design.n_shared, design.n_shared + terms.terms.count("donor") * bool(self.donors)
+        )
+        ridge = np.full(len(reported) + shift, _RIDGE_SD**-2)
+        ridge[samples] = SAMPLE_SD**-2
+        bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
+        forks = [design.tested(fork) for fork in range(len(self.forks))]
+        model = core.Model(
+            design=native,
+            smooths=[core.Smooth(design.columns(own)[1:] + shift, own.wiggliness) for own in bent],
+            ridge=ridge,
+            weak=ridge,
+            emphasis=ridge,
+            curve_sets=[],
+            sample_columns=core.Range(samples.start, samples.stop),
+            min_cells=self.min_cells,
+            hypotheses=[
+                np.concatenate([design.columns(own) for own in fork]) + shift
+                for fork in forks
+                if fork
+            ],
+        )
+        tiers = []
+        if self.donors:
+            orders = np.r_[
+                : design.n_shared, [1 + j for own in design.deviations for j in range(own.size)]
+            ]
+            maps = np.eye(len(ridge))[:, reported]
+            present = range(
+                self.donors.donor_of_sample[self.donors.sample_of_cell[cells]].max() + 1
+            )
+            tiers = [Tier([[maps[model.donor_columns(donor)]] for donor in present], orders)]
+        cost = len(cells) * (1 + deviations.shape[1] // 3)
+        engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler, cost)
+        priors = engine.learn_priors(self.shrink, tiers)
+        return engine.fit(self.genes, priors), priors
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """One fork's test. `stat` is on the chi-square scale."""
+
+    stat: np.ndarray
+    df: int
+    residual_df: np.ndarray
+    log_pvalue: np.ndarray
+    dispersion: np.ndarray  # What the stored covariance is to be multiplied by.
+
+
+@dataclass(frozen=True)
+class BranchSolution:
+    problem: BranchProblem
+    design: BranchDesign
+    covariates: Covariates
+    arrays: Arrays
+    smoothed: Posterior
+    evidence: Evidence
+    sandwiched: np.ndarray | None = None  # The model matrix, if the covariance is a sandwich.
+
+    def divergence(self, fork: int) -> Divergence:
+        design, evidence = self.design, self.evidence
+        columns = np.concatenate([design.columns(own) for own in design.tested(fork)])
+        df, dispersion = (
+            evidence.df(np.eye(evidence.posterior.mean.shape[1])[columns]),
+            evidence.dispersion,
+        )
+        if "ratios" in self.arrays:
+            position = sum(bool(design.tested(earlier)) for earlier in range(fork))
+            if self.problem.robust:
+                # The sandwich is noisy for skewed counts, so it is trusted to raise the variance
+                # further than to lower it.
+                own = self.arrays["robust_scales"][:, position]
+                dispersion = np.maximum(own, (3 * dispersion + np.minimum(own, dispersion)) / 4)
+            stat = self.arrays["ratios"][:, position] / dispersion
+        else:
+            ok, stat = self.arrays["status"][:, 0] == 0, np.full(len(df), np.nan)
+            moments = evidence[ok].at(columns)
+            stat[ok] = wald_test(moments.mean, moments.covariance, df[ok])[0]
+        shrinkage = 1.0
+        if self.sandwiched is not None:
+            # Hotelling's T-squared.
+            wishart = min(sandwich_df(self.sandwiched, columns + len(self.covariates.terms)), df[0])
+            df = np.full(len(df), max(wishart - len(columns) + 1, 1))
+            shrinkage = df[0] / max(wishart, df[0])
+        log_p = log_tail(stat * shrinkage, np.ones((len(stat), len(columns))), df)
+        return Divergence(stat, len(columns), df, log_p, dispersion)

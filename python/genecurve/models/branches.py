@@ -1,0 +1,123 @@
+"""Fitting a shared trunk and a deviation per branch."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import as_dataset, find_genes
+from ..data.forks import Fates, read_fates, read_forks
+from ..data.offsets import composition_correction, is_automatic, plain_offset
+from ..data.sources import resolve_sources
+from ..design.branches import Shape
+from ..design.conditions import read_conditions, read_donors
+from ..design.covariates import build_covariates
+from ..design.smooths import weighted_quantiles
+from ..messages import check_choice, check_whole
+from .branch_fit import BranchFit
+from .branch_problem import BranchProblem
+from .branch_search import search_branchpoints
+
+MOST_DF = 20
+
+
+def fit_branches(
+    data: Any,
+    time: Any,
+    branch: Any,
+    branchpoint: Any = "estimate",
+    *,
+    df: int = 1,
+    penalized: bool = False,
+    robust: bool = True,
+    branches: Any = None,
+    knots: Literal["quantile", "even"] = "quantile",
+    covariates: Any = None,
+    donor: Any = None,
+    obs: pd.DataFrame | None = None,
+    layer: str | None = None,
+    genes: Any = None,
+    offset: Any = "auto",
+    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
+    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    min_cells: int = 5,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BranchFit:
+    """Fit one curve up to a branchpoint, and a deviation per branch after it.
+
+    With x the time since the branchpoint and x+ = max(x, 0), the linear model is
+    b0 + b1 x + b2 x+ + b3 x+ [second branch].
+
+    Parameters
+    ----------
+    branch
+        A column of labels, or each cell's probability of each branch. Cells before the branchpoint
+        may have any label or none; later cells with none are left out.
+    branchpoint
+        A time, "estimate", or a tree as {time: arms}: {0.3: ["A", ["B", "C"]], 0.6: ["B", "C"]}.
+    df
+        The number of functions in each deviation. 1 is a straight line.
+    penalized
+        Whether REML smooths the deviations that `predict` gives. Tests do not depend on it.
+    robust
+        Whether to allow for a spread that changes, and for curvature that the branches share.
+        False is the textbook model: for Gaussian values, exactly ordinary least squares.
+    branches
+        The labels that are branches, with the reference first. By default, all but the trunk's.
+    knots
+        Where a curved deviation's knots go.
+
+    The other options are as in `fit_lineages`.
+    """
+    check_whole("df", df, 1, MOST_DF)
+    check_whole("min_cells", min_cells, 1, 10**9)
+    check_choice("knots", knots, ("quantile", "even"))
+    check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    if penalized and df == 1:
+        raise ValueError("A straight deviation has nothing to smooth. Raise df, to 5 or so.")
+    scheduler = Scheduler.create(n_jobs, progress)
+    dataset = as_dataset(data, obs, layer, scheduler)
+    observations, chosen = dataset.observations, find_genes(dataset.genes, genes)
+    fates = read_fates(observations, *resolve_sources(observations, time, branch)[:2])
+    forks = read_forks(fates, branchpoint, branches)
+    resolved = dataset.choose_family(family)
+    depth = plain_offset(dataset, offset, resolved, np.isfinite(fates.time))
+    usable = np.isfinite(fates.time) & np.isfinite(depth)
+    terms = build_covariates(observations, covariates, usable)
+    donors = read_donors(observations, donor, read_conditions(observations, None, usable))
+    if is_automatic(offset) and resolved != "gaussian":
+        depth = depth + composition_correction(dataset.matrix, _bins(fates, usable))
+
+    problem = BranchProblem(
+        dataset=dataset,
+        genes=chosen,
+        fates=fates,
+        forks=forks,
+        shape=Shape(df, knots, curvature=robust),
+        usable=usable,
+        covariates=terms,
+        donors=donors,
+        offset=np.where(usable, depth, 0),
+        family=resolved,
+        robust=robust,
+        shrink=dispersion == "shrunk",
+        min_cells=min_cells,
+        scheduler=scheduler,
+    )
+    return BranchFit(
+        problem, penalized, search_branchpoints(problem) if np.isnan(forks[0].time) else None
+    )
+
+
+def _bins(fates: Fates, usable: np.ndarray) -> np.ndarray:
+    """A few stretches of time on each cell's likeliest branch; -1 for cells that are left out."""
+    times, bins = fates.time[usable], np.full(len(usable), -1)
+    stretch = np.searchsorted(
+        weighted_quantiles(times, np.ones(len(times)), np.arange(1, 6) / 6), times
+    )
+    bins[usable] = np.unique(
+        fates.probabilities[usable].argmax(axis=1) * 6 + stretch, return_inverse=True
+    )[1]
+    return bins
