@@ -21,7 +21,7 @@ if __name__ == "__main__":
         table = fit.test_divergence()
         top = table.nsmallest(6, "log10_pvalue")["slope_difference"]
         shuffled, on_fork = [], np.flatnonzero(time.notna())
-        for seed in range(1 + 4000 // cells.n_vars):
+        for seed in range(20):
             other = weights.to_numpy(copy=True)
             other[on_fork] = other[np.random.default_rng(seed).permutation(on_fork)]
             null = gc.fit_branches(cells, time, other, fit.branchpoint)

@@ -19,7 +19,7 @@ from ..design.lineages import SAMPLE_SD, native_design
 from ..messages import listing
 from ..stats.evidence import DonorVariances, Evidence
 from ..stats.least_squares import least_squares, sandwich_df
-from ..stats.posterior import Posterior
+from ..stats.posterior import Posterior, paired_forms
 from ..stats.tails import log_tail
 from ..stats.wood import wald_test
 from .engine import Arrays, Engine, Priors
@@ -190,6 +190,20 @@ class BranchSolution:
     evidence: Evidence
     sandwiched: np.ndarray | None = None  # The model matrix, if the covariance is a sandwich.
 
+    def _bartlett(self, fork: int, columns: np.ndarray) -> np.ndarray:
+        """A likelihood ratio that rests on N counts is too large by about 1 / N, and a deviation's
+        typical variance is about 4 / N.
+        """
+        design = self.design
+        after = design.time[design.used & (design.time > design.forks[fork].time)]
+        rows = design.deviation_basis(np.quantile(after, np.linspace(0, 1, 25)))[
+            :, columns - design.n_shared
+        ]
+        variance = paired_forms(self.evidence.posterior.covariance(columns), rows, rows).mean(
+            axis=1
+        )
+        return 1 + np.minimum(variance / (4 * len(columns)), 0.6)
+
     def divergence(self, fork: int) -> Divergence:
         design, evidence = self.design, self.evidence
         columns = np.concatenate([design.columns(own) for own in design.tested(fork)])
@@ -204,7 +218,7 @@ class BranchSolution:
                 # further than to lower it.
                 own = self.arrays["robust_scales"][:, position]
                 dispersion = np.maximum(own, (3 * dispersion + np.minimum(own, dispersion)) / 4)
-            stat = self.arrays["ratios"][:, position] / dispersion
+            stat = self.arrays["ratios"][:, position] / dispersion / self._bartlett(fork, columns)
         else:
             ok, stat = self.arrays["status"][:, 0] == 0, np.full(len(df), np.nan)
             moments = evidence[ok].at(columns)

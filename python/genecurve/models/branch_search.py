@@ -85,7 +85,7 @@ def search_branchpoints(problem: BranchProblem) -> Search:
     ends = [
         weighted_quantiles(times, weights[:, arm].sum(axis=1) + 1e-12, 0.8) for arm in fork.arms
     ]
-    last = min(map(float, [*ends, *(later.time for later in problem.forks[1:])]))
+    last = float(np.r_[ends, [later.time for later in problem.forks[1:]]].min())
     # Cells that are unlabelled, or equally on every arm, are the trunk by the user's own account.
     on_arms = np.column_stack([weights[:, arm].sum(axis=1) for arm in fork.arms])
     first = times[np.ptp(on_arms, axis=1) > 0.1].min(initial=np.inf)
