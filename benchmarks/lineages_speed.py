@@ -1,6 +1,10 @@
 """Times fit_lineages beside mgcv. Optional argument: a folder that holds paul2015/."""
 
+import os
+import signal
 import sys
+import threading
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,7 +40,41 @@ def every_test(fit: Any) -> None:
         fit.test_condition(kind)
 
 
+def memory_and_interrupt() -> None:
+    """Runs first, so that the process's peak memory is the fit's (Linux)."""
+    rng, n_cells, n_genes, per_cell = np.random.default_rng(0), 20_000, 5000, 500
+    indices = (
+        (np.arange(per_cell) * 10 + rng.integers(10, size=(n_cells, 1))).astype(np.int32).ravel()
+    )
+    values = rng.integers(1, 4, len(indices), np.int8).astype(np.float32)
+    matrix = sparse.csr_matrix(
+        (values, indices, np.arange(n_cells + 1) * per_cell), (n_cells, n_genes)
+    )
+    cells = {"time": rng.random(n_cells), "weights": np.arange(n_cells) % 2}
+    gc.fit_lineages(matrix[:, :20], **cells)
+
+    def megabytes(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1e3
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS:")
+    results = sum(each.nbytes for each in gc.fit_lineages(matrix, **cells)._arrays.values()) / 1e6
+    size = (values.nbytes + indices.nbytes) / 1e6
+    row(
+        f"input {size:.0f} MB, results {results:.0f} MB",
+        f"extra peak {megabytes('VmHWM:') - before:.0f} MB",
+    )
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    start = time.perf_counter()
+    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        gc.fit_lineages(matrix, **cells)
+    except KeyboardInterrupt:
+        row("Ctrl-C took, s", time.perf_counter() - start - 1.5)
+
+
 def main() -> None:
+    memory_and_interrupt()
     row("data", "genecurve, ms a gene", "mgcv, ms a gene", "ratio")
     if len(sys.argv) > 1:
         paul = read_set(Path(sys.argv[1]), "paul2015")

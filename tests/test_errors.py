@@ -31,6 +31,7 @@ def test_family_follows_the_values(cells):
         ({"time": "psuedotime"}, "Did you mean 'pseudotime'"),
         ({"time": "donor"}, "'donor' has 'D.*not a number"),
         ({"time": np.zeros(5)}, "5 rows, for 900"),
+        ({"time": np.r_[99_999, np.linspace(0, 1, 899)]}, "99999 is far from most times"),
         ({"time": np.zeros(900)}, "no spread in time"),
         ({"time": np.full(900, np.inf)}, "No cell has"),
         ({"time": np.ones((900, 3)), "weights": "weight"}, "3 columns and weights has 2"),

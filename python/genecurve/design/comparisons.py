@@ -71,8 +71,8 @@ def each_against_the_rest(curves: Mapping[str, Curve], context: str = "") -> lis
 class Aligner:
     """Puts curves on one clock: time itself, or the fraction of each curve's span."""
 
-    def __init__(self, n_columns: int, relative: bool = False, measured: bool = False) -> None:
-        self._n_columns, self._relative, self._measured = n_columns, relative, measured
+    def __init__(self, n_columns: int, relative: bool = False, broad: bool = False) -> None:
+        self._n_columns, self._relative, self._broad = n_columns, relative, broad
 
     def rows(self, curve: Curve, clock: np.ndarray) -> np.ndarray:
         """The curve's linear predictor as rows over all coefficients; NaN where it has no cells."""
@@ -120,7 +120,7 @@ class Aligner:
         own = next(iter(comparison.plus))
         share = max(np.ptp(clock) / max(np.ptp(self._span(own)), 1e-300), 1e-3)
         orders = np.arange(min(len(clock), own.size))
-        emphasis = emphasis_by_order(orders / np.sqrt(share), self._measured)
+        emphasis = emphasis_by_order(orders / np.sqrt(share), self._broad)
         emphasis[1:2] = np.maximum(emphasis[1:2], _LEAST_EMPHASIS)
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         components = _smooth_patterns(clock, weights, len(emphasis))
@@ -154,7 +154,7 @@ class Aligner:
     def _against_polynomial(self, curve: Curve, n_terms: int) -> Contrast | None:
         clock, weights = self._grid(Comparison("", {curve: 1}, {curve: 1}), curve.span)
         emphasis = emphasis_by_order(
-            np.arange(1, 1 + min(len(clock), curve.size) - n_terms), self._measured
+            np.arange(1, 1 + min(len(clock), curve.size) - n_terms), self._broad
         )
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         if len(emphasis) == 0:

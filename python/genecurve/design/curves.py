@@ -8,7 +8,14 @@ import numpy as np
 
 from ..data.trajectory import Trajectory
 from .conditions import Conditions
-from .smooths import Spline, given_knots, orthonormal_spline, place_knots, weighted_quantiles
+from .smooths import (
+    Spline,
+    given_knots,
+    orthonormal_spline,
+    place_knots,
+    refuse_stray_times,
+    weighted_quantiles,
+)
 
 MOST_CURVE_COLUMNS = 1000
 # A cell with less than this share of a curve's top weight does not set where the curve ends.
@@ -82,6 +89,7 @@ def build_curves(trajectory: Trajectory, conditions: Conditions, k: int, knots: 
                 f"Lineage {name!r} has {on.sum()} cells and no spread in time, so it has no curve. "
                 "Check its time and weights, or leave it out with lineages=."
             )
+    refuse_stray_times(trajectory.time[on_any])
     # With the same knots on every lineage, a trend that they share is approximated alike, and its
     # approximation error is not taken for a difference.
     if knots is None:

@@ -8,6 +8,7 @@ import numpy as np
 from .._native import core
 
 MOST_KNOTS = 50
+_FURTHEST_TIME = 200  # In spans of the middle 80% of distinct times.
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,13 @@ class Spline:
         return self.basis.evaluate(np.ascontiguousarray(times, dtype=float), derivative)
 
 
-def emphasis_by_order(order: np.ndarray, measured: bool = False) -> np.ndarray:
+def emphasis_by_order(order: np.ndarray, broad: bool = False) -> np.ndarray:
     """How much a test counts each shape: 0 is the level, 1 the slope, 2 the first bend, and so on.
 
     Equal weights would spend most of a test's power on wiggles that genes rarely have. Responses
-    over `measured` time rise and fall more often than trends along pseudotime do.
+    to a condition, or over measured time, often rise and fall, and take the `broad` weights.
     """
-    half, steepness = (3.3, 6) if measured else (2.25, 3.5)
+    half, steepness = (3.3, 6) if broad else (2.25, 3.5)
     return 1 / (1 + (order / half) ** steepness)
 
 
@@ -50,6 +51,18 @@ def weighted_quantiles(values: np.ndarray, weights: np.ndarray, shares: Any) -> 
     # The margin keeps rounding, and so the order of the cells, from choosing between neighbours.
     targets = np.asarray(shares) * cumulative[-1] * (1 - 1e-9)
     return values[order[np.searchsorted(cumulative, targets)]]
+
+
+def refuse_stray_times(times: np.ndarray) -> None:
+    """A code for "missing", such as 99999, would squeeze every real time into one point."""
+    distinct = np.unique(times)
+    low, high = np.quantile(distinct, [0.1, 0.9])
+    stray = distinct[np.argmax(np.abs(distinct - (low + high) / 2))]
+    if abs(stray - (low + high) / 2) > _FURTHEST_TIME * (high - low):
+        raise ValueError(
+            f"The time {stray:g} is far from most times, which lie from {low:g} to {high:g}. "
+            "If it marks a missing time, set it to NaN."
+        )
 
 
 def place_knots(times: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..data.sources import resolve_sources
 from ..design.branches import Shape
 from ..design.conditions import read_conditions, read_donors
 from ..design.covariates import build_covariates
-from ..design.smooths import weighted_quantiles
+from ..design.smooths import refuse_stray_times, weighted_quantiles
 from ..messages import check_choice, check_whole
 from .branch_fit import BranchFit
 from .branch_problem import BranchProblem
@@ -81,6 +81,7 @@ def fit_branches(
     dataset = as_dataset(data, obs, layer, scheduler)
     observations, chosen = dataset.observations, find_genes(dataset.genes, genes)
     fates = read_fates(observations, *resolve_sources(observations, time, branch)[:2])
+    refuse_stray_times(fates.time[np.isfinite(fates.time)])
     forks = read_forks(fates, branchpoint, branches)
     resolved = dataset.choose_family(family)
     depth = plain_offset(dataset, offset, resolved, np.isfinite(fates.time))

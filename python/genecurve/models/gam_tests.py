@@ -92,7 +92,7 @@ class GamTests(GamCurves):
             return self._random_test(term)
         else:
             orders = term.orders[np.isin(columns, unpenalised.kept)]
-            emphasis, first = emphasis_by_order(orders, measured=True), np.eye(1, len(unit))[0]
+            emphasis, first = emphasis_by_order(orders, broad=True), np.eye(1, len(unit))[0]
             contrasts = [
                 Contrast(name, unit, 0 * unit, np.eye(len(unit)), emphasis, first, False)
             ] * bool(len(unit))

@@ -119,7 +119,7 @@ class LineageTests(LineageCurves):
         """
 
         def contrasts(curves: list[Curve]) -> list[Contrast]:
-            return self._along(_between("lineage", curves), "any", align, window)
+            return _along(self._aligner(align), _between("lineage", curves), "any", window)
 
         curves = self.select_curves(lineages, conditions)
         parts = _by_pair("lineage", curves) if pairwise else {}
@@ -178,7 +178,7 @@ class LineageTests(LineageCurves):
                 comparisons = _between("condition", curves)
             else:
                 comparisons = term_comparisons(self.design.conditions, curves, term)
-            return self._along(comparisons, kind, "absolute", window)
+            return _along(self._aligner("absolute", broad=True), comparisons, kind, window)
 
         curves = self.select_curves(lineages, conditions)
         parts = _by_lineage(curves) if per_lineage else {}
@@ -281,16 +281,9 @@ class LineageTests(LineageCurves):
         log_p = log_tail(stat, weights, self._evidence.residual_df)
         return result_table(self._status, stat, weights.sum(axis=1), log_p, effects)
 
-    def _aligner(self, align: str) -> Aligner:
+    def _aligner(self, align: str, broad: bool = False) -> Aligner:
         check_choice("align", align, ("absolute", "relative"))
-        return Aligner(self.design.n_curve_columns, align == "relative")
-
-    def _along(
-        self, comparisons: list[Comparison], kind: str, align: str, window: Window
-    ) -> list[Contrast]:
-        check_window(window)
-        aligner, window = self._aligner(align), None if window is None else (window[0], window[1])
-        return [found for each in comparisons if (found := aligner.along(each, kind, window))]
+        return Aligner(self.design.n_curve_columns, align == "relative", broad)
 
     def _rows(self, curve: Curve, times: Any) -> np.ndarray:
         rows = self._aligner("absolute").rows(curve, as_times(times))
@@ -346,6 +339,14 @@ class LineageTests(LineageCurves):
         if test == "tradeseq":
             evidence = Evidence(self._smoothed, ones, 1e12 * ones)
         return contrast_table(contrasts, evidence, self._status, self.scale, threshold, level)
+
+
+def _along(
+    aligner: Aligner, comparisons: list[Comparison], kind: str, window: Window
+) -> list[Contrast]:
+    check_window(window)
+    window = None if window is None else (window[0], window[1])
+    return [found for each in comparisons if (found := aligner.along(each, kind, window))]
 
 
 def _between(key: str, curves: list[Curve], strict: bool = True) -> list[Comparison]:

@@ -164,7 +164,7 @@ class TimecourseFit(GamFit):
 
     @property
     def _aligner(self) -> Aligner:
-        return Aligner(self._solution.unpenalised.x.shape[1], measured=True)
+        return Aligner(self._solution.unpenalised.x.shape[1], broad=True)
 
     def _tracks(self, conditions: Any) -> dict[str, Any]:
         frame = self.design.frame

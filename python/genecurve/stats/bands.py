@@ -23,7 +23,8 @@ def crossings(z: np.ndarray, length: np.ndarray, df: np.ndarray) -> np.ndarray:
 
 def critical_values(level: float, df: np.ndarray, length: np.ndarray | None = None) -> np.ndarray:
     """Per gene, the multiple of the SE that covers one point, or a path of this length."""
-    low = stdtrit(df, (1 + level) / 2)
+    distinct, which = np.unique(df, return_inverse=True)
+    low = stdtrit(distinct, (1 + level) / 2)[which]
     if length is None:
         return low
     high = low * (2 + length)
