@@ -86,6 +86,15 @@ def is_anndata(data: Any) -> bool:
     return hasattr(type(data), "layers")
 
 
+def like(data: Any, values: Any) -> Any:
+    """New values as the kind of object that the user gave. An AnnData keeps `obs` and `var`."""
+    if is_anndata(data):
+        return type(data)(values, obs=data.obs.copy(), var=data.var.copy())
+    if isinstance(data, pd.DataFrame):
+        return pd.DataFrame(values, data.index, data.columns)
+    return values if sparse.issparse(values) else values.reshape(np.shape(data))
+
+
 def as_dataset(
     data: Any, obs: pd.DataFrame | None, layer: str | None, scheduler: Scheduler
 ) -> Dataset:

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .blocks import Scheduler
-from .dataset import as_dataset, is_anndata
+from .dataset import as_dataset, like
 from .matrix import Matrix
 
 MOST_TMM_SAMPLES = 2000
@@ -58,7 +57,7 @@ def log_cpm(data: Any, *, prior_count: float = 2.0, layer: str | None = None) ->
         raise ValueError(f"prior_count must be positive, not {prior_count!r}.")
     counts, sizes = _counts_and_sizes(data, layer)
     prior = prior_count * sizes / sizes.mean()
-    return _like(data, np.log2((counts + prior) / (sizes + 2 * prior) * 1e6))
+    return like(data, np.log2((counts + prior) / (sizes + 2 * prior) * 1e6))
 
 
 def vst(data: Any, *, theta: float | None = None, layer: str | None = None) -> Any:
@@ -76,7 +75,7 @@ def vst(data: Any, *, theta: float | None = None, layer: str | None = None) -> A
         )
     if not 0 < theta < np.inf:
         raise ValueError(f"theta must be positive, not {theta!r}.")
-    return _like(data, 2 * np.arcsinh(np.sqrt(scaled / theta)) / np.log(2) + np.log2(theta / 4))
+    return like(data, 2 * np.arcsinh(np.sqrt(scaled / theta)) / np.log(2) + np.log2(theta / 4))
 
 
 def _counts_and_sizes(data: Any, layer: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -90,11 +89,3 @@ def _counts_and_sizes(data: Any, layer: str | None) -> tuple[np.ndarray, np.ndar
     dataset.refuse_empty_observations()
     sizes = matrix.survey.cell_totals * np.exp(tmm_correction(matrix))
     return matrix.columns(slice(None)), sizes[:, None]
-
-
-def _like(data: Any, values: np.ndarray) -> Any:
-    if is_anndata(data):
-        return type(data)(values, obs=data.obs.copy(), var=data.var.copy())
-    return (
-        pd.DataFrame(values, data.index, data.columns) if isinstance(data, pd.DataFrame) else values
-    )

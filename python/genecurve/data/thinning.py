@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..messages import check_fraction
 from .blocks import Scheduler, slices
-from .dataset import Dataset, as_dataset, is_anndata
+from .dataset import Dataset, as_dataset, like
 from .observations import match_rows
 
 
@@ -56,7 +56,10 @@ def split_counts(
         first.data[entries] = rng.binomial(counts.data[entries].astype(np.int64), chance)
     second = counts - first
     first.eliminate_zeros()
-    return _like(data, dataset, first), _like(data, dataset, second)
+    original = dataset.matrix.values
+    keep_sparse = sparse.issparse(original) and not isinstance(data, pd.DataFrame)
+    parts = [type(original)(part) if keep_sparse else part.toarray() for part in (first, second)]
+    return like(data, parts[0]), like(data, parts[1])
 
 
 def _thetas(dataset: Dataset, counts: sparse.csr_matrix, theta: Any) -> np.ndarray:
@@ -76,13 +79,3 @@ def _thetas(dataset: Dataset, counts: sparse.csr_matrix, theta: Any) -> np.ndarr
     if (values <= 0).any():
         raise ValueError(f"theta must be positive, not {np.nanmin(values):g}.")
     return values
-
-
-def _like(data: Any, dataset: Dataset, part: sparse.csr_matrix) -> Any:
-    original = dataset.matrix.values
-    values = type(original)(part) if sparse.issparse(original) else part.toarray()
-    if is_anndata(data):
-        return type(data)(values, obs=data.obs.copy(), var=data.var.copy())
-    if isinstance(data, pd.DataFrame):
-        return pd.DataFrame(part.toarray(), index=data.index, columns=data.columns)
-    return values if sparse.issparse(values) else values.reshape(np.shape(data))

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..stats.contrast import Contrast
+from .contrast import Contrast
 from .smooths import emphasis_by_order
 
 _POINTS = 32

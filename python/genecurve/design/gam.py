@@ -12,6 +12,8 @@ from .confounding import dependent_columns
 from .formula import MOST_COLUMNS, OrdinaryTerms, ParsedFormula, evaluate, variables_of
 from .terms import Term, build_terms
 
+_MOST_REMEMBERED = 50
+
 
 class GamDesign:
     """The columns are the intercept, the ordinary terms (standardised), then each other term's."""
@@ -65,15 +67,7 @@ class GamDesign:
     def rows(self, newdata: pd.DataFrame) -> np.ndarray:
         """Variables that are absent are averaged over the samples; absent random effects are 0."""
         new = self._typed(newdata)
-        plain = np.empty((len(new), 0))
-        if self._ordinary:
-            given = new[[name for name in self._ordinary_variables if name in new]]
-            key = (*given, *given.astype(object).to_numpy().ravel(), len(given))
-            if key not in self._known_rows:
-                self._known_rows = {
-                    key: self._averaged(self._ordinary.at, self._ordinary_variables, new)
-                } | (self._known_rows if len(self._known_rows) < 50 else {})
-            plain = self._known_rows[key]
+        plain = self._ordinary_rows(new)
         parts = [
             np.zeros((len(new), len(term.orders)))
             if term.is_random and not set(term.variables) <= set(new)
@@ -81,6 +75,18 @@ class GamDesign:
             for term in self.terms
         ]
         return self._assemble(plain, parts)
+
+    def _ordinary_rows(self, new: pd.DataFrame) -> np.ndarray:
+        """Remembered, because tests ask for the same few many times, and formulaic is slow."""
+        if self._ordinary is None:
+            return np.empty((len(new), 0))
+        given = new[[name for name in self._ordinary_variables if name in new]]
+        key = (len(given), *given, *given.astype(object).to_numpy().ravel())
+        if key not in self._known_rows:
+            if len(self._known_rows) >= _MOST_REMEMBERED:
+                self._known_rows.clear()
+            self._known_rows[key] = self._averaged(self._ordinary.at, self._ordinary_variables, new)
+        return self._known_rows[key]
 
     def _assemble(self, plain: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
         return np.hstack([np.ones((len(plain), 1)), (plain - self._centres) / self.spreads, *parts])

@@ -49,13 +49,14 @@ class LineageDesign:
         reference[: self.n_samples] = 0
         return reference
 
-    def at_reference(self, covariance: np.ndarray) -> np.ndarray:
-        """From a covariance of all coefficients, that of the curves at the reference covariates."""
-        report = np.eye(self.n_curve_columns, covariance.shape[-1])
+    @property
+    def report(self) -> np.ndarray:
+        """The map from all coefficients to the curves' at the reference covariates."""
+        report = np.eye(self.n_curve_columns, self.n_curve_columns + len(self.reference))
         report[[curve.columns.start for curve in self.curves], self.n_curve_columns :] = (
             self.reference
         )
-        return report @ covariance @ report.T
+        return report
 
     @property
     def cost(self) -> int:

@@ -17,12 +17,12 @@ from ..design.covariates import Covariates
 from ..design.deviations import Tier
 from ..design.lineages import SAMPLE_SD, native_design
 from ..messages import listing
-from ..stats.evidence import DonorVariances, Evidence
+from ..stats.evidence import Evidence
 from ..stats.least_squares import least_squares, sandwich_df
 from ..stats.posterior import Posterior, paired_forms
 from ..stats.tails import log_tail
 from ..stats.wood import wald_test
-from .engine import Arrays, Engine, Priors
+from .engine import Arrays, Engine, Priors, cell_evidence
 
 _RIDGE_SD = 10.0
 
@@ -72,11 +72,8 @@ class BranchProblem:
         reported = np.r_[
             : design.n_shared, design.n_shared + len(terms.terms) : own.shape[1] + len(terms.terms)
         ]
-        reference = (
-            terms.matrix.T
-            @ (used / used.sum())
-            * (np.array(terms.terms) != "donor" if self.donors else 1)
-        )
+        reference = terms.matrix.T @ (used / used.sum())
+        reference[: self._n_samples(design)] = 0
         report = np.eye(own.shape[1] + len(terms.terms))[reported]
         report[0, design.n_shared : design.n_shared + len(reference)] = reference
 
@@ -96,17 +93,12 @@ class BranchProblem:
             Posterior(arrays[f"{name}_mean"], arrays[f"{name}_covariance"]).of(reported)
             for name in ("smoothed", "unsmoothed")
         )
-        df = np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0]
-        evidence = Evidence(unsmoothed, arrays["scale"][:, 0], df)
-        if priors.donors:
-            evidence = replace(evidence, dispersion=np.ones(len(df)))
-            if priors.donors.spreads is not None:
-                variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
-                evidence = replace(
-                    evidence,
-                    donors=DonorVariances(report @ priors.donors.spreads @ report.T, *variances),
-                )
+        evidence = cell_evidence(unsmoothed, arrays, priors, report)
         return BranchSolution(self, design, terms, arrays, smoothed, evidence)
+
+    def _n_samples(self, design: BranchDesign) -> int:
+        """How many of the first covariate columns are donors' levels."""
+        return self.donors.sample_of_cell[design.used].max() + 1 if self.donors else 0
 
     def _fit(
         self,
@@ -131,9 +123,7 @@ class BranchProblem:
         )
         if design.is_mixture and self.family != "gaussian" and design.deviations:
             native.mix(design.probabilities, design.deviation_basis(design.time), design.membership)
-        samples = slice(
-            design.n_shared, design.n_shared + terms.terms.count("donor") * bool(self.donors)
-        )
+        samples = slice(design.n_shared, design.n_shared + self._n_samples(design))
         ridge = np.full(len(reported) + shift, _RIDGE_SD**-2)
         ridge[samples] = SAMPLE_SD**-2
         bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
@@ -159,9 +149,7 @@ class BranchProblem:
                 : design.n_shared, [1 + j for own in design.deviations for j in range(own.size)]
             ]
             maps = np.eye(len(ridge))[:, reported]
-            present = range(
-                self.donors.donor_of_sample[self.donors.sample_of_cell[cells]].max() + 1
-            )
+            present = range(self._n_samples(design))
             tiers = [Tier([[maps[model.donor_columns(donor)]] for donor in present], orders)]
         cost = len(cells) * (1 + deviations.shape[1] // 3)
         engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler, cost)

@@ -12,6 +12,8 @@ from ..data.matrix import Matrix
 from ..data.per_gene import PerGene
 from ..design.deviations import Tier
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
+from ..stats.evidence import DonorVariances, Evidence
+from ..stats.posterior import Posterior
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
 
 STATUSES = np.array(["ok", "all zero", "too few cells", "constant", "not converged"], dtype=object)
@@ -108,3 +110,18 @@ def representative_genes(matrix: Matrix, most: int, among: np.ndarray | None = N
     order = np.lexsort((survey.gene_detections[candidates], survey.gene_totals[candidates]))
     size = min(most, len(order))
     return candidates[order[((np.arange(size) + 0.5) * len(order) / max(size, 1)).astype(int)]]
+
+
+def cell_evidence(
+    posterior: Posterior, arrays: Arrays, priors: Priors, report: np.ndarray
+) -> Evidence:
+    """`report` maps all of the model's coefficients to those of the posterior."""
+    df = np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0]
+    if priors.donors is None:
+        return Evidence(posterior, arrays["scale"][:, 0], df)
+    donors = None
+    if priors.donors.spreads is not None:
+        variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
+        donors = DonorVariances(report @ priors.donors.spreads @ report.T, *variances)
+    # The core has already scaled the cells' part of the covariance.
+    return Evidence(posterior, np.ones(len(df)), df, donors)

@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from ..design.contrast import Contrast
 from ..design.formula import as_term, quoted, variables_of
 from ..design.permutation import permute
 from ..design.smooths import emphasis_by_order
 from ..design.terms import Term
 from ..messages import check_choice, check_whole
 from ..stats import wood
-from ..stats.contrast import Contrast
 from ..stats.results import long_table, result_table, with_empirical_pvalues
 from ..stats.testing import contrast_table
 from .gam_curves import GamCurves

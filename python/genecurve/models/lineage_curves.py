@@ -1,6 +1,7 @@
 """A fit's stored arrays, and the curves that they describe."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from ..design.curves import Curve
 from ..design.lineages import LineageDesign
 from ..messages import check_choice, check_fraction, check_whole, listing
 from ..stats.bands import critical_values, path_length
-from ..stats.evidence import DonorVariances, Evidence
+from ..stats.evidence import Evidence
 from ..stats.posterior import Posterior, paired_forms
 from ..stats.results import long_table
-from .engine import Arrays, Priors
+from .engine import Arrays, Priors, cell_evidence
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 
@@ -239,18 +240,9 @@ class LineageCurves(Fit):
             "poisson": kappa + np.inf,
             "gaussian": None,
         }
-        spreads = priors.donors.spreads if priors.donors else None
-        variances = (arrays[f"variance_{name}"] for name in ("scales", "dfs", "shares"))
-        return Evidence(
-            Posterior(arrays["unsmoothed_mean"], arrays["unsmoothed_covariance"]),
-            # With donors the core has already scaled the cells' part of the covariance.
-            np.ones(len(kappa)) if self.design.donors else arrays["scale"][:, 0],
-            np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0],
-            None
-            if spreads is None
-            else DonorVariances(self.design.at_reference(spreads), *variances),
-            crossovers[self.family],
-        )
+        posterior = Posterior(arrays["unsmoothed_mean"], arrays["unsmoothed_covariance"])
+        evidence = cell_evidence(posterior, arrays, priors, self.design.report)
+        return replace(evidence, crossover=crossovers[self.family])
 
     def _gene_table(self) -> pd.DataFrame:
         edf = self._arrays["edf"]

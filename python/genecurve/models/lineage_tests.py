@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..data.dataset import find_genes
 from ..design.comparisons import Aligner, Comparison, Window, each_against_the_rest
+from ..design.contrast import Contrast
 from ..design.curves import Curve
 from ..design.factorial import term_comparisons
 from ..messages import (
@@ -22,7 +23,6 @@ from ..messages import (
     listing,
 )
 from ..stats.bands import critical_values, path_length
-from ..stats.contrast import Contrast
 from ..stats.evidence import Evidence
 from ..stats.results import long_table, result_table, signed_range, with_parts
 from ..stats.tails import log_tail

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data.trajectory import find_levels
 from ..design.comparisons import Aligner, Window, each_against_the_rest
+from ..design.contrast import Contrast
 from ..messages import (
     NothingToCompareError,
     check_choice,
@@ -16,7 +17,6 @@ from ..messages import (
     check_threshold,
     check_window,
 )
-from ..stats.contrast import Contrast
 from ..stats.results import signed_range, with_parts
 from ..stats.testing import contrast_table
 from .gam_fit import GamFit

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from .contrast import Contrast
+from ..design.contrast import Contrast
 from .difference import Difference, power, skew_allowance
 from .posterior import Posterior, paired_forms
 

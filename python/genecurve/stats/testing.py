@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import stdtr
 
 from ..data.blocks import slices
+from ..design.contrast import Contrast
 from .bands import critical_values, crossings, path_length
-from .contrast import Contrast
 from .evidence import Evidence, Moments
 from .posterior import paired_forms
 from .results import Scale, result_table
