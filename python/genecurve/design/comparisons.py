@@ -125,7 +125,14 @@ class Aligner:
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         components = _smooth_patterns(clock, weights, len(emphasis))
         contrast = Contrast(
-            comparison.name, plus, minus, components, emphasis, weights, not comparison.summed
+            comparison.name,
+            plus,
+            minus,
+            components,
+            emphasis,
+            weights,
+            not comparison.summed,
+            self._broad,
         )
         if kind == "level":
             return contrast.summarised()

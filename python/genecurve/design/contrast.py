@@ -16,6 +16,9 @@ class Contrast:
     emphasis: np.ndarray  # Of each component.
     summary: np.ndarray  # The weights over the points that give the reported effect.
     of_means: bool = True  # Whether each side is the link of a mean, and not already a difference.
+    # Whether to partly whiten the components. That gains power when donors or subjects correlate
+    # them, but makes curves on shared cells look more alike than chance would.
+    whiten: bool = False
 
     @classmethod
     def of_point(cls, name: str, plus: np.ndarray, minus: np.ndarray) -> "Contrast":

@@ -85,7 +85,7 @@ def _joint_statistic(
     if len(emphasis) == 1:
         return values[:, 0] ** 2, covariance[:, 0], strongest
     if not single_points:
-        return *_partly_whitened(values, covariance, emphasis), strongest
+        return *_weighted_squares(contrasts, values, covariance, emphasis), strongest
     # Wald's statistic. Comparing each curve with the rest leaves one direction redundant.
     rank = np.linalg.matrix_rank(np.vstack([each.plus - each.minus for each in contrasts]))
     variances, directions = np.linalg.eigh(covariance)
@@ -95,18 +95,20 @@ def _joint_statistic(
     return (turned**2 / guarded).sum(axis=1), np.maximum(variances, 0) / guarded, strongest
 
 
-def _partly_whitened(
-    values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray
+def _weighted_squares(
+    contrasts: Sequence[Contrast], values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The statistic and its null's weights. Uncorrelated components just keep their emphasis."""
     # Gaussian genes on one design differ only in scale, so one decomposition serves them all.
     if np.abs(covariance - covariance[0]).max() < 1e-12:
         covariance = covariance[:1]
-    ridged = covariance + np.diag(1 + _VARIANCE_FLOOR - emphasis)
-    whitener = np.linalg.inv(np.linalg.cholesky(ridged))
-    weights = np.linalg.eigvalsh(whitener @ covariance @ whitener.transpose(0, 2, 1))
-    stat = ((whitener @ values[:, :, None]) ** 2).sum(axis=(1, 2))
-    return stat, np.broadcast_to(weights, values.shape)
+    if contrasts[0].whiten:
+        owner = np.repeat(range(len(contrasts)), [len(each.emphasis) for each in contrasts])
+        ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _VARIANCE_FLOOR - emphasis)
+        whitener = np.linalg.inv(np.linalg.cholesky(ridged))
+        values = (whitener @ values[:, :, None])[:, :, 0]
+        covariance = whitener @ covariance @ whitener.transpose(0, 2, 1)
+    return (values**2).sum(axis=1), np.broadcast_to(np.linalg.eigvalsh(covariance), values.shape)
 
 
 def _beyond_threshold(
