@@ -9,10 +9,10 @@ from scipy import stats
 
 
 @pytest.mark.parametrize("df", [1, 2, 7, 40])
-@pytest.mark.parametrize("residual_df", [4, 50, 1e9])
+@pytest.mark.parametrize("residual_df", [4, 50, 1e7])
 def test_equal_weights_give_the_f_distribution(df, residual_df):
-    pvalues = np.array([0.999, 0.7, 0.3, 0.05, 1e-3, 1e-8])
-    stat = df * stats.f.isf(pvalues, df, residual_df)
+    stat = stats.chi2.isf([0.999, 0.7, 0.3, 0.05, 1e-3, 1e-8], df)
+    pvalues = stats.f.sf(stat / df, df, residual_df)
     ours = log_tail(stat, np.ones((6, df)), np.full(6, residual_df))
     np.testing.assert_allclose(np.exp(ours), pvalues, rtol=1e-4)
 

@@ -59,10 +59,10 @@ def test_each_question_finds_its_genes(known):
 
 def test_compare_models(known):
     comparison = gc.compare_models(known[0], "hour", obs=known[1], offset=None, alpha=0.001)
-    assert comparison.genes["best"][["exponential", "pulse", "silent"]].tolist() == [
+    assert comparison.genes["best"][["exponential", "pulse", "silent"]].fillna("none").tolist() == [
         "glm",
         "gam",
-        None,
+        "none",
     ]
     r2 = comparison.genes.loc["line", ["r2_lm", "r2_glm"]]
     assert r2.iloc[0] == pytest.approx(stats.pearsonr(known[1]["hour"], known[0]["line"])[0] ** 2)

@@ -30,7 +30,9 @@ def read_table(path: Path) -> pd.DataFrame:
     """A table with a header row and ids, which stay text, in its first column."""
     try:
         with _open(path) as text:
-            layout = _layout(list(islice(text, _SAMPLE_LINES)), path)
+            sample = list(islice(text, _SAMPLE_LINES))
+            layout = _layout(sample, path)
+            widest = max(line.count(layout.separator) for line in sample) + 1
             text.seek(0)
             for _ in range(layout.body_starts):
                 text.readline()
@@ -41,9 +43,8 @@ def read_table(path: Path) -> pd.DataFrame:
                 header=None,
                 converters={layout.id_column: str.strip},
                 keep_default_na=False,
-                na_values=MISSING,
+                na_values=dict.fromkeys(range(layout.id_column + 1, widest), MISSING),
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
             )
     except UnicodeDecodeError as error:

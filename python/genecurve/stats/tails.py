@@ -13,7 +13,7 @@ def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> 
     top = weights.max(axis=1, initial=0)
     live = (result == 0) & (top > 1e-10) & (stat > 1e-12 * top)
     weights = np.maximum(weights[live], 0) / top[live, None]
-    stat, df = np.minimum(stat[live] / top[live], 1e14), np.minimum(residual_df[live], 1e12)
+    stat, df = np.minimum(stat[live] / top[live], 1e14), np.minimum(residual_df[live], 1e8)
     size = weights.shape[1]
     equal = weights.min(axis=1, initial=1) > 1 - 1e-9
     exact = np.zeros(len(stat))
