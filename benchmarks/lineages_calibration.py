@@ -40,6 +40,22 @@ def comparison_nulls() -> None:
         row(name, *(rates(table[fit.genes["n_detected"] >= 20]) for table in tables))
 
 
+def traps() -> None:
+    """The nulls for which the defaults differ from tradeSeq's tests."""
+    row("null", "default", "as in tradeSeq")
+    for n_cells in (300, 2000):
+        cells = gc.simulate.lineages(n_cells, 5000, soft=False, dynamic=0, mean=(0.3, 10), rng=105)
+        wave = np.exp(np.sin(2 * np.pi * cells.obs["pseudotime"]) + cells.obs["log_depth"])
+        rng = np.random.default_rng(105)
+        cells.X = rng.poisson(rng.gamma(3, np.outer(wave, cells.var["mean"]) / 3))
+        fit = gc.fit_lineages(cells, offset="log_depth")
+        tables = fit.test_start_vs_end(), fit.test_start_vs_end(test="tradeseq")
+        row(f"start vs end of a full wave, {n_cells} cells", *map(rates, tables))
+    cells = gc.simulate.lineages(3000, 5000, dynamic=0, n_conditions=2, n_donors=8, rng=106)
+    fits = (gc.fit_lineages(cells, condition="condition", donor=each) for each in ("donor", False))
+    row("condition, 8 donors", *(rates(fit.test_condition()) for fit in fits))
+
+
 def power() -> None:
     row("design and peer", "true genes", "we find", "false", "the peer finds", "false")
     cells = gc.simulate.lineages(500, 2000, 1, dynamic=0.4, effect=0.7, rng=103)
@@ -65,4 +81,5 @@ def power() -> None:
 if __name__ == "__main__":
     association_nulls()
     comparison_nulls()
+    traps()
     power()

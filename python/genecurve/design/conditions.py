@@ -78,7 +78,7 @@ def read_donors(observations: Observations, donor: Any, conditions: Conditions) 
     if donor is None and conditions.factors:
         raise ValueError(
             "condition= needs donor=. Cells from one donor or sample are not replicates: taking "
-            "them as such calls about half of all unchanged genes. Name the column of donors, or "
+            "them as such can call most unchanged genes. Name the column of donors, or "
             "pass donor=False to compare these cells with no claim about other donors."
         )
     if donor is None or donor is False:
