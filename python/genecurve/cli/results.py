@@ -1,6 +1,6 @@
 """What each command writes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ def write_lineages(
 ) -> str:
     several = len(fit.lineages) > 1
     common: dict[str, Any] = {"min_log2_fold_change": threshold}
-    pairs: dict[str, Any] = common | {"pairwise": 2 < len(fit.lineages) <= _MOST_PAIRED}
+    pairs: dict[str, Any] = common | {"pairwise": _worth_pairing(fit.lineages)}
     tests: Tests = {
         "association": lambda: fit.test_association(per_lineage=several),
         "start_vs_end": lambda: fit.test_start_vs_end(per_lineage=several, **common),
@@ -38,7 +38,7 @@ def write_lineages(
     if window:
         tests["early"] = lambda: fit.test_early(window, align=align, **pairs)
     if fit.conditions:
-        pairwise = 2 < len(fit.conditions) <= _MOST_PAIRED
+        pairwise = _worth_pairing(fit.conditions)
         tests["condition"] = lambda: fit.test_condition(
             per_lineage=several, pairwise=pairwise, **common
         )
@@ -53,7 +53,7 @@ def write_lineages(
 def write_timecourse(fit: TimecourseFit, folder: Path, threshold: float) -> str:
     tests: Tests = {"time": partial(fit.test_time, per_condition=True)}
     if fit.conditions:
-        pairwise = 2 < len(fit.conditions) <= _MOST_PAIRED
+        pairwise = _worth_pairing(fit.conditions)
         test = partial(fit.test_condition, pairwise=pairwise, min_log2_fold_change=threshold)
         tests |= {
             "condition": test,
@@ -72,6 +72,11 @@ def write_branches(fit: BranchFit, folder: Path) -> str:
     if fit.branchpoint_interval:
         tests["divergence_times"] = fit.divergence_times
     return _write(fit, folder, tests, {"coverage": fit.coverage}, [])
+
+
+def _worth_pairing(names: Sized) -> bool:
+    """With two, the overall test is the only pair."""
+    return 2 < len(names) <= _MOST_PAIRED
 
 
 def _write(
