@@ -39,10 +39,10 @@ else()
 endif()
 
 # One module per instruction set: inside one binary, the copies of Eigen would share weak symbols.
+file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+list(FILTER bindings EXCLUDE REGEX "/cpu\\.cpp$")
 foreach(variant IN LISTS variants)
-  pybind11_add_module(_${variant} NO_EXTRAS
-    cpp/bindings/fit.cpp cpp/bindings/gam.cpp cpp/bindings/donors.cpp
-    cpp/bindings/matrix.cpp cpp/bindings/module.cpp cpp/bindings/spline.cpp)
+  pybind11_add_module(_${variant} NO_EXTRAS ${bindings})
   target_link_libraries(_${variant} PRIVATE genecurve::core)
   target_compile_definitions(_${variant} PRIVATE GENECURVE_MODULE=_${variant})
   target_compile_options(_${variant} PRIVATE ${warnings} ${flags_${variant}} -ffp-contract=fast)

@@ -13,3 +13,7 @@ void bind_matrix(py::module_& module);
 void bind_donors(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_gam(py::module_& module);
+void bind_nodes(py::module_& module);
+void bind_groups(py::module_& module);
+void bind_changepoint(py::module_& module);
+void bind_segmented(py::module_& module);

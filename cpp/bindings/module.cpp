@@ -6,4 +6,8 @@ PYBIND11_MODULE(GENECURVE_MODULE, module) {
   bind_donors(module);
   bind_fit(module);
   bind_gam(module);
+  bind_nodes(module);
+  bind_groups(module);
+  bind_changepoint(module);
+  bind_segmented(module);
 }

@@ -1,0 +1,3 @@
+#include "bindings.hpp"
+
+void bind_segmented(py::module_&) {}
