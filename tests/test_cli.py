@@ -38,6 +38,7 @@ def test_lineages_writes_what_python_gives(command, donor_fit, tmp_path):
 
 def test_earlier_results_are_replaced_only_when_asked(command, tmp_path, capsys):
     (tmp_path / "out").mkdir()
+    (tmp_path / "out" / ".genecurve-files").write_text("condition.tsv\n")
     for name in ("condition.tsv", "notes.txt"):
         (tmp_path / "out" / name).write_text("earlier")
     assert run(*command) == 2

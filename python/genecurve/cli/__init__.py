@@ -2,6 +2,9 @@
 
 import io
 import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 import typer
 
@@ -21,6 +24,9 @@ app = typer.Typer(
 app.command(no_args_is_help=True)(lineages)
 app.command(no_args_is_help=True)(timecourse)
 app.command(no_args_is_help=True)(branches)
+for name in ("groups", "changepoints", "segmented"):
+    if find_spec(f".{name}", __name__):
+        app.command(no_args_is_help=True)(getattr(import_module(f".{name}", __name__), name))
 app.command()(demo)
 
 
@@ -28,7 +34,15 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(spread_lists(sys.argv[1:] if arguments is None else arguments), prog_name="genecurve")
+        arguments = sys.argv[1:] if arguments is None else arguments
+        app(spread_lists(arguments, _list_options(arguments)), prog_name="genecurve")
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def _list_options(arguments: list[str]) -> set[str]:
+    """The options of the chosen command that take several values."""
+    commands: Any = typer.main.get_command(app)
+    chosen = commands.commands.get(arguments[0]) if arguments else None
+    return {name for own in chosen.params if own.multiple for name in own.opts} if chosen else set()

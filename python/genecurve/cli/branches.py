@@ -5,30 +5,24 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from .command import Run, command
 from .options import (
-    Counts,
     Covariates,
     Dispersion,
     Family,
-    Force,
-    Genes,
-    Jobs,
-    Layer,
     Names,
-    Obs,
     Offset,
-    Out,
     one_or_many,
     unless_none,
 )
+from .results import Results
 
 
+@command
 def branches(
-    counts: Counts,
-    out: Out,
+    run: Run,
     time: Annotated[list[str], Option(help="The pseudotime column.")],
     branch: Annotated[list[str], Option(help="A column of labels, or one probability per branch.")],
-    obs: Obs = None,
     branchpoint: Annotated[
         str,
         Option(
@@ -41,45 +35,36 @@ def branches(
     robust: Annotated[bool, Option(help="Allow for changing spread and shared curvature.")] = True,
     covariates: Covariates = None,
     donor: Annotated[str | None, Option(help="The column of replicates.")] = None,
-    genes: Genes = None,
-    layer: Layer = None,
     offset: Offset = "auto",
     family: Family = "auto",
     dispersion: Dispersion = "shrunk",
-    n_jobs: Jobs = None,
-    force: Force = False,
-) -> None:
+) -> Results:
     """Find the genes that diverge after a branchpoint.
 
     \b
     genecurve branches cells.h5ad --time pseudotime --branch fate --branchpoint 0.4 --out results
     """
-    from .. import fit_branches, read
-    from .output import staging
-    from .results import write_branches
+    from .. import fit_branches
+    from .standard import branch_results
 
     choices: dict[str, Any] = {"family": family, "dispersion": dispersion}
     point = _branchpoint(branchpoint)
-    with staging(out, force) as folder:
-        fit = fit_branches(
-            read(counts, obs),
-            time,
-            one_or_many(branch),
-            point,
-            df=df,
-            penalized=penalized,
-            robust=robust,
-            branches=branches,
-            covariates=covariates,
-            donor=unless_none(donor, None),
-            genes=genes,
-            layer=layer,
-            offset=unless_none(offset, None),
-            n_jobs=n_jobs,
-            **choices,
-        )
-        summary = write_branches(fit, folder)
-    print(f"{summary}\nResults are in {out}")
+    fit = fit_branches(
+        run.read(),
+        time,
+        one_or_many(branch),
+        point,
+        df=df,
+        penalized=penalized,
+        robust=robust,
+        branches=branches,
+        covariates=covariates,
+        donor=unless_none(donor, None),
+        offset=unless_none(offset, None),
+        **run.options,
+        **choices,
+    )
+    return branch_results(fit)
 
 
 def _branchpoint(text: str) -> Any:

@@ -5,29 +5,23 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..messages import check_choice, check_threshold, check_window
+from .command import Run, command
 from .options import (
-    Counts,
     Covariates,
     Dispersion,
     Family,
-    Force,
-    Genes,
-    Jobs,
-    Layer,
     Names,
-    Obs,
     Offset,
-    Out,
     Threshold,
     one_or_many,
     unless_none,
 )
+from .results import Results
 
 
+@command
 def lineages(
-    counts: Counts,
-    out: Out,
-    obs: Obs = None,
+    run: Run,
     time: Annotated[Names, Option(help="One pseudotime column, or one per lineage.")] = None,
     weights: Annotated[
         Names, Option(help="A column per lineage, one of labels, or 'none'.")
@@ -36,8 +30,6 @@ def lineages(
     condition: Annotated[Names, Option(help="One or two columns of conditions.")] = None,
     donor: Annotated[str | None, Option(help="The column of replicates, or 'none'.")] = None,
     lineages: Annotated[Names, Option(help="The lineages to fit. Default: all.")] = None,
-    genes: Genes = None,
-    layer: Layer = None,
     k: Annotated[int, Option(help="The number of knots.")] = 8,
     knots: Annotated[list[float] | None, Option(help="The knots' times.")] = None,
     smoothing: Annotated[str, Option(help="separate or shared.")] = "separate",
@@ -51,9 +43,7 @@ def lineages(
         str, Option(help="Compare lineages in absolute or relative time.")
     ] = "absolute",
     min_log2_fold_change: Threshold = 0.0,
-    n_jobs: Jobs = None,
-    force: Force = False,
-) -> None:
+) -> Results:
     """Fit and test curves along pseudotime.
 
     \b
@@ -62,32 +52,27 @@ def lineages(
     genecurve lineages cells.h5ad --layer counts --out results \\
         --condition treatment --donor patient
     """
-    from .. import fit_lineages, read
-    from .output import staging
-    from .results import write_lineages
+    from .. import fit_lineages
+    from .standard import lineage_results
 
     check_choice("align", align, ("absolute", "relative"))
     check_window(window)
     check_threshold(min_log2_fold_change)
     choices: dict[str, Any] = {"smoothing": smoothing, "family": family, "dispersion": dispersion}
-    with staging(out, force) as folder:
-        fit = fit_lineages(
-            read(counts, obs),
-            one_or_many(time),
-            unless_none(one_or_many(weights), False),
-            covariates=covariates,
-            condition=condition,
-            donor=unless_none(donor, False),
-            lineages=lineages,
-            genes=genes,
-            layer=layer,
-            k=k,
-            knots=knots,
-            offset=unless_none(offset, None),
-            observation_weights=observation_weights,
-            min_cells=min_cells,
-            n_jobs=n_jobs,
-            **choices,
-        )
-        summary = write_lineages(fit, folder, window, align, min_log2_fold_change)
-    print(f"{summary}\nResults are in {out}")
+    fit = fit_lineages(
+        run.read(),
+        one_or_many(time),
+        unless_none(one_or_many(weights), False),
+        covariates=covariates,
+        condition=condition,
+        donor=unless_none(donor, False),
+        lineages=lineages,
+        k=k,
+        knots=knots,
+        offset=unless_none(offset, None),
+        observation_weights=observation_weights,
+        min_cells=min_cells,
+        **run.options,
+        **choices,
+    )
+    return lineage_results(fit, window, align, min_log2_fold_change)

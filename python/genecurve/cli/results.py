@@ -1,108 +1,76 @@
-"""What each command writes."""
+"""What a command hands over, and the files that it becomes."""
 
-from collections.abc import Callable, Sized
-from functools import partial
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
+from .folder import SUMMARY, Folder
 
-from .. import pl
-from ..messages import NothingToCompareError
-from ..models.branch_fit import BranchFit
-from ..models.lineage_fit import LineageFit
-from ..models.timecourse_fit import TimecourseFit
-from .output import write_table
+if TYPE_CHECKING:
+    import pandas as pd
 
-_MOST_PAIRED = 6
-_CURVE_POINTS = 20
-
-Tests = dict[str, Callable[[], pd.DataFrame]]
+_LONGEST_NAME = 60
 
 
-def write_lineages(
-    fit: LineageFit, folder: Path, window: Any = None, align: Any = "absolute", threshold: float = 0
-) -> str:
-    several = len(fit.lineages) > 1
-    common: dict[str, Any] = {"min_log2_fold_change": threshold}
-    pairs: dict[str, Any] = common | {"pairwise": _worth_pairing(fit.lineages)}
-    tests: Tests = {
-        "association": lambda: fit.test_association(per_lineage=several),
-        "start_vs_end": lambda: fit.test_start_vs_end(per_lineage=several, **common),
-    }
-    if several:
-        tests["end"] = lambda: fit.test_end(**pairs)
-        tests["pattern"] = lambda: fit.test_pattern(align=align, **pairs)
-    if window:
-        tests["early"] = lambda: fit.test_early(window, align=align, **pairs)
-    if fit.conditions:
-        pairwise = _worth_pairing(fit.conditions)
-        tests["condition"] = lambda: fit.test_condition(
-            per_lineage=several, pairwise=pairwise, **common
-        )
+@dataclass
+class Results:
+    """Each test, table and figure becomes a file of its name. So does `fit.genes`.
 
-    notes = [f"Lineages were compared in {align} time."] * several
-    summary = _write(fit, folder, tests, {"summary": fit.describe()}, notes)
-    if (fit.genes["status"] == "ok").any():
-        _save(pl.heatmap(fit), folder / "heatmap.png")
-    return summary
+    Attributes
+    ----------
+    tests
+        Tables with a row per gene of the fit, and with `pvalue` and `padj`. The first leads.
+    figures
+        Functions that draw a figure and return its axes.
+    notes
+        Sentences for the terminal and the report, beyond the fit's own.
+    """
 
+    fit: Any
+    tests: "dict[str, pd.DataFrame]" = field(default_factory=dict)
+    tables: "dict[str, pd.DataFrame]" = field(default_factory=dict)
+    figures: dict[str, Callable[[], Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
-def write_timecourse(fit: TimecourseFit, folder: Path, threshold: float) -> str:
-    tests: Tests = {"time": partial(fit.test_time, per_condition=True)}
-    if fit.conditions:
-        pairwise = _worth_pairing(fit.conditions)
-        test = partial(fit.test_condition, pairwise=pairwise, min_log2_fold_change=threshold)
-        tests |= {
-            "condition": test,
-            "condition_level": partial(test, "level"),
-            "condition_shape": partial(test, "shape"),
-        }
-    return _write(fit, folder, tests, {"terms": fit.summary()}, [])
+    def write(self, folder: Folder) -> str:
+        """Returns a summary in words."""
+        from .tables import write_table
+
+        counts = [
+            f"{name}: {(table['padj'] < 0.05).sum()} genes with padj < 0.05"
+            for name, table in self.tests.items()
+        ]
+        summary = "\n".join([repr(self.fit), *counts, *self.notes])
+        tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
+        with folder.staging() as staged:
+            for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
+                write_table(table, staged / f"{stem}.tsv")
+            for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
+                _write_figure(draw, staged / f"{stem}.png")
+            (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
+        return f"{summary}\nResults are in {folder.path}"
 
 
-def write_branches(fit: BranchFit, folder: Path) -> str:
-    if not fit.design.tested(0):
-        raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{fit!r}")
-    tests: Tests = {"divergence": fit.test_divergence}
-    for fork in range(2, len(fit.design.forks) + 1):
-        tests[f"divergence_fork_{fork}"] = partial(fit.test_divergence, fork)
-    if fit.branchpoint_interval:
-        tests["divergence_times"] = fit.divergence_times
-    return _write(fit, folder, tests, {"coverage": fit.coverage}, [])
+def _stems(names: Iterable[str]) -> list[str]:
+    """File names that are safe and distinct on any system, though a user's labels are in them."""
+    stems: dict[str, str] = {}
+    for name in names:
+        stem = plain = re.sub(r"[^\w+-]+", "_", name).lstrip("+-")[:_LONGEST_NAME] or "_"
+        number = 1
+        while stem.casefold() in stems:
+            number += 1
+            stem = f"{plain}_{number}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
 
 
-def _worth_pairing(names: Sized) -> bool:
-    """With two, the overall test is the only pair."""
-    return 2 < len(names) <= _MOST_PAIRED
-
-
-def _write(
-    fit: Any, folder: Path, tests: Tests, others: dict[str, pd.DataFrame], notes: list[str]
-) -> str:
-    """The first test picks the genes to draw. Returns a summary in words."""
-    lines, tables = [repr(fit)], {}
-    for name, test in tests.items():
-        try:
-            tables[name] = test()
-        except NothingToCompareError as reason:
-            lines.append(f"{name}: not tested. {reason}")
-        else:
-            lines.append(f"{name}: {(tables[name]['padj'] < 0.05).sum()} genes with padj < 0.05")
-    top = np.argsort(next(iter(tables.values()))["log10_pvalue"].to_numpy())[:9]
-    tables |= others | {"genes": fit.genes, "curves": fit.predict(n_points=_CURVE_POINTS)}
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.tsv")
+def _write_figure(draw: Callable[[], Any], path: Path) -> None:
+    import matplotlib.pyplot as plt
+    import numpy as np
 
     plt.switch_backend("agg")
-    _save(pl.gene_grid(fit, list(fit.genes.index[top]))[0], folder / "curves.png")
-    summary = "\n".join(lines + notes)
-    (folder / "fit.txt").write_text(summary + "\n", encoding="utf-8")
-    return summary
-
-
-def _save(ax: Any, path: Path) -> None:
-    ax.figure.savefig(path, dpi=130)
-    plt.close(ax.figure)
+    figure = np.ravel(draw())[0].figure
+    figure.savefig(path, dpi=130)
+    plt.close(figure)

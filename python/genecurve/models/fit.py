@@ -8,6 +8,7 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..stats.results import LINEAR, LOG2
 from .engine import STATUSES, Arrays
+from .result import Result
 
 Band = Literal["pointwise", "simultaneous"]
 BANDS = ("pointwise", "simultaneous")
@@ -15,7 +16,7 @@ MOST_POINTS = 10**6
 _FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
 
 
-class Fit:
+class Fit(Result):
     """
     Attributes
     ----------
@@ -24,8 +25,6 @@ class Fit:
     notes
         What was decided or left out on the user's behalf.
     """
-
-    genes: pd.DataFrame
 
     def __init__(
         self, family: str, dataset: Dataset, positions: np.ndarray, arrays: Arrays, notes: list[str]
