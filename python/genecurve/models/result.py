@@ -5,6 +5,10 @@ from typing import Any, Self
 import pandas as pd
 
 
+class NoCountsError(ValueError):
+    """A loaded fit was asked for something that needs its counts."""
+
+
 class Result:
     genes: pd.DataFrame
 

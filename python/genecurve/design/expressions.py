@@ -1,0 +1,53 @@
+"""What a formula may compute.
+
+formulaic runs terms as Python. Held to arithmetic and these functions, a formula from a saved fit
+or a command line cannot do anything else. Nothing listed here calls one of its arguments.
+"""
+
+import ast
+
+import numpy as np
+
+_FUNCTIONS = {
+    *("s", "offset", "I", "C", "Q", "abs", "log", "log2", "log10", "exp", "exp2", "exp10"),
+    *("center", "scale", "standardize", "poly", "bs", "cr", "cs", "cc"),
+    *("Treatment", "Sum", "Helmert", "Diff", "Poly"),
+}
+# Of numpy, of a column, or of formulaic's contr.
+_ATTRIBUTES = {
+    *(name for name, value in vars(np).items() if isinstance(value, np.ufunc)),
+    *("where", "clip", "round", "digitize", "pi", "e"),
+    *("mean", "median", "std", "min", "max", "abs", "astype", "isin"),
+    *("treatment", "SAS", "sum", "helmert", "diff", "poly", "custom"),
+}
+_SYNTAX = (
+    *(ast.Expression, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load),
+    *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop),
+)
+
+
+def check_expression(text: str) -> None:
+    from formulaic.utils.code import sanitize_variable_names
+
+    for node in ast.walk(ast.parse(sanitize_variable_names(text, {}, {}), mode="eval")):
+        if not _is_allowed(node):
+            raise ValueError(
+                f"A formula cannot use {ast.unparse(node) or text!r}. It may hold columns, "
+                "arithmetic, comparisons and functions such as C, log, np.sqrt, scale, poly and "
+                "bs. Compute anything else as a column first."
+            )
+
+
+def _is_allowed(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        called = node.func
+        return (
+            called.id in _FUNCTIONS
+            if isinstance(called, ast.Name)
+            else isinstance(called, ast.Attribute)
+        )
+    if isinstance(node, ast.Attribute):
+        return node.attr in _ATTRIBUTES
+    if isinstance(node, ast.Name):
+        return node.id != "__builtins__"
+    return isinstance(node, _SYNTAX)
