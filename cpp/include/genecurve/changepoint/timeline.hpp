@@ -1,0 +1,71 @@
+// Where changes may fall, which is the same for every gene.
+#pragma once
+
+#include <stdexcept>
+#include <vector>
+
+#include "genecurve/types.hpp"
+
+namespace genecurve::changepoint {
+
+// A place is a boundary between distinct times. Place 0 is the start and `end` the end, so that a
+// segment from one place to another never splits a time's replicates.
+using Changes = std::vector<int>;
+
+struct Timeline {
+  // `sorted_time` has an entry per observation; a segment needs `min_size` observations.
+  Timeline(Vector sorted_time, Index min_size) : time(std::move(sorted_time)) {
+    const int n = static_cast<int>(time.size());
+    if (min_size < 1 || n < min_size) throw std::invalid_argument("min_size must be from 1 to n");
+    first.reserve(n + 1);
+    for (int i = 0; i < n; ++i) {
+      if (i > 0 && !(time[i] >= time[i - 1])) throw std::invalid_argument("time must be sorted");
+      if (i == 0 || time[i] > time[i - 1]) first.push_back(i);
+    }
+    end = static_cast<int>(first.size());
+    first.push_back(n);
+    latest.resize(end + 1), earliest.resize(end + 1);
+    for (int place = 0, before = -1, after = 0; place <= end; ++place) {
+      while (size(before + 1, place) >= min_size) ++before;
+      while (after <= end && size(place, after) < min_size) ++after;
+      latest[place] = before, earliest[place] = after;
+    }
+  }
+
+  Index size(Index from, Index to) const { return first[to] - first[from]; }
+
+  // Calls visit(from, to) on each segment.
+  template <class Visit>
+  void for_each_segment(const Changes& changes, Visit visit) const {
+    int from = 0;
+    for (const int to : changes) visit(from, to), from = to;
+    visit(from, end);
+  }
+
+  // The places on either side of a change.
+  std::pair<int, int> around(const Changes& changes, std::size_t i) const {
+    return {i > 0 ? changes[i - 1] : 0, i + 1 < changes.size() ? changes[i + 1] : end};
+  }
+
+  // Sets sums[place] to the sum of term(observation) over all that come before the place.
+  template <class Term>
+  void accumulate(double* sums, Term term) const {
+    double sum = sums[0] = 0;
+    if (end == time.size()) {
+      for (int i = 0; i < end; ++i) sums[i + 1] = sum += term(i);
+      return;
+    }
+    for (int place = 0; place < end; ++place) {
+      for (int i = first[place]; i < first[place + 1]; ++i) sum += term(i);
+      sums[place + 1] = sum;
+    }
+  }
+
+  Vector time;
+  int end;
+  // By place: the first observation after it, the latest start of a segment that ends there
+  // (or -1), and the earliest end of one that starts there (or end + 1).
+  std::vector<int> first, latest, earliest;
+};
+
+}  // namespace genecurve::changepoint
