@@ -27,15 +27,35 @@ _SYNTAX = (
 
 
 def check_expression(text: str) -> None:
-    from formulaic.utils.code import sanitize_variable_names
-
-    for node in ast.walk(ast.parse(sanitize_variable_names(text, {}, {}), mode="eval")):
+    for node in ast.walk(_parse(text, {})):
         if not _is_allowed(node):
             raise ValueError(
                 f"A formula cannot use {ast.unparse(node) or text!r}. It may hold columns, "
                 "arithmetic, comparisons and functions such as C, log, np.sqrt, scale, poly and "
                 "bs. Compute anything else as a column first."
             )
+
+
+def columns_in(text: str) -> set[str]:
+    """formulaic's own list misses those inside scale(), poly() and the like."""
+    aliases: dict[str, str] = {}
+    names, not_columns = set(), set()
+    for node in ast.walk(_parse(text, aliases)):
+        if isinstance(node, ast.Call):
+            not_columns.add(node.func)
+            if isinstance(node.func, ast.Attribute) and node.func.attr == "astype":
+                not_columns.update(node.args)
+            if isinstance(node.func, ast.Name) and node.func.id == "Q":
+                names.update(str(own.value) for own in node.args if isinstance(own, ast.Constant))
+        elif isinstance(node, ast.Name) and node not in not_columns:
+            names.add(aliases.get(node.id, node.id))
+    return names - {"np", "contr", "Sum", "Helmert", "Diff", "Poly"}
+
+
+def _parse(text: str, aliases: dict[str, str]) -> ast.AST:
+    from formulaic.utils.code import sanitize_variable_names
+
+    return ast.parse(sanitize_variable_names(text, {}, aliases), mode="eval")
 
 
 def _is_allowed(node: ast.AST) -> bool:
