@@ -6,6 +6,7 @@ import numpy as np
 
 from .blocks import Scheduler
 from .dataset import as_dataset, like
+from .gene_columns import GeneColumns
 from .matrix import Matrix
 
 MOST_TMM_SAMPLES = 2000
@@ -16,23 +17,57 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     """What to add to each log library size: the trimmed mean of log ratios to a typical sample
     (Robinson and Oshlack 2010).
     """
-    totals = matrix.survey.cell_totals
-    counts = np.ascontiguousarray(matrix.columns(np.flatnonzero(matrix.survey.gene_totals > 0)))
-    quartiles = np.quantile(counts, 0.75, axis=1) / totals
+    totals, counts = matrix.survey.cell_totals, _expressed(matrix, 1)
+    quartiles = np.array([_quantile(own, 0.75) for own in counts]) / totals
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
-        typical = np.argmax(np.sqrt(counts).sum(axis=1))
-    counts = counts[:, counts[typical] > 0]
-    corrections = np.zeros(len(totals))
-    for sample, own in enumerate(counts):
-        own, reference = own[own > 0], counts[typical][own > 0]
-        ratios = own / reference
-        kept = _middle(ratios, _TRIM_RATIOS) & _middle(own * reference, _TRIM_ABUNDANCE)
-        variances = 1 / own[kept] - 1 / totals[sample] + 1 / reference[kept] - 1 / totals[typical]
-        if kept.any() and (variances > 0).all():
-            mean = np.average(np.log(ratios[kept]), weights=1 / variances)
-            corrections[sample] = mean - np.log(totals[sample] / totals[typical])
+        typical = np.argmax([np.sqrt(own).sum() for own in counts])
+    reference, corrections = counts[typical] / totals[typical], np.zeros(len(totals))
+    with np.errstate(divide="ignore"):
+        log_reference, noise = np.log2(reference), 1 / counts[typical] - 1 / totals[typical]
+    for sample, row in enumerate(counts):
+        shared = np.flatnonzero((row > 0) & (reference > 0))
+        own = row[shared]
+        # Small counts tie often. In the paper's own form, rounding parts them as it does in edgeR.
+        shares = own / totals[sample]
+        ratios, abundance = (
+            np.log2(shares / reference[shared]),
+            np.log2(shares) + log_reference[shared],
+        )
+        kept = np.flatnonzero(_middle(ratios, _TRIM_RATIOS) & _middle(abundance, _TRIM_ABUNDANCE))
+        variances = 1 / own[kept] - 1 / totals[sample] + noise[shared[kept]]
+        if len(kept) and variances.min() > 0:
+            weights = 1 / variances
+            corrections[sample] = np.log(2) * (weights @ ratios[kept]) / weights.sum()
     return corrections - corrections.mean()
+
+
+def median_of_ratios(matrix: Matrix, positive: bool) -> np.ndarray:
+    """Log size factors: the median ratio to each gene's geometric mean (Anders and Huber 2010).
+
+    It uses the genes with no zero or, if `positive`, every count above zero.
+    """
+    counts = _expressed(matrix, 1 if positive else matrix.n_cells)
+    logs = np.log(np.where(counts > 0, counts, 1), dtype=float)
+    logs -= logs.mean(axis=0)
+    factors = np.array(
+        [_quantile(own[row > 0], 0.5) for own, row in zip(logs, counts, strict=True)]
+    )
+    return factors - factors.mean()
+
+
+def _expressed(matrix: Matrix, fewest_samples: int) -> np.ndarray:
+    """The dense counts of the genes seen in so many samples, which may be the user's own array."""
+    wanted = matrix.survey.gene_detections >= fewest_samples
+    return GeneColumns.of(matrix, np.flatnonzero(wanted))[..., :]
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """As np.quantile, which is several times slower: numpy vectorises a partition at one place."""
+    place, fraction = divmod((len(values) - 1) * share, 1)
+    parted = np.partition(values, int(place))
+    low = float(parted[int(place)])
+    return low + fraction * (float(parted[int(place) + 1 :].min()) - low) if fraction else low
 
 
 def _middle(values: np.ndarray, trim: float) -> np.ndarray:
@@ -40,12 +75,15 @@ def _middle(values: np.ndarray, trim: float) -> np.ndarray:
     cut = int(len(values) * trim)
     if len(values) == 0:
         return np.zeros(0, dtype=bool)
-    low, high = np.partition(values, [cut, len(values) - 1 - cut])[[cut, -1 - cut]]
-    keeps_low = np.count_nonzero(values < low) + np.count_nonzero(values <= low) > 2 * cut
-    keeps_high = np.count_nonzero(values > high) + np.count_nonzero(values >= high) > 2 * cut
-    return (values >= low if keeps_low else values > low) & (
-        values <= high if keeps_high else values < high
-    )
+    upper = np.partition(values, cut)[cut:]
+    low = upper[0]
+    upper.partition(len(upper) - 1 - cut)
+    high = upper[-1 - cut]
+    above, from_low, below, to_high = values > low, values >= low, values < high, values <= high
+    enough = 2 * (len(values) - cut)
+    keeps_low = np.count_nonzero(above) + np.count_nonzero(from_low) < enough
+    keeps_high = np.count_nonzero(below) + np.count_nonzero(to_high) < enough
+    return (from_low if keeps_low else above) & (to_high if keeps_high else below)
 
 
 def log_cpm(data: Any, *, prior_count: float = 2.0, layer: str | None = None) -> Any:

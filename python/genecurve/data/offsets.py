@@ -6,10 +6,12 @@ import numpy as np
 
 from .dataset import Dataset
 from .matrix import Matrix
-from .normalise import MOST_TMM_SAMPLES, tmm_correction
+from .normalise import MOST_TMM_SAMPLES, median_of_ratios, tmm_correction
 from .observations import numbers, refuse
 
+NORMALISATIONS = ("tmm", "ratio", "poscounts")
 FEWEST_REFERENCE_GENES = 10
+_FEWEST_COMPLETE_GENES = 50
 # A cell's own share of steady genes is weighed against its neighbours' as if these were counts.
 _NEIGHBOUR_COUNTS = 20
 LARGEST_LOG_OFFSET = 50
@@ -41,20 +43,43 @@ def plain_offset(dataset: Dataset, offset: Any, family: str, used: np.ndarray) -
     return values
 
 
-def bulk_offset(dataset: Dataset, offset: Any, family: str) -> np.ndarray:
-    """For samples, "auto" corrects the library sizes by TMM."""
+def formula_offset(terms: list[Any], offset: Any) -> Any:
+    """The sum of a formula's offset() terms or, if it has none, the option."""
+    if terms and not is_automatic(offset):
+        raise ValueError("Give the offset in the formula or as offset=, not both.")
+    return np.sum(terms, axis=0, dtype=float) if terms else offset
+
+
+def bulk_offset(
+    dataset: Dataset, offset: Any, family: str, notes: list[str] | None = None, auto: str = "tmm"
+) -> np.ndarray:
+    """For samples, an offset may also name one of NORMALISATIONS; `auto` is that of "auto"."""
     matrix = dataset.matrix
-    depth = plain_offset(dataset, offset, family, np.ones(matrix.n_cells, dtype=bool))
+    method = offset if isinstance(offset, str) and offset in NORMALISATIONS else None
+    enough = family != "gaussian" and matrix.n_genes >= FEWEST_REFERENCE_GENES
+    if method and not enough:
+        raise ValueError(
+            f"offset={method!r} needs the counts of {FEWEST_REFERENCE_GENES} or more genes."
+        )
+    used = np.ones(matrix.n_cells, dtype=bool)
+    depth = plain_offset(dataset, "library" if method else offset, family, used)
     if np.isinf(depth).any():
         dataset.refuse_empty_observations()
-    if is_automatic(offset) and family != "gaussian" and matrix.n_genes >= FEWEST_REFERENCE_GENES:
-        if matrix.n_cells > MOST_TMM_SAMPLES:
-            raise ValueError(
-                f"TMM is for up to {MOST_TMM_SAMPLES} bulk samples, not {matrix.n_cells}. "
-                "For cells use fit_lineages, or pass offset='library'."
-            )
-        depth = depth + tmm_correction(matrix)
-    return depth
+    method = auto if enough and is_automatic(offset) else method
+    if method not in NORMALISATIONS:
+        return depth
+    if matrix.n_cells > MOST_TMM_SAMPLES:
+        raise ValueError(
+            f"TMM and size factors are for up to {MOST_TMM_SAMPLES} bulk samples, not "
+            f"{matrix.n_cells}. For cells use fit_lineages, or pass offset='library'."
+        )
+    if method == "tmm":
+        return depth + tmm_correction(matrix)
+    complete = np.count_nonzero(matrix.survey.gene_detections == matrix.n_cells)
+    too_few = complete < min(_FEWEST_COMPLETE_GENES, matrix.n_genes / 2)
+    if too_few and method == "ratio" and notes is not None:
+        notes.append(f"Only {complete} genes have no zero, so size factors use positive counts.")
+    return depth.mean() + median_of_ratios(matrix, too_few or method == "poscounts")
 
 
 def composition_correction(matrix: Matrix, bins: np.ndarray) -> np.ndarray:

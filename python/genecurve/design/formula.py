@@ -44,6 +44,7 @@ class ParsedFormula:
     ordinary: tuple[str, ...] = ()
     smooths: tuple[SmoothCall, ...] = ()
     offsets: tuple[str, ...] = ()
+    intercept: bool = True
 
     @property
     def expressions(self) -> list[str]:
@@ -84,7 +85,8 @@ def parse_formula(text: str) -> ParsedFormula:
         raise ValueError(f"A formula must have nothing before the '~', unlike {text!r}.")
     ordinary, smooths, offsets = [], [], []
     with _plain_errors(text) as formula:
-        for term in formula(text):
+        terms = formula(text)
+        for term in terms:
             parts = [
                 quoted(factor.expr) if factor.eval_method.value == "lookup" else factor.expr
                 for factor in term.factors
@@ -98,7 +100,7 @@ def parse_formula(text: str) -> ParsedFormula:
                 offsets.append(parts[0][len("offset(") : -1])
             else:
                 smooths.append(_smooth_call(parts[0]))
-    return ParsedFormula(tuple(ordinary), tuple(smooths), tuple(offsets))
+    return ParsedFormula(tuple(ordinary), tuple(smooths), tuple(offsets), "1" in map(str, terms))
 
 
 def _smooth_call(text: str) -> SmoothCall:
@@ -162,10 +164,13 @@ def evaluate(expression: str, frame: pd.DataFrame) -> pd.Series:
 
 
 class OrdinaryTerms:
-    """Their columns beside an intercept, which is always there and is not among them."""
+    """Their columns beside an intercept, which is not among them. Without one, the first factor
+    has a column for every level.
+    """
 
-    def __init__(self, terms: Iterable[str], frame: pd.DataFrame) -> None:
-        self._text = " + ".join(["1", *terms])
+    def __init__(self, terms: Iterable[str], frame: pd.DataFrame, intercept: bool = True) -> None:
+        self._own = own = slice(int(intercept), None)
+        self._text = " + ".join([str(int(intercept)), *terms])
         for name in variables_of(terms):
             if frame[name].dtype == "category":
                 _check_width(len(frame[name].cat.categories) - 1, name)
@@ -174,9 +179,10 @@ class OrdinaryTerms:
                 frame, output="sparse", na_action="ignore", context={}
             )
         self._spec = matrix.model_spec
-        self.terms = [str(term) for term, own in self._spec.term_indices.items() for _ in own][1:]
+        self.terms = [str(term) for term, its in self._spec.term_indices.items() for _ in its][own]
+        self.names = list(self._spec.column_names)[own]
         _check_width(len(self.terms), self._text)
-        self.matrix = sparse.csc_array(matrix.__wrapped__, dtype=float)[:, 1:]
+        self.matrix = sparse.csc_array(matrix.__wrapped__, dtype=float)[:, own]
         if len(bad := np.flatnonzero(~np.isfinite(self.matrix.sum(axis=0)))):
             raise ValueError(
                 f"The term {self.terms[bad[0]]!r} is not finite for every observation."
@@ -184,7 +190,7 @@ class OrdinaryTerms:
 
     def at(self, frame: pd.DataFrame) -> np.ndarray:
         with _plain_errors(self._text):
-            return self._spec.get_model_matrix(frame, context={}).toarray()[:, 1:]
+            return self._spec.get_model_matrix(frame, context={}).toarray()[:, self._own]
 
 
 def _check_width(width: int, source: str) -> None:

@@ -1,16 +1,18 @@
 """What genes teach each other about their dispersions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, zeta
 
 from .._native import core
 
 # Genes always differ somewhat, whatever a sample of them suggests.
 _LEAST_VARIANCE = 0.25
-_FEWEST_GENES = 10
+FEWEST_GENES = 10
+MOST_PRIOR_DF = 1e8
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def fit_dispersion_prior(
     """A random-effects regression on genes' own estimates (Paule and Mandel 1982)."""
     # A gene that cannot tell its theta from infinity has no estimate to offer.
     usable = information > 0.1
-    if usable.sum() < _FEWEST_GENES:
+    if usable.sum() < FEWEST_GENES:
         return DispersionPrior()
     log_means, log_theta = np.log(means[usable]), log_theta[usable]
     predictors = np.column_stack([np.ones(len(log_means)), log_means])
@@ -60,10 +62,10 @@ def moderate(
     The prior is learnt from the `reference` genes, and is flat beyond their abundances.
     """
     reference = reference & (variances > 0) & (dfs > 0.5)
-    if reference.sum() < _FEWEST_GENES:
+    if reference.sum() < FEWEST_GENES:
         return variances, dfs
     half = dfs[reference] / 2
-    logs = np.log(variances[reference]) - digamma(half) + np.log(half)
+    logs = np.log(variances[reference]) - log_bias(half)
     # A variance of nearly zero is a tie among counts, not news about the other genes.
     logs = np.maximum(logs, np.median(logs) - 8)
     n_knots = int(np.clip(reference.sum() // 50, 1, 4))
@@ -72,12 +74,46 @@ def moderate(
     if len(knots) > 1:
         basis = core.natural_spline(knots).evaluate(np.clip(abundance, knots[0], knots[-1]))
     trend = basis @ np.linalg.lstsq(basis[reference], logs, rcond=None)[0]
-    spread = ((logs - trend[reference]) ** 2).sum() / (len(logs) - len(knots)) - polygamma(
-        1, half
-    ).mean()
+    noise = trigamma(half).mean()
+    spread = ((logs - trend[reference]) ** 2).sum() / (len(logs) - len(knots)) - noise
     # A sample of genes cannot show that they are all alike, only that they are nearly so.
-    spread = max(spread, 0) + polygamma(1, half).mean() / len(logs) ** 0.5
-    prior_half = brentq(lambda value: polygamma(1, value) - spread, 1e-3, 1e9)
-    prior = np.exp(trend + digamma(prior_half) - np.log(prior_half))
-    total = dfs + 2 * prior_half
-    return (dfs * variances + 2 * prior_half * prior) / total, total
+    prior = VariancePrior.of_logs(trend, max(spread, 0) + noise / len(logs) ** 0.5)
+    return prior.posterior(variances, dfs)
+
+
+@dataclass(frozen=True)
+class VariancePrior:
+    """A scaled inverse chi-square. Each number is shared, or has an entry per gene."""
+
+    variance: np.ndarray | float
+    df: np.ndarray | float
+
+    @classmethod
+    def of_logs(cls, mean: np.ndarray | float, spread: float) -> "VariancePrior":
+        """The one whose logs have this mean and variance."""
+        half = brentq(lambda value: zeta(2, value) - max(spread, 1e-8), 1e-3, 1e9)
+        return cls(np.exp(mean + log_bias(half)), 2 * half)
+
+    def posterior(self, variances: np.ndarray, dfs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        total = dfs + self.df
+        return (dfs * variances + self.df * self.variance) / total, total
+
+
+def plain_prior(variances: np.ndarray, dfs: np.ndarray) -> VariancePrior:
+    """One prior for all genes, from the moments of their log variances (Smyth 2004)."""
+    logs = np.log(np.maximum(variances, 1e-5 * np.median(variances))) - log_bias(dfs / 2)
+    spread = logs.var(ddof=1) - trigamma(dfs / 2).mean()
+    if spread <= 0:
+        return VariancePrior(variances.mean(), MOST_PRIOR_DF)
+    return VariancePrior.of_logs(logs.mean(), spread)
+
+
+def log_bias(half_df: Any) -> Any:
+    """The mean of the log of a chi-square over its degrees of freedom."""
+    return digamma(half_df) - np.log(half_df)
+
+
+def trigamma(values: np.ndarray) -> np.ndarray:
+    """It is slow, and genes mostly share their degrees of freedom."""
+    distinct, which = np.unique(values, return_inverse=True)
+    return zeta(2, distinct)[which]

@@ -1,7 +1,7 @@
 """The null distribution of every test statistic."""
 
 import numpy as np
-from scipy.special import fdtrc, log_ndtr
+from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr, stdtr
 
 
 def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
@@ -23,6 +23,27 @@ def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> 
     log_p[rest] = _saddlepoint(stat[rest], weights[rest], df[rest])
     result[live] = log_p
     return result
+
+
+def log_f_tail(stat: np.ndarray, size: int, residual_df: np.ndarray) -> np.ndarray:
+    """log_tail for `size` weights of 1, without the array of them."""
+    df = np.minimum(residual_df, 1e14)
+    if size == 1:
+        root = np.sqrt(stat)
+        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else stdtr(df, -root))
+    else:
+        pvalue = chdtrc(size, stat) if np.isinf(residual_df).all() else fdtrc(size, df, stat / size)
+    far = pvalue < 1e-300
+    result = np.log(np.maximum(pvalue, 1e-300))
+    result[far] = log_tail(stat[far], np.ones((far.sum(), size)), df[far])
+    return result
+
+
+def log_threshold_tail(root: np.ndarray, allowance: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """log P(|t + allowance| > root): the truth is on the threshold (McCarthy and Smyth 2009)."""
+    near, far = (log_f_tail((root + sign * allowance) ** 2, 1, df) - np.log(2) for sign in (-1, 1))
+    near = np.where(root > allowance, near, np.log1p(-np.exp(near)))
+    return np.minimum(np.logaddexp(near, far), 0)
 
 
 def _saddlepoint(stat: np.ndarray, weights: np.ndarray, df: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-// Branch-free exp and log1p, good to about 1e-14 relative on the ranges that likelihoods need.
+// Branch-free exp and logs, good to about 1e-14 relative on the ranges that likelihoods need.
 #pragma once
 
 #include "genecurve/simd/pack.hpp"
@@ -24,20 +24,53 @@ inline Pack exp(Pack x) {
   return (Pack)((Bits)series + ((Bits)shifted << 52));
 }
 
-// log(1 + x) for x >= 0.
-inline Pack log1p(Pack x) {
-  // Write 1 + x = 2^e * f with f in [sqrt(1/2), sqrt(2)); then log f = 2 atanh((f - 1) / (f + 1)).
-  constexpr std::uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
-  constexpr std::uint64_t two_to_52 = 0x4330000000000000;
-  const Bits biased = ((Bits)(1.0 + x) + (one - root_half)) >> 52;
-  const Pack exponent = (Pack)(biased | two_to_52) - (4503599627370496.0 + 1023);
-  const Pack power = (Pack)(biased << 52);
-  // Formed from x rather than 1 + x, so that a small x keeps its digits.
-  const Pack s = (x + (1.0 - power)) / (x + (1.0 + power));
-  const Pack z = s * s, z2 = z * z, z4 = z2 * z2;
-  const Pack low = (2.0 + z * (2.0 / 3)) + z2 * (2.0 / 5 + z * (2.0 / 7));
-  const Pack high = (2.0 / 9 + z * (2.0 / 11)) + z2 * (2.0 / 13 + z * (2.0 / 15));
-  return exponent * ln2 + s * (low + z4 * (high + z4 * (2.0 / 17)));
+// Writes x = power * f, with power = 2^exponent and f in [sqrt(1/2), sqrt(2)).
+struct Binade {
+  Pack exponent, power;
+
+  explicit Binade(Pack x) {
+    constexpr std::uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
+    constexpr std::uint64_t two_to_52 = 0x4330000000000000;
+    const Bits biased = ((Bits)x + (one - root_half)) >> 52;
+    exponent = (Pack)(biased | two_to_52) - (4503599627370496.0 + 1023);
+    power = (Pack)(biased << 52);
+  }
+
+  // log x, from s = (f - 1) / (f + 1): log f = 2 atanh(s).
+  Pack log(Pack s) const {
+    const Pack z = s * s, z2 = z * z, z4 = z2 * z2;
+    const Pack low = (2.0 + z * (2.0 / 3)) + z2 * (2.0 / 5 + z * (2.0 / 7));
+    const Pack high = (2.0 / 9 + z * (2.0 / 11)) + z2 * (2.0 / 13 + z * (2.0 / 15));
+    return exponent * ln2 + s * (low + z4 * (high + z4 * (2.0 / 17)));
+  }
+};
+
+// For x > 0.
+inline Pack log(Pack x) {
+  const Binade binade(x);
+  return binade.log((x - binade.power) / (x + binade.power));
 }
+
+// log(1 + x) for x > -1.
+inline Pack log1p(Pack x) {
+  const Binade binade(1.0 + x);
+  // Formed from x rather than 1 + x, so that a small x keeps its digits.
+  return binade.log((x + (1.0 - binade.power)) / (x + (1.0 + binade.power)));
+}
+
+// A sum of logs, at the cost of one log for every eight terms. Each must be within 1e+-37.
+class LogSum {
+ public:
+  void add(Pack x) {
+    product_ *= x;
+    if (++count_ % 8 == 0) total_ += log(product_), product_ = broadcast(1);
+  }
+
+  Pack value() const { return total_ + log(product_); }
+
+ private:
+  Pack total_{}, product_ = broadcast(1);
+  unsigned count_ = 0;
+};
 
 }  // namespace genecurve::simd

@@ -46,6 +46,14 @@ inline double sum(Pack pack) {
   return total;
 }
 
+// Whether a comparison of packs holds in any lane.
+template <class Mask>
+bool any(Mask mask) {
+  auto found = mask[0];
+  for (Index lane = 1; lane < lanes; ++lane) found |= mask[lane];
+  return found != 0;
+}
+
 inline Pack max(Pack a, Pack b) { return a > b ? a : b; }
 inline Pack min(Pack a, Pack b) { return a < b ? a : b; }
 

@@ -1,0 +1,157 @@
+"""Sums of cells by sample."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..messages import check_whole, listing
+from .blocks import Scheduler
+from .dataset import Dataset, as_dataset, find_genes, is_anndata
+from .observations import labels
+from .single_cells import CELL_COUNT
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_MOST_SUMS = 10**9
+
+
+def pseudobulk(
+    data: Any,
+    by: Any,
+    *,
+    min_cells: int = 1,
+    fractional: bool = False,
+    obs: pd.DataFrame | None = None,
+    layer: str | None = None,
+    genes: Any = None,
+    n_jobs: int | None = None,
+) -> "AnnData":
+    """Sum the counts of the cells that share every label in `by`.
+
+    Parameters
+    ----------
+    by
+        Columns such as `["donor", "condition", "cell_type"]`.
+    min_cells
+        Samples with fewer cells are left out.
+    fractional
+        Allow fractional counts, such as estimated ones. By default they are refused, because they
+        are usually normalised values, whose sums mean nothing.
+
+    Returns
+    -------
+    A row per combination that occurs. `obs` has `n_cells` and every column that is constant within
+    each sample. Cells with a missing label, small samples and samples with no counts are left out
+    with a warning, which `uns["pseudobulk"]` repeats.
+    """
+    from anndata import AnnData
+
+    check_whole("min_cells", min_cells, 1, 10**9)
+    dataset = as_dataset(data, obs, layer, Scheduler.create(n_jobs))
+    chosen, keys = find_genes(dataset.genes, genes), dataset.observations.table("by", by)
+    names = [
+        dataset.observations.find("by", name)
+        if isinstance(by, str | list | tuple)
+        and isinstance(name, str)
+        and name not in dataset.observations.obsm
+        else name
+        for name in keys
+    ]
+    keys = keys.set_axis(
+        [name if isinstance(name, str) else f"by_{name}" for name in names], axis=1
+    )
+    keys = keys.loc[:, ~keys.columns.duplicated()]
+    sample, first = _samples(keys)
+    if len(first) * dataset.matrix.n_genes > _MOST_SUMS:
+        raise ValueError(
+            f"by= gives {len(first)} samples of {dataset.matrix.n_genes} genes; the limit is "
+            f"{_MOST_SUMS:,} sums. Is one of its columns an id of cells?"
+        )
+    sums = _as_counts(dataset, dataset.matrix.sum_cells(sample, len(first)).T, fractional)
+    cells = dataset.observations.obs.assign(**{name: keys[name].array for name in keys})
+    table = _sample_table(cells, list(keys), sample, first)
+
+    small, empty = table[CELL_COUNT].to_numpy() < min_cells, ~sums.any(axis=1)
+    notes = [f"{count} cells with a missing label" for count in [(sample < 0).sum()] if count]
+    for dropped, reason in ((small, f"under {min_cells} cells"), (empty & ~small, "no counts")):
+        if dropped.any():
+            notes.append(f"{dropped.sum()} samples with {reason} ({listing(table.index[dropped])})")
+    if not (kept := ~(small | empty)).any():
+        raise ValueError(f"No sample is left: there are {', and '.join(notes)}.")
+    if notes:
+        warnings.warn(f"pseudobulk left out {', and '.join(notes)}.", stacklevel=2)
+
+    var = data.var.copy() if is_anndata(data) else pd.DataFrame(index=dataset.genes.astype(str))
+    if genes is not None:
+        sums, var = sums[:, chosen], var.iloc[chosen]
+    record = {
+        "by": list(keys),
+        "left_out": notes,
+        "cells_left_out": len(sample) - int(table[CELL_COUNT][kept].sum()),
+    }
+    return AnnData(
+        sums if kept.all() else sums[kept],
+        obs=table[kept].copy(),
+        var=var,
+        uns={"pseudobulk": record},
+    )
+
+
+def _samples(keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's sample in the order of the labels, or -1, and one cell of each sample."""
+    combined, missing = np.zeros(len(keys), dtype=np.int64), np.zeros(len(keys), dtype=bool)
+    for _, column in keys.items():
+        own = labels(column)
+        missing |= own.codes < 0
+        combined = pd.factorize(combined * len(own.categories) + own.codes, sort=True)[0]
+    if missing.all():
+        raise ValueError(f"No cell has a label in all of {listing(keys.columns)}.")
+    sample, cells = np.full(len(keys), -1), np.flatnonzero(~missing)
+    sample[cells] = pd.factorize(combined[cells], sort=True)[0]
+    first = np.empty(sample.max() + 1, dtype=int)
+    first[sample[cells]] = cells
+    return sample, first
+
+
+def _as_counts(dataset: Dataset, sums: np.ndarray, fractional: bool) -> np.ndarray:
+    """Checking the sums saves a pass over the cells."""
+    if not (sums.min() >= 0 and sums.max() < 2**62):
+        dataset.choose_family("nb")
+    whole = sums.astype(np.int64)
+    if (whole == sums).all():
+        return whole
+    if not fractional:
+        layers = [name for name in dataset.layers if name is not None]
+        raise ValueError(
+            "pseudobulk sums raw counts, but these values are fractional. Choose the counts with "
+            f"layer= (the layers are: {listing(layers) or 'none'}), or pass fractional=True for "
+            "estimated counts."
+        )
+    return sums
+
+
+def _sample_table(
+    cells: pd.DataFrame, by: list[str], sample: np.ndarray, first: np.ndarray
+) -> pd.DataFrame:
+    used = np.flatnonzero(sample >= 0)
+    example = first[sample[used]]
+
+    def is_constant(column: pd.Series) -> bool:
+        values = column.cat.codes if column.dtype == "category" else column
+        own, typical = values.array[used], values.array[example]
+        return pd.Series(own).equals(pd.Series(typical))
+
+    others = [name for name in cells if name not in (*by, CELL_COUNT) and is_constant(cells[name])]
+    table = cells.iloc[first][[*by, *others]]
+    # Samples may be summed again, as over cell types.
+    sizes = cells[CELL_COUNT].to_numpy()[used] if CELL_COUNT in cells else None
+    table[CELL_COUNT] = np.bincount(sample[used], sizes).astype(int)
+    ids = pd.Series(
+        ["_".join(row) for row in zip(*(labels(table[name]) for name in by), strict=True)]
+    )
+    # "a_b" with "c" and "a" with "b_c" must stay apart.
+    repeat = ids.groupby(ids).cumcount()
+    return table.set_axis(pd.Index(ids.where(repeat == 0, ids + "-" + repeat.astype(str))))

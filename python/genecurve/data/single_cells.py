@@ -1,0 +1,54 @@
+"""Recognises single cells that were given where samples are needed."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from .dataset import Dataset
+
+CELL_COUNT = "n_cells"
+_DONOR = re.compile(
+    r"(donor|sample|patient|subject|individual|participant|mouse|animal|orig.ident)"
+    r"[_. ]?(id|name)?",
+    re.IGNORECASE,
+)
+_MANY, _MANY_ALIKE = 20, 10
+# Bulk samples can be half zeros too, but they have far more counts than this.
+_SHALLOW = 50_000
+
+
+def refuse_single_cells(dataset: Dataset, variables: pd.DataFrame) -> None:
+    """`variables` are those of the design."""
+    if CELL_COUNT in dataset.observations.obs or dataset.matrix.n_cells < _MANY:
+        return
+    if sign := _many_per_donor(dataset.observations.obs, variables) or _mostly_zeros(dataset):
+        raise ValueError(
+            f"These look like single cells: {sign}. Cells of one donor are not replicates, and "
+            "testing them calls most genes. Sum them first, as in pseudobulk(data, by=['donor', "
+            "'condition', 'cell_type']). If cells are the intended unit, pass unit='cell'; if "
+            "these are samples after all, pass unit='sample'."
+        )
+
+
+def _many_per_donor(obs: pd.DataFrame, variables: pd.DataFrame) -> str | None:
+    factors = [column.to_numpy() for _, column in variables.select_dtypes("category").items()]
+    for name, column in obs.items():
+        if _DONOR.fullmatch(str(name)) and column.nunique() > 1:
+            size = column.groupby(column, observed=True).size().median()
+            if (
+                size >= _MANY
+                and column.groupby([column, *factors], observed=True).size().median() >= _MANY_ALIKE
+            ):
+                return f"a typical {name!r} has {size:.0f} observations"
+    return None
+
+
+def _mostly_zeros(dataset: Dataset) -> str | None:
+    survey = dataset.matrix.survey
+    seen = survey.gene_detections[survey.gene_detections > 0]
+    if len(seen) < _MANY:
+        return None
+    zeros = 1 - seen.mean() / dataset.matrix.n_cells
+    shallow = np.median(survey.cell_totals) < _SHALLOW
+    return f"{zeros:.0%} of the values are zero" if zeros > (0.5 if shallow else 0.75) else None

@@ -1,0 +1,122 @@
+"""The core's linear models of few samples, run over blocks of genes.
+
+Every array has genes on its last axis, because the core works on several genes at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._native import core
+from ..data.blocks import Scheduler
+from ..stats.trends import Trend
+
+# A block's arrays stay in cache. A power of two would map their rows to the same cache lines.
+_VALUES_PER_BLOCK = 60_000
+POISSON = 1e-12  # The dispersion that stands for none.
+
+
+@dataclass(frozen=True)
+class Glm:
+    """A model matrix, as its distinct rows, with its offset. Methods take one block of genes."""
+
+    rows: np.ndarray
+    row_of_sample: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray, offset: np.ndarray) -> "Glm":
+        numbers: dict[bytes, int] = {}
+        which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in x + 0.0])
+        return cls(x[np.unique(which, return_index=True)[1]], which, offset)
+
+    def links(self, coefficients: np.ndarray) -> np.ndarray:
+        links = (self.rows @ coefficients)[self.row_of_sample]
+        links += self.offset[:, None]
+        return links
+
+    def means(self, coefficients: np.ndarray) -> np.ndarray:
+        means = np.exp(np.minimum(self.rows @ coefficients, 200))[self.row_of_sample]
+        means *= np.exp(self.offset)[:, None]
+        return means
+
+    def count_weights(
+        self, coefficients: np.ndarray, dispersion: np.ndarray, floor: float
+    ) -> np.ndarray:
+        means = np.maximum(self.means(coefficients), max(floor, 1e-8))
+        return means / (1 + dispersion * means)
+
+    def voom_weights(self, coefficients: np.ndarray, root_sd: Trend) -> np.ndarray:
+        weights = np.reciprocal(root_sd.at(self.links(coefficients)))
+        return np.square(np.square(weights, out=weights), out=weights)
+
+    def fit_counts(
+        self, counts: np.ndarray, dispersion: np.ndarray, floor: float = 0
+    ) -> tuple[np.ndarray, ...]:
+        """The coefficients, and whether they converged, the deviance and its degrees of freedom."""
+        beta, *rest = core.fit_counts(self._native(), counts, dispersion[None], 0, floor, True)
+        return beta, *(each[0] for each in rest)
+
+    def likelihood_ratio(
+        self, null: "Glm", counts: np.ndarray, dispersion: np.ndarray
+    ) -> np.ndarray:
+        deviances = [model.fit_counts(counts, dispersion)[2] for model in (null, self)]
+        return np.maximum(deviances[0] - deviances[1], 0)
+
+    def divergence(
+        self, null: "Glm", coefficients: np.ndarray, dispersion: np.ndarray
+    ) -> np.ndarray:
+        """The likelihood ratio with the fitted means in place of the counts. The two are equal for
+        Poisson counts, and otherwise differ only by residuals that the fit leaves.
+        """
+        return null.fit_counts(self.means(coefficients), dispersion)[2]
+
+    def finite_coefficients(
+        self, counts: np.ndarray, dispersion: np.ndarray, prior_count: float = 0, floor: float = 0
+    ) -> np.ndarray:
+        return core.fit_counts(self._native(), counts, dispersion[None], prior_count, floor, False)[
+            0
+        ]
+
+    def profile(
+        self, counts: np.ndarray, log_grid: np.ndarray, coefficients: Any = None, floor: float = 0
+    ) -> np.ndarray:
+        fixed = np.empty((0, 0)) if coefficients is None else coefficients
+        return core.profile_dispersion(self._native(), counts, np.exp(log_grid), fixed, floor)
+
+    def fit_weighted(
+        self, values: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The coefficients and the residual sum of squares. `values` have had the offset taken."""
+        beta, squares = core.fit_weighted(self._native(), values, weights)
+        return beta, squares[0]
+
+    def variances(self, weights: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+        return core.contrast_variances(self._native(), weights, contrasts)
+
+    def _native(self) -> Any:
+        return core.Samples(self.rows, self.row_of_sample, self.offset)
+
+
+@dataclass(frozen=True)
+class Runner:
+    scheduler: Scheduler
+    n_samples: int
+
+    def __call__(self, work: Callable[..., Any], *arrays: Any, label: str | None = None) -> Any:
+        """`work` takes a block of each array, and returns an array or a tuple of them."""
+        most = max(_VALUES_PER_BLOCK // self.n_samples, 24)
+        blocks = self.scheduler.split(arrays[0].shape[-1], most) or [slice(0, 0)]
+        parts = [
+            part for _, part in self.scheduler.map(partial(_on_block, work, arrays), blocks, label)
+        ]
+        if isinstance(parts[0], tuple):
+            return tuple(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        return np.concatenate(parts, axis=-1)
+
+
+def _on_block(work: Callable[..., Any], arrays: tuple[Any, ...], block: slice) -> Any:
+    return work(*(array[..., block] for array in arrays))

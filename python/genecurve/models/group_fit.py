@@ -1,0 +1,346 @@
+"""A fit of groups, and the questions that it answers."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset, find_genes
+from ..data.gene_columns import GeneColumns
+from ..design.groups import GroupDesign, Hypothesis
+from ..messages import check_choice, check_fraction, check_threshold
+from ..stats.bands import critical_values
+from ..stats.effect_prior import shrink_effects
+from ..stats.independent_filter import worth_testing
+from ..stats.results import LINEAR, LOG2, benjamini_hochberg, long_table, result_table
+from ..stats.tails import log_f_tail, log_threshold_tail
+from .group_engine import Glm, Runner
+from .group_estimates import GroupEstimates, Precision
+from .result import Result
+
+_MOST_PLACES = 20
+_METHOD_NAMES = {
+    "ql": "quasi-likelihood F tests",
+    "wald": "negative binomial Wald and likelihood-ratio tests",
+    "voom": "voom's weighted linear model",
+}
+
+
+class GroupFit(Result):
+    """
+    Attributes
+    ----------
+    genes
+        A row per gene. A missing number has its reason in `status`.
+    notes
+        What was decided or left out on the user's behalf.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        family: str,
+        dataset: Dataset,
+        positions: np.ndarray,
+        design: GroupDesign,
+        nulls: list[Hypothesis],
+        screened: pd.DataFrame,
+        fitted: np.ndarray,
+        estimates: GroupEstimates,
+        precision: Precision,
+        notes: list[str],
+        scheduler: Scheduler,
+    ) -> None:
+        self.method, self.family, self.dataset, self.design = method, family, dataset, design
+        self.notes, self.scale = notes, LINEAR if family == "gaussian" else LOG2
+        self._positions, self._nulls, self._scheduler = positions, nulls, scheduler
+        # The estimates are those of the `fitted` rows of the table.
+        self._fitted, self._estimates, self._precision = fitted, estimates, precision
+        own = {"scale_own": estimates.own, "scale_trend": estimates.trend, "scale": estimates.scale}
+        own["scale_df"] = estimates.df
+        if method == "wald":
+            own = {"dispersion_own": estimates.own, "dispersion_trend": estimates.trend}
+            own["n_replaced"] = estimates.outliers[1]
+        if self._models_counts:
+            own = {"theta": 1 / estimates.dispersion, "dispersion": estimates.dispersion, **own}
+        self.genes = screened.assign(
+            **{name: self._spread(values, len(screened)) for name, values in own.items()}
+        )
+
+    def __repr__(self) -> str:
+        counts = self.genes["status"].value_counts()
+        model = (
+            "a moderated linear model" if self.family == "gaussian" else _METHOD_NAMES[self.method]
+        )
+        terms = ["0"] * (not self.design.formula.intercept) + self.design.terms
+        return "\n".join(
+            [
+                f"GroupFit: {len(self.genes)} genes, {len(self.offset)} samples, {model}",
+                f"~ {' + '.join(terms) or 1}",
+                "Genes: " + ", ".join(f"{count} {status}" for status, count in counts.items()),
+                *self.notes,
+            ]
+        )
+
+    @property
+    def offset(self) -> np.ndarray:
+        """Each sample's depth, on the natural-log scale."""
+        return self._precision.glm.offset
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Genes by the design's columns: log2 for counts, and as given for other values."""
+        values = self._spread(self._estimates.coefficients * self.scale.factor)
+        return pd.DataFrame(values.T, self.genes.index, self.design.names)
+
+    def test(
+        self,
+        contrast: Any = None,
+        *,
+        term: str | None = None,
+        reduced: str | None = None,
+        at: Mapping[str, Any] | None = None,
+        min_log2_fold_change: float = 0.0,
+        shrink: bool = False,
+        statistic: Literal["auto", "wald", "lr"] = "auto",
+        independent_filtering: float | None = 0.05,
+        level: float = 0.95,
+        data: Any = None,
+    ) -> pd.DataFrame:
+        """Test a contrast, a term or a reduced formula; by default, the formula's last term.
+
+        Parameters
+        ----------
+        contrast
+            `("condition", "stim", "ctrl")`, a coefficient's name, a dict of names and weights,
+            or a vector or matrix with a column per coefficient.
+        term
+            It is tested with every interaction that holds it.
+        at
+            For levels of a factor in an interaction, where to compare them: `{"sex": "F"}`. Other
+            variables are averaged over the samples.
+        min_log2_fold_change
+            Test for a change beyond this, rather than for any.
+        shrink
+            Add the effect's posterior mean, for ranking genes, as `shrunk_log2_fold_change`.
+        statistic
+            "auto" is the likelihood ratio for "ql", and for a term or reduced formula under "wald".
+        independent_filtering
+            For "wald", the FDR at which to choose a lowest mean for `padj`. None corrects all genes.
+        data
+            The counts, to refit a null other than a term's. Without them, its likelihood ratio
+            comes from the fitted means, which is nearly the same.
+
+        Returns
+        -------
+        A row per gene. With several degrees of freedom, the effect is the most significant one.
+        """
+        check_threshold(min_log2_fold_change)
+        check_fraction("level", level)
+        check_choice("statistic", statistic, ("auto", "wald", "lr")[: 2 + self._models_counts])
+        if independent_filtering:
+            check_fraction("independent_filtering", independent_filtering)
+        hypothesis = self._hypothesis(contrast, term, reduced, at or {})
+        size, estimates = len(hypothesis.rows), self._estimates
+        if size > 1 and (min_log2_fold_change or shrink):
+            raise ValueError(
+                f"A threshold or shrinkage needs one contrast, but {hypothesis.name!r} has {size}."
+            )
+        if statistic == "auto":
+            by_ratio = self.method == "ql" or (
+                contrast is None and bool(term or reduced or size > 1)
+            )
+            statistic = "lr" if by_ratio and self._models_counts else "wald"
+
+        effect, se, stat, strongest = self._wald(hypothesis, joint=statistic == "wald")
+        threshold = min_log2_fold_change / self.scale.factor
+        allowance = threshold / se
+        if statistic == "lr":
+            stat = self._likelihood_ratio(hypothesis, data) / estimates.scale
+            if threshold:
+                allowance = self._root_to_threshold(hypothesis, effect, threshold)
+            if size == 1:
+                # So that the interval agrees with the test. Near the null, the two SEs are alike.
+                se = np.where(stat > 1, np.abs(effect) / np.sqrt(np.maximum(stat, 1)), se)
+        if threshold:
+            log_p = log_threshold_tail(np.sqrt(stat), allowance, estimates.df)
+            stat = np.maximum(np.sqrt(stat) - allowance, 0) ** 2
+        else:
+            log_p = log_f_tail(stat, size, estimates.df)
+
+        margin = critical_values(level, estimates.df) * se
+        effects = {
+            self.scale.name: effect,
+            "se": se,
+            "lower": effect - margin,
+            "upper": effect + margin,
+        }
+        if shrink:
+            effects[f"shrunk_{self.scale.name}"] = shrink_effects(effect, se)
+        effects = {name: values * self.scale.factor for name, values in effects.items()}
+        if size == 1:
+            effects["t"] = np.sign(effect) * np.sqrt(stat)
+        stat = stat if self.method == "wald" else stat / size
+        stat, log_p = np.where(estimates.outliers[0] > 0, np.nan, [stat, log_p])
+        columns = {name: self._spread(values) for name, values in effects.items()}
+        columns["mean"] = self.genes["mean"].to_numpy()
+        columns["comparison"] = np.full(len(self.genes), None)
+        columns["comparison"][self._fitted] = self._row_names(hypothesis)[strongest]
+        df = np.full(len(self.genes), float(size))
+        table = result_table(
+            self.genes["status"], self._spread(stat), df, self._spread(log_p), columns
+        )
+        if self.method == "wald" and independent_filtering:
+            pvalues = table["pvalue"].to_numpy()
+            low = ~worth_testing(pvalues, columns["mean"], independent_filtering) & ~np.isnan(
+                pvalues
+            )
+            table["padj"] = benjamini_hochberg(np.where(low, np.nan, pvalues))
+            table.loc[low, "status"] = "low mean"
+        return table
+
+    def predict(
+        self, genes: Any = None, *, newdata: pd.DataFrame | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The fitted means at offset 0, with other variables averaged over the samples.
+
+        `newdata` has a column for each variable to set. By default it holds the levels of the last
+        term's factors, or a range of its numbers.
+        """
+        check_fraction("level", level)
+        chosen = find_genes(self.genes.index, genes)
+        places = self.default_places() if newdata is None else pd.DataFrame(newdata)
+        if len(places) == 0:
+            raise ValueError("newdata has no rows.")
+        rows = np.array(
+            [self.design.mean_row(dict(place)) for _, place in places.astype(object).iterrows()]
+        )
+        known = np.isin(chosen, self._fitted)
+        estimates = self._estimates.choose(np.searchsorted(self._fitted, chosen[known]))
+        link, se, margin = np.full((3, len(chosen), len(rows)), np.nan)
+        link[known] = (rows @ estimates.coefficients).T
+        se[known] = self._standard_errors(estimates, rows).T
+        margin[known] = critical_values(level, estimates.df)[:, None] * se[known]
+        bands = np.array([link, link - margin, link + margin])
+        mean, lower, upper = bands if self.family == "gaussian" else np.exp(np.minimum(bands, 700))
+        columns = {"link": link, "se": se, "mean": mean, "lower": lower, "upper": upper}
+        return long_table(self.genes.index[chosen], places, columns)
+
+    def default_places(self) -> pd.DataFrame:
+        design = self.design
+        names = design.variables[design.terms[-1]] if design.terms else []
+        places = pd.DataFrame(index=[0])
+        for name in names:
+            column = design.frame[name]
+            values = column.drop_duplicates().sort_values().to_numpy()
+            if name not in design.factors and len(values) > _MOST_PLACES:
+                values = np.linspace(values[0], values[-1], _MOST_PLACES)
+            places = places.merge(pd.DataFrame({name: values}), how="cross")
+        return places
+
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
+        """Samples by genes. `adjusted` puts them all at the typical depth."""
+        dataset, chosen = self.with_data(data).dataset, find_genes(self.genes.index, genes)
+        values = dataset.matrix.columns(self._positions[chosen])
+        if adjusted:
+            shifts = (self.offset - self.offset.mean())[:, None]
+            values = values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
+        return pd.DataFrame(values, dataset.observations.obs.index, self.genes.index[chosen])
+
+    @property
+    def _models_counts(self) -> bool:
+        return self._precision.root_sd is None
+
+    @property
+    def _run(self) -> Runner:
+        return Runner(self._scheduler, len(self.offset))
+
+    def _spread(self, values: np.ndarray, n_genes: int | None = None) -> np.ndarray:
+        """With NaN for the genes that were not fitted."""
+        result = np.full((*values.shape[:-1], n_genes or len(self.genes)), np.nan)
+        result[..., self._fitted] = values
+        return result
+
+    def _hypothesis(
+        self, contrast: Any, term: str | None, reduced: str | None, at: Mapping[str, Any]
+    ) -> Hypothesis:
+        if sum(given is not None for given in (contrast, term, reduced)) > 1:
+            raise ValueError("Give only one of contrast=, term= and reduced=.")
+        if contrast is not None or at:
+            return self.design.contrast(contrast, at)
+        if reduced is not None:
+            return self.design.reduced(reduced)
+        if term is None and not self.design.terms:
+            raise ValueError("The formula has no term to test. Give a contrast=.")
+        return self.design.term(self.design.terms[-1] if term is None else term)
+
+    def _row_names(self, hypothesis: Hypothesis) -> np.ndarray:
+        if len(hypothesis.rows) == 1:
+            return np.array([hypothesis.name], dtype=object)
+        names = [
+            self.design.names[np.argmax(row)] if np.count_nonzero(row) == 1 else f"row {i + 1}"
+            for i, row in enumerate(hypothesis.rows)
+        ]
+        return np.array(names, dtype=object)
+
+    def _standard_errors(self, estimates: GroupEstimates, rows: np.ndarray) -> np.ndarray:
+        arrays = estimates.coefficients, estimates.plain, estimates.dispersion
+        return np.sqrt(
+            self._run(partial(self._precision.variances, rows), *arrays) * estimates.scale
+        )
+
+    def _wald(self, hypothesis: Hypothesis, joint: bool) -> tuple[np.ndarray, ...]:
+        """The strongest row's effect and SE, Wald's statistic, and which row that is."""
+        rows, estimates = hypothesis.rows, self._estimates
+        effects, ses = rows @ estimates.coefficients, self._standard_errors(estimates, rows)
+        strongest, genes = np.abs(effects / ses).argmax(axis=0), np.arange(len(self._fitted))
+        effect, se = effects[strongest, genes], ses[strongest, genes]
+        stat = (effect / se) ** 2
+        if joint and len(rows) > 1:
+            work = partial(self._precision.wald_statistic, self._null_model(hypothesis))
+            arrays = estimates.coefficients, estimates.plain, estimates.dispersion
+            stat = self._run(work, *arrays) / estimates.scale
+        return effect, se, stat, strongest
+
+    def _null_model(self, hypothesis: Hypothesis, value: float = 0.0) -> Glm:
+        """The model in which the contrast has this value."""
+        x, row = self.design.x, hypothesis.rows[0]
+        return Glm.of(x @ hypothesis.null_basis(), self.offset + x @ row * (value / (row @ row)))
+
+    def _likelihood_ratio(self, hypothesis: Hypothesis, data: Any) -> np.ndarray:
+        estimates, glm = self._estimates, self._precision.glm
+        for null, ratio in zip(self._nulls, estimates.ratios, strict=True):
+            if null.is_same(hypothesis):
+                return ratio
+        null_model = self._null_model(hypothesis)
+        ratio = self._run(
+            partial(glm.divergence, null_model), estimates.plain, estimates.dispersion
+        )
+        if data is not None:
+            # A gene whose outliers were replaced was not fitted to the counts as given.
+            intact = np.flatnonzero(estimates.outliers[1] == 0)
+            matrix = self.with_data(data).dataset.matrix
+            counts = GeneColumns.of(matrix, self._positions[self._fitted[intact]])
+            work = partial(glm.likelihood_ratio, null_model)
+            ratio[intact] = self._run(work, counts, estimates.dispersion[intact])
+        return ratio
+
+    def _root_to_threshold(
+        self, hypothesis: Hypothesis, effect: np.ndarray, threshold: float
+    ) -> np.ndarray:
+        """How far the ratio's signed root falls as the null moves to the nearer threshold."""
+        falls, glm = np.zeros(len(effect)), self._precision.glm
+        for sign in (-1, 1):
+            genes = np.flatnonzero((effect >= 0) == (sign > 0))
+            own = self._estimates.choose(genes)
+            beyond = sign * hypothesis.rows[0] @ own.plain
+            for value, direction in ((0, 1), (threshold, -1)):
+                work = partial(glm.divergence, self._null_model(hypothesis, sign * value))
+                root = np.sqrt(self._run(work, own.plain, own.dispersion) / own.scale)
+                falls[genes] += direction * np.sign(beyond - value) * root
+        return np.maximum(falls, 0)

@@ -1,0 +1,122 @@
+"""One fit of groups for each cell type."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset
+from ..data.matrix import Matrix
+from ..data.observations import Observations, labels, refuse
+from ..messages import unknown
+from ..stats.results import benjamini_hochberg
+from .group_fit import GroupFit
+from .result import Result
+
+
+class SplitGroupFit(Result):
+    """A `GroupFit` for each level of `split_by`: `fit["B cells"]`.
+
+    Attributes
+    ----------
+    fits
+        By level.
+    skipped
+        The levels that could not be fitted, and why.
+    """
+
+    def __init__(self, split_by: str, fits: dict[str, GroupFit], skipped: dict[str, str]) -> None:
+        self.split_by, self.fits, self.skipped = split_by, fits, skipped
+
+    def __getitem__(self, level: Any) -> GroupFit:
+        if str(level) in self.skipped:
+            raise ValueError(f"{str(level)!r} was not fitted. {self.skipped[str(level)]}")
+        if str(level) not in self.fits:
+            raise unknown(self.split_by, level, self.fits)
+        return self.fits[str(level)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def __repr__(self) -> str:
+        parts = [f"{self.split_by} {level}: {fit!r}" for level, fit in self.fits.items()]
+        return "\n\n".join([*parts, *self.notes])
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{level!r} was not fitted. {why}" for level, why in self.skipped.items()]
+
+    @property
+    def genes(self) -> pd.DataFrame:  # type: ignore[override]
+        return self._stacked({level: fit.genes for level, fit in self.fits.items()})
+
+    def test(self, contrast: Any = None, **options: Any) -> pd.DataFrame:
+        """Every level's `GroupFit.test`, stacked, with the level as the first column.
+
+        `padj` corrects within a level, and `padj_overall` over all of them. A level that lacks a
+        compared group has the status "no such comparison".
+        """
+        tables, errors = {}, []
+        for level, fit in self.fits.items():
+            try:
+                tables[level] = fit.test(contrast, **options)
+            except ValueError as error:
+                errors.append(error)
+                tables[level] = fit.genes[[]].assign(status="no such comparison")
+        if len(errors) == len(tables):
+            raise errors[0]
+        table = self._stacked(tables)
+        counted = table["pvalue"].where(table["padj"].notna().to_numpy())
+        return table.assign(padj_overall=benjamini_hochberg(counted.to_numpy()))
+
+    def _stacked(self, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        columns = max((table.columns for table in tables.values()), key=len)
+        table = pd.concat(tables.values())[columns]
+        levels = np.repeat(list(tables), [len(each) for each in tables.values()])
+        table.insert(0, self.split_by, levels, allow_duplicates=True)
+        return table
+
+
+def fit_each(
+    fit: Callable[[Dataset, pd.DataFrame, Any], GroupFit],
+    dataset: Dataset,
+    frame: pd.DataFrame,
+    offset: Any,
+    split_by: Any,
+    scheduler: Scheduler,
+) -> SplitGroupFit:
+    observations = dataset.observations
+    column = observations.column("split_by", split_by)
+    refuse("split_by", column, column.isna(), "is missing")
+    name, levels = column.name if isinstance(column.name, str) else "split", labels(column)
+    if name in frame:
+        raise ValueError(f"{name!r} cannot be both split_by and in the formula.")
+    per_sample = not (offset is None or np.isscalar(offset))
+    if per_sample:
+        offset = observations.column("offset", offset).to_numpy()
+    fits, skipped = {}, {}
+    for code, level in enumerate(levels.categories):
+        rows = np.flatnonzero(levels.codes == code)
+        own = replace(
+            dataset,
+            matrix=Matrix(dataset.matrix.values[rows], scheduler),
+            observations=Observations(observations.obs.iloc[rows]),
+            layers={},
+        )
+        variables = frame.iloc[rows].reset_index(drop=True)
+        for factor in variables.select_dtypes("category"):
+            variables[factor] = labels(variables[factor])
+        try:
+            fits[level] = fit(own, variables, offset[rows] if per_sample else offset)
+        except ValueError as error:
+            skipped[level] = str(error)
+    if not fits:
+        level, why = next(iter(skipped.items()))
+        raise ValueError(f"No level of {name!r} can be fitted. For {level!r}: {why}")
+    return SplitGroupFit(name, fits, skipped)

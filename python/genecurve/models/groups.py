@@ -1,0 +1,220 @@
+"""Differential expression between groups of samples."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset, as_dataset, find_genes
+from ..data.gene_columns import GeneColumns
+from ..data.offsets import bulk_offset, formula_offset
+from ..data.single_cells import refuse_single_cells
+from ..design.formula import ParsedFormula, evaluate, parse_formula, read_variables, variables_of
+from ..design.groups import GroupDesign
+from ..messages import check_choice
+from ..stats.shrinkage import FEWEST_GENES
+from . import group_methods
+from .group_engine import Glm, Runner
+from .group_fit import GroupFit
+from .group_methods import GroupProblem
+from .group_split import fit_each
+from .result import remembers_settings
+
+METHODS = ("ql", "wald", "voom")
+# Each standard null costs a fit, so a long list of covariates does not get one apiece.
+_MOST_NULLS = 6
+_LEAST_TOTAL, _LARGE_GROUP = 10, 10
+
+
+@remembers_settings
+def fit_groups(
+    data: Any,
+    formula: str,
+    *,
+    method: Literal["ql", "wald", "voom"] = "ql",
+    split_by: Any = None,
+    unit: Literal["auto", "sample", "cell"] = "auto",
+    min_count: float = 1.0,
+    outliers: bool = True,
+    obs: pd.DataFrame | None = None,
+    layer: str | None = None,
+    genes: Any = None,
+    offset: Any = "auto",
+    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
+    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """Fit one linear model to every gene, with the sample as the unit.
+
+    Parameters
+    ----------
+    formula
+        Such as "~ donor + condition" or "~ sex * disease + age". Write `C(batch)` for a factor
+        that is coded as numbers.
+    method
+        "ql" is the quasi-likelihood F test of edgeR, "wald" the test of DESeq2, and "voom" the
+        weighted linear model of limma. Values that are not counts get the moderated linear model.
+    split_by
+        A column, such as the cell type, whose levels are each normalised and fitted alone.
+    unit
+        "auto" refuses what are plainly single cells. "cell" and "sample" say what the rows are.
+    min_count
+        A gene needs this count, at the median depth, in as many samples as the smallest group has.
+        10 is edgeR's filter, and 0 keeps every gene that has a count.
+    outliers
+        Whether "wald" flags a gene with an outlying count or, with 7 replicates, replaces it.
+    offset
+        "tmm", "ratio" (the median of ratios), "poscounts", "library", None or a column of natural
+        logs. "auto" is "ratio" for "wald", and otherwise "tmm".
+
+    Returns
+    -------
+    A `GroupFit` or, with `split_by`, a `SplitGroupFit` of them. The other options are as in
+    `fit_lineages`.
+    """
+    check_choice("method", method, METHODS)
+    check_choice("unit", unit, ("auto", "sample", "cell"))
+    check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    if not 0 <= min_count < np.inf:
+        raise ValueError(f"min_count must be 0 or more, not {min_count!r}.")
+    scheduler = Scheduler.create(n_jobs, progress)
+    dataset, parsed = as_dataset(data, obs, layer, scheduler), parse_formula(formula)
+    chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
+    if method == "wald" and family == "gaussian":
+        raise ValueError("method='wald' needs counts. For transformed values use method='voom'.")
+    frame = read_variables(dataset.observations, variables_of(parsed.expressions), slice(None))
+    if unit == "auto":
+        refuse_single_cells(dataset, frame)
+    offset = formula_offset([evaluate(text, frame) for text in parsed.offsets], offset)
+    options = _Options(
+        parsed,
+        method,
+        family,
+        dispersion == "shrunk",
+        unit == "cell",
+        min_count,
+        outliers,
+        chosen,
+        scheduler,
+    )
+    if split_by is None:
+        return options.fit(dataset, frame, offset)
+    return fit_each(options.fit, dataset, frame, offset, split_by, scheduler)
+
+
+@dataclass(frozen=True)
+class _Options:
+    formula: ParsedFormula
+    method: str
+    family: str
+    shrink: bool
+    cells: bool
+    min_count: float
+    outliers: bool
+    genes: np.ndarray
+    scheduler: Scheduler
+
+    def fit(self, dataset: Dataset, frame: pd.DataFrame, offset: Any) -> GroupFit:
+        design = GroupDesign.build(self.formula, frame)
+        design.check()
+        notes, counts = design.doubts(), self.family != "gaussian"
+        auto = "library" if self.cells else "ratio" if self.method == "wald" else "tmm"
+        depth = bulk_offset(dataset, offset, self.family, notes, auto)
+        run = Runner(self.scheduler, len(frame))
+        values = GeneColumns.of(dataset.matrix, np.arange(len(dataset.genes)))
+        status, means = self._screen(dataset, design, depth, values, run)
+        kept = np.flatnonzero(status == "ok")
+        shrink = self.shrink and len(kept) >= FEWEST_GENES
+        if self.shrink and not shrink:
+            notes.append(f"With fewer than {FEWEST_GENES} genes, each has only its own variance.")
+
+        linear = self.method == "voom" or not counts
+        if linear and counts:
+            # voom's log counts per million add 1 to each library.
+            library = max(np.log(dataset.matrix.survey.cell_totals + 1e-9).mean(), np.log(1000))
+            depth = depth + np.log1p(np.exp(depth.mean() - depth - library))
+        nulls = [] if linear else [design.term(term) for term in design.terms[-_MOST_NULLS:]]
+        null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
+        problem = GroupProblem(
+            Glm.of(design.x, depth),
+            null_models,
+            values.choose(kept),
+            means[kept],
+            self.family,
+            shrink,
+            run,
+        )
+        if linear:
+            estimates, precision = group_methods.linear(problem, robust=self.method == "ql")
+        elif self.method == "ql":
+            estimates, precision = group_methods.quasi_likelihood(problem)
+        else:
+            estimates, precision = group_methods.wald(problem, self.outliers)
+
+        status[kept[estimates.outliers[0] > 0]] = "outlier"
+        status[kept[estimates.converged == 0]] = "not converged"
+        status[kept[estimates.scale <= 0]] = "constant"
+        if replaced := np.count_nonzero(estimates.outliers[1]):
+            notes.append(f"Outlying counts were replaced in {replaced} genes; see n_replaced.")
+        table = pd.DataFrame(
+            {"status": status, "n_detected": dataset.matrix.survey.gene_detections, "mean": means},
+            dataset.genes,
+        ).iloc[self.genes]
+        fitted = np.flatnonzero(table["status"].isin(["ok", "outlier"]))
+        estimates = estimates.choose(np.searchsorted(kept, self.genes[fitted]))
+        return GroupFit(
+            self.method,
+            self.family,
+            dataset,
+            self.genes,
+            design,
+            nulls,
+            table,
+            fitted,
+            estimates,
+            precision,
+            notes,
+            self.scheduler,
+        )
+
+    def _screen(
+        self,
+        dataset: Dataset,
+        design: GroupDesign,
+        depth: np.ndarray,
+        values: GeneColumns,
+        run: Runner,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each gene's status before fitting, and its mean at the typical depth."""
+        survey = dataset.matrix.survey
+        status = np.full(len(dataset.genes), "ok", dtype=object)
+        if self.family == "gaussian":
+            means = survey.gene_totals / len(depth)
+            status[run(partial(np.ptp, axis=0), values) <= 1e-13 * np.abs(means)] = "constant"
+        else:
+            # Chen, Lun and Smyth (2016). One over the top leverage is the smallest group's size.
+            needed = 1 / (np.linalg.qr(design.x).Q ** 2).sum(axis=1).max()
+            needed = 0 if self.cells else min(needed, _LARGE_GROUP + 0.7 * (needed - _LARGE_GROUP))
+            means, expressed = run(partial(_expression, depth, self.min_count), values)
+            # A gene that is high in a few samples is odd, but it is not lowly expressed.
+            low = (expressed < needed - 1e-9) & (
+                survey.gene_totals < 10 * self.min_count * len(depth)
+            )
+            status[low | (survey.gene_totals < _LEAST_TOTAL * (self.min_count > 0))] = "low counts"
+        status[survey.gene_detections == 0] = "all zero"
+        if not (status == "ok").any():
+            raise ValueError(
+                "No gene can be fitted: each is constant or has too few counts. "
+                "min_count=0 turns the filter off."
+            )
+        return status, means
+
+
+def _expression(depth: np.ndarray, min_count: float, counts: np.ndarray) -> tuple[np.ndarray, ...]:
+    sizes = np.exp(depth - depth.mean())
+    enough = min_count * sizes / np.median(sizes) * (1 - 1e-12)
+    return 1 / sizes @ counts / len(sizes), (counts >= enough[:, None]).sum(axis=0, dtype=np.int32)
