@@ -75,7 +75,7 @@ def bulk_offset(
         )
     if method == "tmm":
         return depth + tmm_correction(matrix)
-    complete = np.count_nonzero(matrix.survey.gene_detections == matrix.n_cells)
+    complete = int((matrix.survey.gene_detections == matrix.n_cells).sum())
     too_few = complete < min(_FEWEST_COMPLETE_GENES, matrix.n_genes / 2)
     if too_few and method == "ratio" and notes is not None:
         notes.append(f"Only {complete} genes have no zero, so size factors use positive counts.")

@@ -53,7 +53,7 @@ class SplitGroupFit(Result):
         return [f"{level!r} was not fitted. {why}" for level, why in self.skipped.items()]
 
     @property
-    def genes(self) -> pd.DataFrame:  # type: ignore[override]
+    def genes(self) -> pd.DataFrame:
         return self._stacked({level: fit.genes for level, fit in self.fits.items()})
 
     def test(self, contrast: Any = None, **options: Any) -> pd.DataFrame:

@@ -83,8 +83,8 @@ def fit_groups(
         raise ValueError(f"min_count must be 0 or more, not {min_count!r}.")
     scheduler = Scheduler.create(n_jobs, progress)
     dataset, parsed = as_dataset(data, obs, layer, scheduler), parse_formula(formula)
-    chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
-    if method == "wald" and family == "gaussian":
+    chosen, resolved = find_genes(dataset.genes, genes), dataset.choose_family(family)
+    if method == "wald" and resolved == "gaussian":
         raise ValueError("method='wald' needs counts. For transformed values use method='voom'.")
     frame = read_variables(dataset.observations, variables_of(parsed.expressions), slice(None))
     if unit == "auto":
@@ -93,7 +93,7 @@ def fit_groups(
     options = _Options(
         parsed,
         method,
-        family,
+        resolved,
         dispersion == "shrunk",
         unit == "cell",
         min_count,

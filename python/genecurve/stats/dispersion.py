@@ -44,7 +44,7 @@ def pooled_trend(
     starts = np.unique(np.linspace(0, len(abundance), _BINS, endpoint=False).astype(int))
     sizes = np.diff(starts, append=len(abundance))
     centres = np.add.reduceat(abundance, starts) / sizes
-    knots = np.unique(np.append(np.linspace(*abundance[[0, -1]], _KNOTS), centres[::6]))
+    knots = np.unique(np.append(np.linspace(abundance[0], abundance[-1], _KNOTS), centres[::6]))
     pooled = np.add.reduceat(profile, starts, axis=1) @ tricube_weights(centres, knots, span).T
     return Trend(knots, peaks(pooled, grid))
 
