@@ -1,3 +1,19 @@
 #include "bindings.hpp"
+#include "genecurve/segmented/block.hpp"
 
-void bind_segmented(py::module_&) {}
+using namespace genecurve;
+using namespace py::literals;
+
+void bind_segmented(py::module_& module) {
+  py::class_<shape::Samples>(module, "Samples", py::module_local())
+      .def(py::init<FamilyName, Vector, Vector, Vector, Matrix>());
+  py::class_<segmented::Options>(module, "SegmentedOptions", py::module_local())
+      .def(py::init<Index, bool, std::vector<double>, Vector, Vector, double>(), py::kw_only(),
+           "most_breaks"_a, "choose"_a, "slopes"_a, "critical"_a, "longest"_a, "gain_step"_a);
+  module.def(
+      "fit_segmented",
+      [](const shape::Samples& samples, const segmented::Options& options,
+         const decltype(shape::Block::values)& values, const decltype(shape::Block::order)& order,
+         const RowMajor& priors) { return fit_block(samples, options, {values, order}, priors); },
+      py::call_guard<py::gil_scoped_release>());
+}

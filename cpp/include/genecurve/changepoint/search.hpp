@@ -117,11 +117,12 @@ class Search {
     }
   }
 
-  // The first and last places where a change costs at most `slack` more than where it is.
-  std::pair<int, int> interval(const Changes& changes, std::size_t i, double slack) {
+  // A 95% interval for a change: the first and last places that lose at most 7.35 in deviance
+  // (Siegmund 1988). `unit` is the cost that is worth one of those.
+  std::pair<int, int> interval(const Changes& changes, std::size_t i, double unit) {
     const auto [from, to] = line_.around(changes, i);
     const double* costs = split_costs(from, to);
-    const double most = costs[changes[i]] + slack;
+    const double most = costs[changes[i]] + 7.35 * unit;
     int low = line_.earliest[from], high = line_.latest[to];
     while (costs[low] > most) ++low;
     while (costs[high] > most) --high;

@@ -12,6 +12,18 @@ namespace genecurve::changepoint {
 // segment from one place to another never splits a time's replicates.
 using Changes = std::vector<int>;
 
+// Many genes' changes, end to end.
+struct Ragged {
+  std::vector<int> starts{0}, places;
+
+  void add(const Changes& changes) {
+    places.insert(places.end(), changes.begin(), changes.end());
+    starts.push_back(static_cast<int>(places.size()));
+  }
+
+  Changes at(Index i) const { return {places.begin() + starts[i], places.begin() + starts[i + 1]}; }
+};
+
 struct Timeline {
   // `sorted_time` has an entry per observation; a segment needs `min_size` observations.
   Timeline(Vector sorted_time, Index min_size) : time(std::move(sorted_time)) {

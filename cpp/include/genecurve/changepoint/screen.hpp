@@ -1,0 +1,237 @@
+// Decides whether a series has changes at all, and how many, with its noise unknown.
+//
+// A penalised search answers only "which staircase fits best". Here the best staircase must also
+// beat a constant, a line and a smooth curve, and each of its steps a line through its two segments.
+#pragma once
+
+#include <optional>
+
+#include "genecurve/changepoint/costs/by_name.hpp"
+#include "genecurve/changepoint/search.hpp"
+#include "genecurve/shape/smooth_curves.hpp"
+
+namespace genecurve::changepoint {
+
+struct ScreenOptions {
+  bool lines = false;     // Segments are lines rather than levels.
+  bool binseg = false;    // Candidates come from binary segmentation rather than PELT.
+  bool thorough = false;  // Fits every shape, and keeps the best one's noise and residuals.
+};
+
+struct Verdict : Outcome {
+  // Criteria. A shape that was not needed has infinity.
+  double flat = HUGE_VAL, linear = HUGE_VAL, smooth = HUGE_VAL, step = HUGE_VAL;
+  // The deviance that the best single change gains, and that the best staircase does.
+  double single_gain = 0, gain = 0;
+  Index n_steps = 0;
+  Changes changes;
+  Vector residual;
+};
+
+class Screen {
+ public:
+  Screen(const Timeline& line, const shape::Samples& samples, ScreenOptions options)
+      : line_(line),
+        samples_(samples),
+        options_(options),
+        cost_(make_cost(cost_name(), line, 1, samples.offset)),
+        search_(*cost_),
+        regression_(samples, 1),
+        criterion_(regression_, samples.size()),
+        stable_(samples.size()),
+        link_(samples.size()) {
+    regression_.set_column(1, samples.unit_time());
+  }
+
+  Verdict judge(const Series& y, const KappaPrior& prior) {
+    Verdict verdict;
+    static_cast<Outcome&>(verdict) = regression_.load(y.col(0), prior);
+    if (verdict.status != Status::ok) return verdict;
+    cost_->load(y);
+    stabilise(y);
+    const Staircase none = assess({}, y), best = best_staircase(y, none, verdict);
+    double least = verdict.flat = none.criterion;
+    verdict.estimate = none.noise, verdict.step = best.criterion;
+    if (!options_.thorough && !(best.criterion < least)) return verdict;
+
+    const auto keep = [&](double value, const Estimate& noise, const Vector& residual) {
+      if (!(value < least)) return;
+      least = value, verdict.estimate = noise;
+      if (options_.thorough) verdict.residual = residual.head(y.rows());
+    };
+    if (options_.thorough) verdict.residual = residual({}, y);
+    verdict.linear = criterion_(regression_.fit(2), criterion_.plain(1));
+    keep(verdict.linear, regression_.estimate(2), regression_.working.residual);
+    const bool leads = best.criterion < least;
+    if (!options_.thorough && !leads) return verdict;
+
+    if (!smooth_) smooth_.emplace(samples_, line_.end);
+    const auto& smooth = smooth_->fit(y.col(0), prior, rival(best.changes));
+    keep(verdict.smooth = smooth.criterion, smooth.noise, smooth.residual);
+    keep(best.criterion, best.noise, options_.thorough ? residual(best.changes, y) : link_);
+    if (leads && best.criterion < smooth.criterion + shape::Criterion::clearly)
+      verdict.changes = sharp(best.changes);
+    return verdict;
+  }
+
+  Search& search() { return search_; }
+
+  // The cost that is worth one unit of deviance, in the series last judged.
+  double unit(const Changes& changes) const {
+    const double left = std::max<double>(samples_.size() - 1.0 - complexity(changes).parameters, 1);
+    return regression_.unit(cost_->total(changes) * samples_.size() / left);
+  }
+
+ private:
+  struct Staircase {
+    Changes changes;
+    double deviance = 0, criterion = HUGE_VAL;
+    Estimate noise;
+  };
+
+  CostName cost_name() const {
+    if (samples_.family == FamilyName::negative_binomial) return CostName::nb;
+    if (samples_.family == FamilyName::poisson) return CostName::poisson;
+    return options_.lines ? CostName::linear : CostName::l2;
+  }
+
+  shape::Complexity complexity(const Changes& changes) const {
+    return criterion_.steps(changes.size(), 1 + options_.lines);
+  }
+
+  // Values with about equal noise at any level, and a first theta from their differences.
+  void stabilise(const Series& y) {
+    stable_ = y.col(0);
+    const double mean = stable_.mean();
+    if (samples_.counts())
+      stable_ = (y.col(0).array() * (samples_.offset.mean() - samples_.offset.array()).exp() + 0.5).log();
+    const Index n = y.rows() - 1;
+    link_.head(n) = (stable_.tail(n) - stable_.head(n)).cwiseAbs2();
+    const double half_mean = link_.head(n).mean() / 2;
+    // 0.91 is the median squared difference of two standard normals. With many ties it is zero.
+    robust_ = median(link_.data(), n) / 0.91;
+    if (robust_ == 0) robust_ = half_mean;
+    robust_kappa_ = -std::log(std::max(robust_ - 1 / mean, 1e-4));
+    use_kappa(robust_kappa_);
+  }
+
+  void use_kappa(double kappa) {
+    if (samples_.family != FamilyName::negative_binomial) return;
+    const double theta = std::exp(kappa);
+    cost_->set_thetas(&theta);
+  }
+
+  Staircase assess(Changes changes, const Series& y) {
+    double deviance;
+    if (samples_.counts()) {
+      line_.for_each_segment(changes, [&](int from, int to) {
+        link_.segment(line_.first[from], line_.size(from, to))
+            .setConstant(std::log(cost_->levels(from, to, y, 0).first + 1e-300));
+      });
+      deviance = regression_.fit_noise((link_ + samples_.offset).cwiseMax(-30));
+    } else {
+      deviance = regression_.deviance_of(regression_.rss = cost_->total(changes));
+    }
+    const shape::Complexity own = complexity(changes);
+    return {std::move(changes), deviance, criterion_(deviance, own),
+            regression_.estimate(1 + own.parameters)};
+  }
+
+  // The penalty needs the noise and the noise needs the changes, so they take turns, from a robust
+  // start. The weakest changes of the best result are then taken out one by one.
+  Staircase best_staircase(const Series& y, const Staircase& none, Verdict& verdict) {
+    use_kappa(none.noise.kappa);
+    const Split split = search_.best_split(0, line_.end);
+    if (split.place == 0) return {};
+    Staircase best = assess({split.place}, y), last = best, several;
+    verdict.single_gain = std::max(none.deviance - best.deviance, 0.0);
+    const double charge = criterion_.steps(2, 1 + options_.lines).charge -
+                          criterion_.steps(1, 1 + options_.lines).charge;
+    double kappa = std::max(robust_kappa_, best.noise.kappa);
+    double noise = samples_.counts() ? 1 : std::min(robust_, unit(best.changes));
+    for (int round = 0; round < 6; ++round) {
+      use_kappa(kappa);
+      Changes changes = options_.binseg ? search_.binseg(charge * noise) : search_.pelt(charge * noise);
+      if (changes.size() < 2 || changes == last.changes) break;
+      last = assess(std::move(changes), y);
+      if (!(last.criterion >= several.criterion) || several.changes.empty()) several = last;
+      kappa = last.noise.kappa, noise = unit(last.changes);
+    }
+    for (last = several; last.changes.size() > 2;) {
+      Changes fewer = without_weakest(last.changes);
+      if (fewer.size() < few && !options_.binseg) search_.settle(fewer);
+      last = assess(std::move(fewer), y);
+      if (last.criterion < several.criterion)
+        several = last;
+      else if (last.changes.size() >= few)
+        break;
+    }
+    if (several.criterion < best.criterion) best = several;
+    verdict.n_steps = best.changes.size(), verdict.gain = none.deviance - best.deviance;
+    return best;
+  }
+
+  Changes without_weakest(Changes changes) const {
+    std::size_t weakest = 0;
+    double least = HUGE_VAL;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      const auto [from, to] = line_.around(changes, i);
+      const double gain = cost_->segment(from, to) - cost_->segment(from, changes[i]) -
+                          cost_->segment(changes[i], to);
+      if (gain < least) least = gain, weakest = i;
+    }
+    changes.erase(changes.begin() + weakest);
+    return changes;
+  }
+
+  // A staircase that has one true step may still be climbing a ramp with its others.
+  Changes sharp(const Changes& changes) {
+    if (changes.size() < 2 || options_.lines) return changes;
+    if (!ramp_) ramp_.emplace(line_), level_.emplace(line_);
+    ramp_->load(stable_), level_->load(stable_);
+    Changes kept;
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      const auto [from, to] = line_.around(changes, i);
+      const double step = level_->segment(from, changes[i]) + level_->segment(changes[i], to);
+      if (to - from == 2 || step <= ramp_->segment(from, to)) kept.push_back(changes[i]);
+    }
+    return kept;
+  }
+
+  shape::SmoothCurves::Rival rival(const Changes& changes) const {
+    const Vector& time = line_.time;
+    const auto at = [&](int place) {
+      const double middle = (time[line_.first[place] - 1] + time[line_.first[place]]) / 2;
+      return (middle - time[0]) / (time[time.size() - 1] - time[0]);
+    };
+    if (changes.empty()) return {0.5, 0.5};
+    return {at(changes.front()), at(changes.back())};
+  }
+
+  Vector residual(const Changes& changes, const Series& y) const {
+    Vector result = y.col(0);
+    line_.for_each_segment(changes, [&](int from, int to) {
+      result.segment(line_.first[from], line_.size(from, to)).array() -=
+          cost_->levels(from, to, y, 0).first;
+    });
+    return result;
+  }
+
+  static constexpr std::size_t few = 6;
+
+  const Timeline& line_;
+  const shape::Samples& samples_;
+  ScreenOptions options_;
+  std::unique_ptr<Cost> cost_;
+  Search search_;
+  shape::Regression regression_;
+  shape::Criterion criterion_;
+  // Made when first needed, which on a long quiet series is never.
+  std::optional<shape::SmoothCurves> smooth_;
+  std::optional<LinearCost> ramp_;
+  std::optional<SquaredCost> level_;
+  Vector stable_, link_;
+  double robust_ = 0, robust_kappa_ = 0;
+};
+
+}  // namespace genecurve::changepoint

@@ -1,0 +1,78 @@
+// Screens a block of genes on one thread.
+#pragma once
+
+#include "genecurve/changepoint/screen.hpp"
+#include "genecurve/fit/table.hpp"
+#include "genecurve/shape/series.hpp"
+
+namespace genecurve::changepoint {
+
+// The screen looks at means. These turn what another cost can see into a mean.
+struct Views {
+  bool trimmed = false;   // Outliers are pulled in first.
+  bool spread = false;    // The size of the residuals is screened too.
+  bool together = false;  // The columns describe one module, so their changes are pooled.
+};
+
+// Each value within three noise SDs of the median of its five neighbours.
+inline Vector trimmed(const Eigen::Ref<const Vector>& y) {
+  const Index n = y.size(), width = std::min<Index>(5, n);
+  Vector result = y, gaps = (y.tail(n - 1) - y.head(n - 1)).cwiseAbs();
+  const double typical = median(gaps.data(), n - 1), reach = 3 * typical / 0.954;
+  for (Index i = 0; i < n; ++i) {
+    double window[5];
+    std::copy_n(y.data() + std::clamp<Index>(i - 2, 0, n - width), width, window);
+    const double middle = median(window, width);
+    if (typical > 0) result[i] = std::clamp(y[i], middle - reach, middle + reach);
+  }
+  return result;
+}
+
+// Adds those of the screen's latest changes that are not already there, give or take their error.
+inline void pool(Changes& pooled, const Changes& changes, Screen& screen, const Timeline& line) {
+  const bool first = pooled.empty();
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    const auto [low, high] = first ? std::pair{changes[i], changes[i]}
+                                   : screen.search().interval(changes, i, screen.unit(changes));
+    const auto next = std::upper_bound(pooled.begin(), pooled.end(), line.latest[low]);
+    if (next == pooled.end() || *next >= line.earliest[high]) pooled.insert(next, changes[i]);
+  }
+}
+
+// Arrays with a row per gene, and each gene's changes. `priors` has a row per gene: the mean and
+// precision of log theta.
+inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape::Samples& samples,
+                                              ScreenOptions options, Views views,
+                                              const shape::Block& block, const RowMajor& priors) {
+  options.thorough |= views.spread;
+  Screen screen(line, samples, options);
+  Table table(block.values.cols());
+  Ragged found;
+  Changes pooled;
+  block.for_each(1, [&](Index gene, const Series& y) {
+    const KappaPrior prior{priors(gene, 0), priors(gene, 1)};
+    const Verdict level =
+        views.trimmed ? screen.judge(trimmed(y.col(0)), prior) : screen.judge(y, prior);
+    pool(pooled, level.changes, screen, line);
+    table.begin_gene(level);
+    table.put("flat", level.flat), table.put("linear", level.linear);
+    table.put("smooth", level.smooth), table.put("step", level.step);
+    table.put("single_gain", level.single_gain), table.put("gain", level.gain);
+    table.put("n_steps", level.n_steps);
+    if (views.spread) {
+      // The root of a normal's size is close to normal. An exact fit leaves nothing but rounding.
+      const bool noisy = level.residual.size() &&
+                         level.residual.norm() > 1e-7 * (y.array() - y.mean()).matrix().norm();
+      const Verdict size =
+          noisy ? screen.judge(level.residual.cwiseAbs().cwiseSqrt(), prior) : Verdict{};
+      pool(pooled, size.changes, screen, line);
+      table.put("spread_single_gain", size.single_gain), table.put("spread_gain", size.gain);
+      table.put("spread_n_steps", size.n_steps);
+    }
+    if (views.together && gene + 1 < block.values.cols()) return;
+    found.add(pooled), pooled.clear();
+  });
+  return {std::move(table.arrays), std::move(found)};
+}
+
+}  // namespace genecurve::changepoint

@@ -1,0 +1,198 @@
+// Tests one gene for a break, chooses how many it has, and describes them.
+#pragma once
+
+#include "genecurve/segmented/search.hpp"
+#include "genecurve/shape/smooth_curves.hpp"
+
+namespace genecurve::segmented {
+
+inline constexpr Index davies_points = 10;
+
+struct Options {
+  Index most_breaks = 1;
+  bool choose = false;         // The data choose the number of breaks, up to `most_breaks`.
+  std::vector<double> slopes;  // By segment, on times from 0 to 1; NaN where estimated.
+  Vector critical;             // By number of breaks: F(1, df) at the intervals' level.
+  // The test supports a break whose path is shorter than longest[gain / gain_step].
+  Vector longest;
+  double gain_step = 1;
+};
+
+// Statistics are correlations of a line's residuals with a hinge, or the equivalent for counts.
+struct Tests {
+  double gain = 0;    // In deviance, by the best single break.
+  double length = 0;  // Of the path that the hinge takes.
+  double score = 0;   // With the mean of the hinges (Muggeo 2016).
+  Vector davies = Vector::Zero(davies_points);
+};
+
+// Vectors have room for `most_breaks`, and end in NaN if there are fewer.
+struct Fit : Outcome {
+  Tests tests;
+  Index n_breaks = 0;
+  double rss = 0, criterion = 0;
+  Vector parameters;                          // The level at time 0, the slopes, the breaks.
+  Matrix covariance;
+  Vector lower, upper;
+};
+
+class Fitter {
+ public:
+  Fitter(const shape::Samples& samples, Options options)
+      : samples_(samples),
+        options_(std::move(options)),
+        line_(samples, options_.most_breaks),
+        regression_(line_.regression),
+        search_(line_, samples.counts()),
+        criterion_(regression_, samples.size()) {
+    const std::vector<double>& times = line_.times();
+    places_ = Vector::LinSpaced(davies_points, times[1], times[times.size() - 2]);
+    // Equal ends would leave the last place off by rounding.
+    places_ = places_.cwiseMax(times[1]).cwiseMin(times[times.size() - 2]);
+    mean_hinge_ = Eigen::ArrayXd::Zero(samples.size());
+    for (const double place : Vector(Vector::LinSpaced(davies_points, 0, 1)))
+      mean_hinge_ += (line_.time() - place).max(0);
+  }
+
+  const Fit& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
+    static_cast<Outcome&>(fit_) = regression_.load(y, prior);
+    if (fit_.status != Status::ok) return fit_;
+    line_.slopes.clear();
+    Candidate best = test();
+    line_.slopes = options_.slopes;
+    if (options_.choose) {
+      best = choose(std::move(best), y, prior);
+    } else if (options_.most_breaks == 0) {
+      best = {};
+    } else if (options_.most_breaks > 1 || !line_.slopes.empty()) {
+      if (!line_.slopes.empty()) best = {};
+      best = with_breaks(std::move(best), options_.most_breaks);
+    }
+    describe(best.breaks);
+    return fit_;
+  }
+
+ private:
+  // Fills in the tests, and returns the best single break.
+  Candidate test() {
+    Tests& tests = fit_.tests;
+    const double none = search_.judge({}).deviance, count = regression_.noise_count();
+    const double total = std::sqrt(regression_.unit(regression_.rss) * count);
+    const Index own = regression_.n_base + 1;
+    regression_.set_column(own, mean_hinge_), regression_.project(own + 1);
+    tests.score = regression_.working.scores[own] / total;
+
+    const Profile& profile = line_.scan({0}, 0);
+    if (samples_.counts() || tests.length == 0) tests.length = profile.length();
+    for (Index j = 0; j < davies_points; ++j) tests.davies[j] = profile.score(places_[j]) / total;
+    Candidate best = search_.judge({profile.best().place});
+    if (samples_.counts()) {
+      // The working model is poor far from its fit, so these are exact, and serve as starts too.
+      std::vector<Candidate> starts{best};
+      for (Index j = 0; j < davies_points; ++j) {
+        starts.push_back(search_.judge({places_[j]}));
+        const double gain = std::max(none - starts.back().deviance, 0.0);
+        tests.davies[j] =
+            std::copysign(std::sqrt(-std::expm1(-gain / count)), line_.slope(1) - line_.slope(0));
+      }
+      search_.refine(best);
+      const double first = best.deviance;
+      for (Index j = 1; j <= davies_points; ++j) {
+        const bool dips = (j == 1 || starts[j] < starts[j - 1]) &&
+                          (j == davies_points || !(starts[j + 1] < starts[j]));
+        const bool found = std::abs(starts[j].breaks[0] - best.breaks[0]) < places_[1] - places_[0];
+        if (!dips || (found && first <= starts[j].deviance) || starts[j].deviance > first + 3) continue;
+        search_.refine(starts[j]), best = std::min(best, starts[j]);
+      }
+    }
+    tests.gain = std::max(none - best.deviance, 0.0);
+    return best;
+  }
+
+  Candidate with_breaks(Candidate best, std::size_t count) {
+    for (std::size_t size = best.breaks.size(); size < count; ++size) {
+      best = search_.extend(best.breaks);
+      if (best.breaks.empty()) break;
+      search_.refine(best);
+    }
+    if (count > 1) search_.explore(best, count);
+    return best;
+  }
+
+  Candidate choose(Candidate best, const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
+    const auto score = [&](const Candidate& candidate) {
+      return criterion_(candidate.deviance, criterion_.bends(candidate.breaks.size()));
+    };
+    if (!supported()) return {};
+    while (static_cast<Index>(best.breaks.size()) < options_.most_breaks) {
+      Candidate more = search_.extend(best.breaks);
+      if (more.breaks.empty()) break;
+      search_.refine(more);
+      // The wider search is for genes where the nearest optimum earns half of its charge.
+      const double gain = best.deviance - more.deviance, charge = score(more) - score(best) + gain;
+      if (!(gain > charge / 2)) break;
+      search_.explore(more, more.breaks.size());
+      if (!(score(more) < score(best))) break;
+      best = std::move(more);
+    }
+    if (!smooth_) smooth_.emplace(samples_, line_.times().size());
+    const shape::SmoothCurves::Rival rival{best.breaks.front(), best.breaks.back(),
+                                           criterion_.bends(best.breaks.size())};
+    const double smooth = smooth_->fit(y, prior, rival).criterion;
+    return smooth + shape::Criterion::clearly < score(best) ? Candidate{} : best;
+  }
+
+  bool supported() const {
+    const double step = fit_.tests.gain / options_.gain_step;
+    return step >= options_.longest.size() ||
+           fit_.tests.length < options_.longest[static_cast<Index>(step)];
+  }
+
+  void describe(const Breaks& breaks) {
+    const Index count = breaks.size(), room = options_.most_breaks;
+    fit_.criterion = criterion_(search_.judge(breaks).deviance, criterion_.bends(count));
+    fit_.n_breaks = count, fit_.rss = regression_.rss;
+    const Index n_parameters = line_.column(count + 1) + count;
+    fit_.estimate = regression_.estimate(n_parameters);
+    const double noise_count = regression_.noise_count();
+    const double unit =
+        regression_.unit(fit_.rss) * noise_count / std::max(noise_count - n_parameters, 0.0);
+
+    const double missing = std::nan("");
+    fit_.parameters.setConstant(2 * room + 2, missing);
+    fit_.lower.setConstant(room, missing), fit_.upper.setConstant(room, missing);
+    fit_.parameters[0] = regression_.centre + regression_.coefficients[0];
+    // Each parameter's column in the fit with gaps, and the factor from its coefficient.
+    std::vector<std::tuple<Index, Index, double>> sources{{0, 0, 1}};
+    for (Index j = 0; j <= count; ++j) {
+      fit_.parameters[1 + j] = line_.slope(j);
+      if (line_.is_free(j)) sources.emplace_back(1 + j, line_.column(j), 1);
+      if (j == count) break;
+      fit_.parameters[room + 2 + j] = breaks[j];
+      sources.emplace_back(room + 2 + j, n_parameters - count + j,
+                           1 / (line_.slope(j) - line_.slope(j + 1)));
+    }
+    const Matrix covariance = regression_.working.covariance(line_.project_with_gaps(breaks));
+    fit_.covariance.setZero(2 * room + 2, 2 * room + 2);
+    for (const auto& [row, row_source, row_factor] : sources)
+      for (const auto& [column, column_source, column_factor] : sources)
+        fit_.covariance(row, column) =
+            unit * covariance(row_source, column_source) * row_factor * column_factor;
+    for (Index j = 0; j < count; ++j)
+      std::tie(fit_.lower[j], fit_.upper[j]) =
+          line_.scan(breaks, j, true).interval(breaks[j], options_.critical[count] * unit);
+  }
+
+  const shape::Samples& samples_;
+  Options options_;
+  BrokenLine line_;
+  shape::Regression& regression_;
+  Search search_;
+  shape::Criterion criterion_;
+  std::optional<shape::SmoothCurves> smooth_;
+  Vector places_;
+  Eigen::ArrayXd mean_hinge_;
+  Fit fit_;
+};
+
+}  // namespace genecurve::segmented
