@@ -49,7 +49,8 @@ void bind_changepoint(py::module_& module) {
       "screen_changes",
       [](const Timeline& line, const shape::Samples& samples, ScreenOptions options, Views views,
          const Values& values, const Order& order, const RowMajor& priors) {
-        auto [arrays, changes] = screen_block(line, samples, options, views, {values, order}, priors);
+        auto [arrays, changes] =
+            screen_block(line, samples, options, views, {values, order}, priors);
         return std::pair{std::move(arrays), as_arrays(changes)};
       },
       unlocked);

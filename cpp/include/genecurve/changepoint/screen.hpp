@@ -1,7 +1,8 @@
 // Decides whether a series has changes at all, and how many, with its noise unknown.
 //
 // A penalised search answers only "which staircase fits best". Here the best staircase must also
-// beat a constant, a line and a smooth curve, and each of its steps a line through its two segments.
+// beat a constant, a line and a smooth curve, and each of its steps a line through its two
+// segments.
 #pragma once
 
 #include <optional>
@@ -104,7 +105,8 @@ class Screen {
     stable_ = y.col(0);
     const double mean = stable_.mean();
     if (samples_.counts())
-      stable_ = (y.col(0).array() * (samples_.offset.mean() - samples_.offset.array()).exp() + 0.5).log();
+      stable_ =
+          (y.col(0).array() * (samples_.offset.mean() - samples_.offset.array()).exp() + 0.5).log();
     const Index n = y.rows() - 1;
     link_.head(n) = (stable_.tail(n) - stable_.head(n)).cwiseAbs2();
     const double half_mean = link_.head(n).mean() / 2;
@@ -151,7 +153,8 @@ class Screen {
     double noise = samples_.counts() ? 1 : std::min(robust_, unit(best.changes));
     for (int round = 0; round < 6; ++round) {
       use_kappa(kappa);
-      Changes changes = options_.binseg ? search_.binseg(charge * noise) : search_.pelt(charge * noise);
+      Changes changes =
+          options_.binseg ? search_.binseg(charge * noise) : search_.pelt(charge * noise);
       if (changes.size() < 2 || changes == last.changes) break;
       last = assess(std::move(changes), y);
       if (!(last.criterion >= several.criterion) || several.changes.empty()) several = last;

@@ -24,7 +24,10 @@ struct PathPiece {
 class Search {
  public:
   explicit Search(Cost& cost)
-      : cost_(cost), line_(cost.line), best_(line_.end + 1 + simd::lanes), previous_(line_.end + 1) {}
+      : cost_(cost),
+        line_(cost.line),
+        best_(line_.end + 1 + simd::lanes),
+        previous_(line_.end + 1) {}
 
   // The least total cost plus a penalty per change. Ties go to fewer changes.
   Changes pelt(double penalty) {
@@ -85,7 +88,8 @@ class Search {
       const double tie =
           std::clamp((done.back().cost - waiting.back().cost) / (many - few), lowest, highest);
       if (many > few + 1)
-        if (PathPiece piece = solve(tie); few < piece.changes.size() && piece.changes.size() < many) {
+        if (PathPiece piece = solve(tie);
+            few < piece.changes.size() && piece.changes.size() < many) {
           waiting.push_back(std::move(piece));
           continue;
         }

@@ -31,7 +31,7 @@ struct Fit : Outcome {
   Tests tests;
   Index n_breaks = 0;
   double rss = 0, criterion = 0;
-  Vector parameters;                          // The level at time 0, the slopes, the breaks.
+  Vector parameters;  // The level at time 0, the slopes, the breaks.
   Matrix covariance;
   Vector lower, upper;
 };
@@ -51,7 +51,7 @@ class Fitter {
     places_ = places_.cwiseMax(times[1]).cwiseMin(times[times.size() - 2]);
     mean_hinge_ = Eigen::ArrayXd::Zero(samples.size());
     for (const double place : Vector(Vector::LinSpaced(davies_points, 0, 1)))
-      mean_hinge_ += (line_.time() - place).max(0);
+      mean_hinge_ += (line_.time() - place).max(0.0);
   }
 
   const Fit& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
@@ -101,7 +101,8 @@ class Fitter {
         const bool dips = (j == 1 || starts[j] < starts[j - 1]) &&
                           (j == davies_points || !(starts[j + 1] < starts[j]));
         const bool found = std::abs(starts[j].breaks[0] - best.breaks[0]) < places_[1] - places_[0];
-        if (!dips || (found && first <= starts[j].deviance) || starts[j].deviance > first + 3) continue;
+        if (!dips || (found && first <= starts[j].deviance) || starts[j].deviance > first + 3)
+          continue;
         search_.refine(starts[j]), best = std::min(best, starts[j]);
       }
     }

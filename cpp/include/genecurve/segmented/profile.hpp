@@ -34,7 +34,8 @@ class Profile {
 
   const std::vector<double>& times() const { return times_; }
 
-  // The first and last of the times where a break leaves two of them to each side, its own included.
+  // The first and last of the times where a break leaves two of them to each side, its own
+  // included.
   std::pair<int, int> room(double left, double right) const {
     return {std::lower_bound(times_.begin(), times_.end(), left) - times_.begin() + 1,
             std::upper_bound(times_.begin(), times_.end(), right) - times_.begin() - 2};
@@ -110,7 +111,8 @@ class Profile {
       return pieces_[i].at(gain(pieces_[i], outside) >= least ? outside : inside);
     };
     const auto inside = [&](std::size_t i) {
-      return peaks_[i].gain >= least ? std::abs(peaks_[i].place - pieces_[i].near) : pieces_[i].width;
+      return peaks_[i].gain >= least ? std::abs(peaks_[i].place - pieces_[i].near)
+                                     : pieces_[i].width;
     };
     const double one = crossing(first, inside(first), 0);
     const double other = crossing(last, inside(last), pieces_[last].width);

@@ -61,7 +61,8 @@ class Search {
     const std::vector<double>& times = line_.times();
     if (count > 2 || best.breaks.size() != count) {
       Breaks even(count);
-      for (std::size_t j = 0; j < count; ++j) even[j] = times[(j + 1) * (times.size() - 1) / (count + 1)];
+      for (std::size_t j = 0; j < count; ++j)
+        even[j] = times[(j + 1) * (times.size() - 1) / (count + 1)];
       Candidate other = judge(std::move(even));
       refine(other), move_pairs(other);
       if (best.breaks.size() != count || other < best) std::swap(best, other);
@@ -77,7 +78,8 @@ class Search {
 
   bool offer(Candidate& best, const Breaks& breaks) {
     double distance = 0;
-    for (std::size_t j = 0; j < breaks.size(); ++j) distance += std::abs(breaks[j] - best.breaks[j]);
+    for (std::size_t j = 0; j < breaks.size(); ++j)
+      distance += std::abs(breaks[j] - best.breaks[j]);
     if (!(distance > (counts_ ? 1e-5 : 1e-11)) || !line_.allows(breaks)) return false;
     Candidate trial = judge(breaks);
     return trial < best && (best = std::move(trial), true);

@@ -105,7 +105,8 @@ class Regression {
     return n_ * std::log(std::max(squares, least_rss_) / n_);
   }
 
-  // The working sum of squares that is worth one unit of deviance, near a fit that leaves `squares`.
+  // The working sum of squares that is worth one unit of deviance, near a fit that leaves
+  // `squares`.
   double unit(double squares) const {
     return samples_.counts() ? 1 : std::max(squares, least_rss_) / n_;
   }
@@ -157,8 +158,8 @@ class Regression {
   // Newton's working model around `link_`, which must be what was last evaluated.
   void linearise() {
     for (Index i = 0; i < link_.size(); i += simd::lanes) {
-      const Derivatives at = family_.derivatives(
-          simd::load(&data_.weight[i]), simd::load(&data_.sum[i]), simd::load(&state_[i]));
+      const Derivatives at = family_.derivatives(simd::load(&data_.weight[i]),
+                                                 simd::load(&data_.sum[i]), simd::load(&state_[i]));
       const simd::Pack weight = at.observed + 1e-12 * simd::load(&data_.weight[i]);
       simd::store(&working.root[i], weight);
       simd::store(&response_[i], simd::load(&link_[i]) - simd::load(&data_.offset[i]) +
@@ -177,7 +178,8 @@ class Regression {
         working.coefficients(size, coefficients), set_link(trial_, size);
       }
       double step = has_kappa() ? now.slope / std::max(now.curvature, std::abs(now.slope) / 2) : 0;
-      step = std::clamp(step, scale_.lowest_kappa - kappa, std::fmax(scale_.highest_kappa - kappa, 0));
+      step =
+          std::clamp(step, scale_.lowest_kappa - kappa, std::fmax(scale_.highest_kappa - kappa, 0));
       const double gain = (trial_ - link_).cwiseProduct(working.root).squaredNorm() +
                           (has_kappa() ? step * now.slope : 0);
       if (!(gain > 2e-5) && !(step < -1)) return -2 * now.loglik - gain;

@@ -91,7 +91,9 @@ class SmoothCurves {
       curve_.project(base + 2 + moves);
       curve_.working.coefficients(base + 2 + moves, curve_.coefficients);
       const double height = curve_.coefficients[base];
-      const auto step = [&](Index j) { return std::clamp(curve_.coefficients[j] / height, -1., 1.); };
+      const auto step = [&](Index j) {
+        return std::clamp(curve_.coefficients[j] / height, -1., 1.);
+      };
       const double shift = moves ? step(base + 1) : 0, stretch = step(base + 1 + moves);
       const double next = std::clamp(width * std::exp(stretch), narrowest, 1.0);
       // A curve that would get narrower still is a step in all but name.
@@ -107,14 +109,14 @@ class SmoothCurves {
     const Index base = curve_.n_base;
     z_ = (time_ - centre) / width;
     if (family == Family::decay) {
-      value_ = (-z_.abs().min(40)).exp();
+      value_ = (-z_.abs().min(40.0)).exp();
       curve_.set_column(base, value_), curve_.set_column(base + 1, value_ * z_.abs());
       return;
     }
     if (family == Family::sigmoid)
-      value_ = 1 / (1 + (-z_.max(-40).min(40)).exp()), slope_ = value_ * (value_ - 1);
+      value_ = 1 / (1 + (-z_.max(-40.0).min(40.0)).exp()), slope_ = value_ * (value_ - 1);
     else
-      value_ = (-(z_.square() / 2).min(40)).exp(), slope_ = value_ * z_;
+      value_ = (-(z_.square() / 2).min(40.0)).exp(), slope_ = value_ * z_;
     curve_.set_column(base, value_), curve_.set_column(base + 1, slope_);
     curve_.set_column(base + 2, slope_ * z_);
   }
