@@ -4,7 +4,24 @@
 using namespace genecurve;
 
 void bind_donors(py::module_& module) {
-  py::class_<Evidence>(module, "Evidence", py::module_local());
+  // A pilot's evidence comes back from a cluster's workers.
+  using Donors = std::vector<std::tuple<Indices, Vector, Matrix>>;
+  using State = std::tuple<Donors, Vector, Vector, Vector>;
+  py::class_<Evidence>(module, "Evidence", py::module_local())
+      .def(py::pickle(
+          [](const Evidence& evidence) {
+            Donors donors;
+            for (const auto& [columns, score, information] : evidence.donors)
+              donors.emplace_back(columns, score, information);
+            return State{donors, evidence.beta, evidence.prior_precision, evidence.prior_centre};
+          },
+          [](const State& state) {
+            const auto& [donors, beta, precision, centre] = state;
+            Evidence evidence{{}, beta, precision, centre};
+            for (const auto& [columns, score, information] : donors)
+              evidence.donors.push_back({columns, score, information});
+            return evidence;
+          }));
   py::class_<Deviations>(module, "Deviations", py::module_local()).def(py::init<Matrix, Indices>());
   py::class_<DonorStructure>(module, "DonorStructure", py::module_local())
       .def(py::init<std::vector<Deviations>, Index, Vector, Matrix>());

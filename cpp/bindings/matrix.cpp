@@ -17,11 +17,11 @@ std::unique_ptr<Storage> with_any_of(const py::array& array, Make make, Types...
   std::unique_ptr<Storage> storage;
   const auto attempt = [&](auto type) {
     using Type = decltype(type);
-    if (py::isinstance<py::array_t<Type>>(array))
-      storage = make(static_cast<const Type*>(array.data()));
+    if (!py::isinstance<py::array_t<Type>>(array)) return false;
+    storage = make(static_cast<Type*>(const_cast<void*>(array.data())));
+    return true;
   };
-  (attempt(types), ...);
-  if (!storage) throw py::type_error("unsupported dtype");
+  if (!(attempt(types) || ...)) throw py::type_error("unsupported dtype");
   return storage;
 }
 
@@ -48,8 +48,22 @@ std::unique_ptr<Storage> compressed(const py::array& values, const py::array& in
     const auto make = [&](auto* places) {
       return std::unique_ptr<Storage>(new CompressedStorage(by_cell, data, places, starts.data()));
     };
-    return with_any_of(indices, make, std::int32_t{}, std::int64_t{});
+    return with_any_of(indices, make, std::uint16_t{}, std::int32_t{}, std::int64_t{});
   });
+}
+
+void fill_by_gene(const Storage& storage, Range cells, Range genes, const Starts& starts,
+                  py::array values, py::array places) {
+  const auto with_value_type = [&](auto* data) {
+    const auto fill = [&](auto* indices) {
+      const py::gil_scoped_release unlocked;
+      copy_by_gene(storage, cells, genes, {starts.data(), starts.data() + genes.size()}, data,
+                   indices);
+      return std::unique_ptr<Storage>();
+    };
+    return with_any_of(places, fill, std::uint16_t{}, std::int32_t{});
+  };
+  with_any_of(values, with_value_type, std::uint8_t{}, std::uint16_t{}, float{}, double{});
 }
 
 }  // namespace
@@ -62,14 +76,33 @@ void bind_matrix(py::module_& module) {
   module.def("compressed_storage", &compressed, "values"_a, "indices"_a, "starts"_a.noconvert(),
              "by_cell"_a, py::keep_alive<0, 1>(), py::keep_alive<0, 2>(), py::keep_alive<0, 3>());
 
-  py::class_<Survey>(module, "Survey", py::module_local())
-      .def_readonly("cell_totals", &Survey::cell_totals)
-      .def_readonly("gene_totals", &Survey::gene_totals)
-      .def_readonly("gene_detections", &Survey::gene_detections)
-      .def_readonly("smallest", &Survey::smallest)
-      .def_readonly("largest", &Survey::largest)
-      .def_readonly("whole", &Survey::whole);
-  module.def("survey", &survey, unlocked);
+  py::class_<Tile>(module, "Tile", py::module_local())
+      .def(py::init<const Storage*, Range, Range>(), py::keep_alive<1, 2>());
+  module.def(
+      "mosaic",
+      [](std::vector<Tile> tiles) {
+        return std::unique_ptr<Storage>(new Mosaic(std::move(tiles)));
+      },
+      py::keep_alive<0, 1>());
+
+  module.def(
+      "survey",
+      [](const Storage& storage, Range cells, Range genes) {
+        Survey s = survey(storage, cells, genes);
+        return std::tuple(std::move(s.cell_totals), std::move(s.gene_totals),
+                          std::move(s.gene_detections), s.smallest, s.largest, s.whole);
+      },
+      unlocked);
+  module.def("checksum", &checksum, unlocked);
+  module.def("fill_by_gene", &fill_by_gene);
+  module.def("read_dense", &read_dense, unlocked);
+  module.def(
+      "add_cells",
+      [](const Storage& storage, Range cells, Range genes, const Eigen::Ref<const Indices>& groups,
+         Eigen::Ref<Matrix> all) {
+        add_cells(storage, cells, genes, groups, all.middleRows(genes.begin, genes.size()));
+      },
+      unlocked);
   module.def("sum_cells", &sum_cells, unlocked);
   module.def("sum_genes", &sum_genes, unlocked);
 }

@@ -1,54 +1,105 @@
-"""The one scheduler: blocks of work on a thread pool, with progress and Ctrl-C."""
+"""The one scheduler: blocks of work on threads or a Dask cluster, with progress and Ctrl-C."""
 
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..messages import check_whole
+from . import cluster
+from .checkpoint import Checkpoint
 
 Result = TypeVar("Result")
+
+_LEAST_MEMORY = 10**6
 
 
 @dataclass(frozen=True)
 class Scheduler:
     n_jobs: int
     progress: bool | None = False
+    client: Any = None
+    memory: int | None = None  # Bytes.
+    checkpoint: Checkpoint | None = None
 
     @classmethod
-    def create(cls, n_jobs: int | None, progress: bool | None = False) -> "Scheduler":
+    def create(
+        cls,
+        n_jobs: int | None,
+        progress: bool | None = False,
+        client: Any = None,
+        memory: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> "Scheduler":
         if n_jobs is None or n_jobs == -1:
             affinity = getattr(os, "sched_getaffinity", None)
             n_jobs = len(affinity(0)) if affinity else os.cpu_count() or 1
         check_whole("n_jobs", n_jobs, 1, 4096)
-        return cls(n_jobs, progress)
+        if client is not None:
+            cluster.check_client(client)
+        budget = None if memory is None else _as_bytes(memory)
+        saved = None if checkpoint is None else Checkpoint(checkpoint)
+        return cls(n_jobs, progress, client, budget, saved)
+
+    @property
+    def remote(self) -> bool:
+        """A fit can outlive its cluster, and then does any further work here."""
+        return self.client is not None and self.client.status == "running"
+
+    def finish(self) -> None:
+        """Ends the run that the checkpoint belongs to, so that later refits stay out of it."""
+        if self.checkpoint:
+            self.checkpoint.close()
 
     def split(self, size: int, most: int) -> list[slice]:
         """Blocks of at most `most` items, and enough of them to keep every thread busy."""
-        wanted = size if self.n_jobs == 1 else -(-size // (8 * self.n_jobs))
+        threads = cluster.n_threads(self.client) if self.remote else self.n_jobs
+        wanted = size if threads == 1 else -(-size // (8 * threads))
         return slices(size, min(most, wanted))
 
     def map(
         self, work: Callable[[slice], Result], blocks: Sequence[slice], label: str | None = None
     ) -> Iterator[tuple[slice, Result]]:
-        """Yield the blocks' results in order. A label asks for a progress bar."""
+        """Yield the blocks' results in order, from this process. A label asks for a bar."""
+        return self._tracked(self._on_threads(work, blocks), blocks, label)
+
+    def spread(
+        self,
+        work: Callable[..., Result],
+        inputs: Callable[[slice], Sequence[Any]],
+        blocks: Sequence[slice],
+        label: str | None = None,
+    ) -> Iterator[tuple[slice, Result]]:
+        """The same for `work(*inputs(block))`, on the cluster if there is one.
+
+        `work`, its inputs and its result must pickle. `inputs` is called in this process.
+        """
+        if not self.remote:
+            return self.map(lambda block: work(*inputs(block)), blocks, label)
+        results = cluster.run(self.client, work, map(inputs, blocks))
+        return self._tracked(zip(blocks, results, strict=True), blocks, label)
+
+    def _tracked(
+        self, results: Iterator[tuple[slice, Result]], blocks: Sequence[slice], label: str | None
+    ) -> Iterator[tuple[slice, Result]]:
         if label is None or self.progress is False or not (self.progress or _is_interactive()):
-            yield from self._run(work, blocks)
+            yield from results
             return
         from tqdm import tqdm
 
         total = sum(block.stop - block.start for block in blocks)
-        delay = 0 if self.progress else 1
-        with tqdm(total=total, desc=label, unit="gene", delay=delay) as bar:
-            for block, result in self._run(work, blocks):
+        unit, delay = "tile" if label == "Reading" else "gene", 0 if self.progress else 1
+        with tqdm(total=total, desc=label, unit=unit, delay=delay) as bar:
+            for block, result in results:
                 bar.update(block.stop - block.start)
                 yield block, result
 
-    def _run(
+    def _on_threads(
         self, work: Callable[[slice], Result], blocks: Sequence[slice]
     ) -> Iterator[tuple[slice, Result]]:
         if self.n_jobs == 1 or len(blocks) == 1:
@@ -73,6 +124,18 @@ class Scheduler:
 def slices(size: int, step: int) -> list[slice]:
     step = max(step, 1)
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def _as_bytes(memory: Any) -> int:
+    found = re.fullmatch(
+        r"(\d+\.?\d*(?:e\+?\d+)?) ?(?:([kmgt])(i?))?b?", str(memory).strip().lower()
+    )
+    size = 0.0
+    if found:
+        size = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    if not _LEAST_MEMORY <= size < 2**63:
+        raise ValueError(f"memory must be a size of 1MB or more, such as '2GB', not {memory!r}.")
+    return int(size)
 
 
 def _is_interactive() -> bool:

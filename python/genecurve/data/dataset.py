@@ -9,9 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from ..messages import check_choice, listing, unknown
-from .blocks import Scheduler, slices
+from .blocks import Scheduler
 from .matrix import Matrix
 from .observations import Observations, has_ids, match_rows, numbers
+from .stores import is_stored
 
 FAMILIES = ("auto", "nb", "poisson", "gaussian")
 # No log of a count gets this high.
@@ -65,18 +66,9 @@ class Dataset:
     ) -> str:
         """Words for the first bad entry of the data, or of another matrix of their shape."""
         matrix = matrix or self.matrix
-        if sparse.issparse(matrix.values):
-            entry = np.argmax(is_bad(matrix.values.data))
-            line = np.searchsorted(matrix.values.indptr, entry, side="right") - 1
-            place = (line, matrix.values.indices[entry])
-            cell, gene = place if matrix.values.format == "csr" else place[::-1]
-        else:
-            for cells in slices(matrix.n_cells, 2**20 // matrix.n_genes):
-                if (bad := is_bad(matrix.values[cells])).any():
-                    break
-            cell, gene = np.add(np.unravel_index(np.argmax(bad), bad.shape), (cells.start, 0))
+        cell, gene, value = matrix.find(is_bad)
         return (
-            f"Gene {str(self.genes[gene])!r} has the value {float(matrix.values[cell, gene]):g} "
+            f"Gene {str(self.genes[gene])!r} has the value {value:g} "
             f"in observation {str(self.observations.obs.index[cell])!r}"
         )
 
@@ -166,7 +158,7 @@ def _layer(adata: Any, layer: str | None) -> Any:
     values = adata.X if layer is None else adata.layers[layer]
     if values is None:
         raise ValueError(f"The AnnData has no X. Choose a layer with layer=: {listing(names)}.")
-    return values.to_memory() if hasattr(values, "to_memory") else values
+    return values
 
 
 def _bare(data: Any) -> tuple[Any, pd.Index, pd.DataFrame]:
@@ -182,10 +174,10 @@ def _bare(data: Any) -> tuple[Any, pd.Index, pd.DataFrame]:
         else:
             values = numbers("gene", frame)
         return values, frame.columns, pd.DataFrame(index=frame.index)
-    values = data if sparse.issparse(data) else np.asanyarray(data)
-    if values.ndim == 1:
-        values = values.reshape(-1, 1)
-    if values.ndim != 2:
+    values = data if sparse.issparse(data) or is_stored(data) else np.asanyarray(data)
+    if len(values.shape) == 1:
+        values = values[:].reshape(-1, 1)
+    if len(values.shape) != 2:
         raise ValueError(
             "data must be an AnnData, a DataFrame or a matrix with observations in rows. "
             "Read a file with genecurve.read first."

@@ -1,8 +1,9 @@
-"""An expression matrix, read in place by the core, and the single passes over it."""
+"""An expression matrix, in memory or on disk, and the single passes over it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,47 +11,213 @@ from scipy import sparse
 
 from .._native import core
 from .blocks import Scheduler, slices
+from .stores import (
+    ENTRIES_PER_READ,
+    Rectangle,
+    Store,
+    compressed_rectangles,
+    dense_rectangles,
+    is_stored,
+)
+from .tiles import GeneBlock, Scratch, Survey, Tile, as_storage, compact, ranges, readable
 
+DEFAULT_MEMORY = 2 * 10**9
 _ENTRIES_PER_PASS = 2**21
-
-
-@dataclass(frozen=True)
-class Survey:
-    cell_totals: np.ndarray
-    gene_totals: np.ndarray
-    gene_detections: np.ndarray
-    smallest: float
-    largest: float
-    whole: bool
+_FEW_GROUPS = 32
+_BYTES_PER_READER = 20 * ENTRIES_PER_READ
 
 
 class Matrix:
-    """Observations by genes: dense in either order, CSR or CSC."""
+    """Observations by genes: dense in either order, CSR or CSC.
+
+    `sweep`, `columns` and `gather_blocks` stream a matrix that is on disk. `values` and `storage`
+    load all of it.
+    """
 
     def __init__(self, values: Any, scheduler: Scheduler) -> None:
-        self.values = values = _readable(values)
-        self.n_cells, self.n_genes = values.shape
+        self._store = Store(values) if is_stored(values) else None
+        if self._store is None:
+            self.values = values = readable(values)
+        self.shape = self.n_cells, self.n_genes = tuple(map(int, values.shape))
         self._scheduler = scheduler
-        if sparse.issparse(values):
-            self._by_cell = values.format == "csr"
-            self._entries = values.nnz
-            self.storage = core.compressed_storage(
-                np.ascontiguousarray(values.data),
-                np.ascontiguousarray(values.indices),
-                values.indptr.astype(np.int64),
-                self._by_cell,
-            )
-        else:
-            self._by_cell = abs(values.strides[1]) <= abs(values.strides[0])
-            self._entries = values.size
-            self.storage = core.dense_storage(values)
+        self._tiles: list[Any] = []  # One for each rectangle once staged: a Tile, or its future.
+        self._on_workers = False
+
+    @cached_property
+    def values(self) -> Any:
+        assert self._store
+        return readable(self._store.read(slice(0, self.n_cells), slice(0, self.n_genes)))
+
+    @cached_property
+    def storage(self) -> Any:
+        return as_storage(self.values)
 
     @cached_property
     def survey(self) -> Survey:
+        return self._combine(self.sweep("survey"))
+
+    @cached_property
+    def checksum(self) -> int:
+        return sum(part for _, _, part in self.sweep("checksum")) % 2**64
+
+    def sum_cells(self, group_of_cell: np.ndarray, n_groups: int) -> np.ndarray:
+        """Genes by groups. Cells in group -1 are left out."""
+        sums, groups = np.zeros((self.n_genes, n_groups), order="F"), group_of_cell.astype(np.int32)
+        if n_groups <= _FEW_GROUPS:
+            for _, genes, part in self.sweep("sum_cells", groups, n_groups):
+                sums[genes] += part
+            return sums
+        # A table for each rectangle would cost more than its entries, so they share one, in turn.
+        read: Any = self._store.read if self._store else lambda *_: self.values
+        for cells, genes, values in self._each(read, self._rectangles):
+            storage = (
+                self.storage
+                if self._store is None
+                else _placed(Tile(cells, genes, readable(values)))
+            )
+            core.add_cells(storage, *ranges(cells, genes), groups, sums)
+        return sums
+
+    def sum_genes(self, weight_of_gene: np.ndarray) -> np.ndarray:
+        sums = np.zeros(self.n_cells)
+        for cells, _, part in self.sweep("sum_genes", weight_of_gene.astype(float)):
+            sums[cells] += part
+        return sums
+
+    def columns(self, genes: Any) -> np.ndarray:
+        """A dense copy of a few genes, with a row per cell."""
+        if self._store is None:
+            chosen = self.values[:, genes]
+            return np.asarray(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=float)
+        distinct, order = np.unique(np.arange(self.n_genes)[genes], return_inverse=True)
+        if len(distinct) == 0:
+            return np.empty((self.n_cells, 0))
+        self.stage()
+        tiles = self._take(distinct)
+        if self._on_workers:
+            tiles = self._scheduler.client.gather(tiles)
+        return _block(distinct, tiles).dense()[:, order]
+
+    def find(self, is_bad: Callable[[np.ndarray], np.ndarray]) -> tuple[int, int, float]:
+        """The cell, gene and value of the first non-zero entry that is bad."""
+        for cells, genes in self._rectangles:
+            part = self._store.read(cells, genes) if self._store else self.values[cells, genes]
+            entries = sparse.coo_array(readable(part))
+            for at in np.flatnonzero(is_bad(entries.data))[:1]:
+                cell, gene = cells.start + entries.row[at], genes.start + entries.col[at]
+                return cell, gene, float(entries.data[at])
+        raise ValueError("The values are too large to add up.")
+
+    def sweep(self, kernel: str, *extra: Any) -> Iterator[tuple[slice, slice, Any]]:
+        """Yields each rectangle with the core's `kernel(storage, cells, genes, *extra)` for it.
+
+        The rectangles depend on neither threads nor workers, so neither does the rounding.
+        """
+        if self._store is None:
+            storage = self.storage
+            return self._each(lambda *sides: _run(kernel, extra, storage, *sides), self._rectangles)
+        work = partial(_run_on_tile, kernel, extra)
+        if self._is_staged:
+            return self._each(work, [(tile,) for tile in self._tiles], self._on_workers)
+        sources = [(self._store, *sides) for sides in self._rectangles]
+        return self._each(partial(_on_read, work), sources, True, "Reading")
+
+    def stage(self) -> None:
+        """Makes the compact copy that gives a gene's cells together, if the matrix needs one.
+
+        That pass is also the survey, so a file that is staged first is read only once.
+        """
+        if self._is_staged or not (self._store or getattr(self.values, "format", "") == "csr"):
+            return
+        scheduler, parts = self._scheduler, []
+        self._on_workers = self._store is not None and scheduler.remote
+        if self._on_workers:
+            submit = partial(scheduler.client.submit, pure=False)
+            made = [submit(_on_read, _compact, self._store, *sides) for sides in self._rectangles]
+            tiles = [submit(itemgetter(0), each) for each in made]
+            surveys = [submit(itemgetter(1), each) for each in made]
+            del made
+            parts = [
+                (*sides, own.result()) for sides, own in zip(self._rectangles, surveys, strict=True)
+            ]
+        else:
+            work: Any
+            if self._store:
+                work, budget = partial(_on_read, _compact, self._store), self._budget
+            else:
+                work = partial(compact, self.storage, dtype=self.values.dtype)
+                budget = scheduler.memory or np.inf
+            scratch, tiles = Scratch(budget / 2), []
+            label = "Reading" if self._store else None
+            for cells, genes, (tile, survey) in self._each(work, self._rectangles, False, label):
+                tiles.append(scratch.keep(tile))
+                parts.append((cells, genes, survey))
+        self._tiles, self.survey = tiles, self._combine(parts)
+
+    def release(self) -> None:
+        """Frees the copy of a matrix in memory. That of a file stays, to make plots quick."""
+        if self._store is None:
+            self._tiles = []
+
+    def block(self, genes: np.ndarray) -> Any:
+        """Some increasing genes of a staged matrix, as a GeneBlock or the future of one."""
+        if self._on_workers:
+            return self._scheduler.client.submit(_block, genes, self._take(genes), pure=False)
+        if self._tiles:
+            return _block(genes, self._take(genes))
+        everything = slice(0, self.n_cells)
+        if self._scheduler.remote:
+            return _block(genes, [Tile(everything, slice(0, len(genes)), self.values[:, genes])])
+        return GeneBlock(genes, genes, [Tile(everything, slice(0, self.n_genes), self.values)])
+
+    @property
+    def _is_staged(self) -> bool:
+        return bool(self._tiles) and (self._scheduler.remote or not self._on_workers)
+
+    @property
+    def _budget(self) -> float:
+        return self._scheduler.memory or DEFAULT_MEMORY
+
+    @cached_property
+    def _rectangles(self) -> list[Rectangle]:
+        if self._store:
+            return self._store.rectangles()
+        values, shape = self.values, (self.n_cells, self.n_genes)
+        if sparse.issparse(values):
+            by_cell = values.format == "csr"
+            return compressed_rectangles(values.indptr, shape, by_cell, _ENTRIES_PER_PASS)
+        by_cell = abs(values.strides[1]) <= abs(values.strides[0])
+        line = (1, self.n_genes) if by_cell else (self.n_cells, 1)
+        return dense_rectangles(shape, line, _ENTRIES_PER_PASS)
+
+    def _take(self, genes: np.ndarray) -> list[Any]:
+        tiles = [
+            tile
+            for tile, (_, own) in zip(self._tiles, self._rectangles, strict=True)
+            if genes.searchsorted(own.start) < genes.searchsorted(own.stop)
+        ]
+        if self._on_workers:
+            return self._scheduler.client.map(Tile.take, tiles, genes=genes, pure=False)
+        return [tile.take(genes) for tile in tiles]
+
+    def _each(
+        self, work: Any, inputs: list[Any], remote: bool = False, label: str | None = None
+    ) -> Iterator[tuple[slice, slice, Any]]:
+        """`work(*inputs[i])` for each rectangle i."""
+        scheduler = self._scheduler if remote else replace(self._scheduler, client=None)
+        if self._store:
+            readers = int(np.clip(self._budget / 2 // _BYTES_PER_READER, 1, scheduler.n_jobs))
+            scheduler = replace(scheduler, n_jobs=readers)
+        blocks = slices(len(inputs), 1)
+        for block, part in scheduler.spread(work, lambda at: inputs[at.start], blocks, label):
+            yield *self._rectangles[block.start], part
+
+    def _combine(self, parts: Iterable[tuple[slice, slice, Any]]) -> Survey:
         cell_totals, gene_totals = np.zeros(self.n_cells), np.zeros(self.n_genes)
         detections = np.zeros(self.n_genes, dtype=np.int64)
         smallest, largest, whole = 0.0, 0.0, True
-        for cells, genes, part in self._sweep(core.survey):
+        for cells, genes, own in parts:
+            part = Survey(*own)
             with np.errstate(invalid="ignore"):
                 cell_totals[cells] += part.cell_totals
                 gene_totals[genes] += part.gene_totals
@@ -59,55 +226,27 @@ class Matrix:
             whole &= part.whole
         return Survey(cell_totals, gene_totals, detections, smallest, largest, whole)
 
-    def sum_cells(self, group_of_cell: np.ndarray, n_groups: int) -> np.ndarray:
-        """Genes by groups. Cells in group -1 are left out."""
-        sums = np.zeros((self.n_genes, n_groups))
-        for _, genes, part in self._sweep(core.sum_cells, group_of_cell.astype(np.int32), n_groups):
-            sums[genes] += part
-        return sums
 
-    def sum_genes(self, weight_of_gene: np.ndarray) -> np.ndarray:
-        sums = np.zeros(self.n_cells)
-        for cells, _, part in self._sweep(core.sum_genes, weight_of_gene.astype(float)):
-            sums[cells] += part
-        return sums
-
-    def columns(self, genes: Any) -> np.ndarray:
-        """A dense copy of a few genes, with a row per cell."""
-        chosen = self.values[:, genes]
-        return np.asarray(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=float)
-
-    def _sweep(self, kernel: Callable[..., Any], *extra: Any) -> Iterator[tuple[slice, slice, Any]]:
-        def rectangle(lines: slice) -> tuple[slice, slice]:
-            if self._by_cell:
-                return lines, slice(0, self.n_genes)
-            return slice(0, self.n_cells), lines
-
-        def work(lines: slice) -> Any:
-            ranges = [core.Range(side.start, side.stop) for side in rectangle(lines)]
-            return kernel(self.storage, *ranges, *extra)
-
-        # The pieces do not depend on the number of threads, so neither does the rounding.
-        n_lines = self.n_cells if self._by_cell else self.n_genes
-        pieces = slices(n_lines, _ENTRIES_PER_PASS * n_lines // max(self._entries, 1))
-        for lines, part in self._scheduler.map(work, pieces):
-            yield *rectangle(lines), part
+def _block(genes: np.ndarray, tiles: list[Tile]) -> GeneBlock:
+    return GeneBlock(genes, np.arange(len(genes)), tiles)
 
 
-def _readable(values: Any) -> Any:
-    """The same numbers in a form that the core reads, copied only if they must be."""
-    if sparse.issparse(values):
-        if values.format not in ("csr", "csc"):
-            values = values.tocsc()
-        if not values.has_canonical_format:
-            values = values.copy()
-            values.sum_duplicates()
-    elif np.ma.is_masked(values):
-        values = values.astype(float).filled(np.nan)
-    else:
-        values = np.require(values, requirements=["ALIGNED", "ENSUREARRAY"])
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"Expression values must be numbers, but their type is {values.dtype}.")
-    if not values.dtype.isnative or values.dtype in (np.float16, np.longdouble):
-        values = values.astype(float)
-    return values
+def _placed(tile: Tile) -> Any:
+    return core.mosaic([tile.native()])
+
+
+def _run(kernel: str, extra: tuple[Any, ...], storage: Any, cells: slice, genes: slice) -> Any:
+    return getattr(core, kernel)(storage, *ranges(cells, genes), *extra)
+
+
+def _run_on_tile(kernel: str, extra: tuple[Any, ...], tile: Tile) -> Any:
+    tile = tile.loaded()
+    return _run(kernel, extra, _placed(tile), tile.cells, tile.genes)
+
+
+def _on_read(work: Callable[[Tile], Any], store: Store, cells: slice, genes: slice) -> Any:
+    return work(Tile(cells, genes, readable(store.read(cells, genes))))
+
+
+def _compact(tile: Tile) -> tuple[Tile, Survey]:
+    return compact(_placed(tile), tile.cells, tile.genes, tile.values.dtype)

@@ -19,11 +19,6 @@ class PerGene:
     weights: Matrix | None = None
     offsets: Matrix | None = None
 
-    def block(self, genes: np.ndarray) -> list[np.ndarray]:
-        """The weights and the offsets, each with a row per gene, or empty."""
-        matrices = (self.weights, self.offsets)
-        return [np.empty((0, 0)) if each is None else each.columns(genes).T for each in matrices]
-
 
 def is_per_gene(dataset: Dataset, offset: Any) -> bool:
     if isinstance(offset, str):
@@ -60,7 +55,7 @@ def _matrix(dataset: Dataset, option: str, given: Any, scheduler: Scheduler) -> 
     if isinstance(given, pd.DataFrame):
         given = match_rows(given, dataset.observations.obs.index, option)
         given = match_rows(given.T, dataset.genes, f"The transpose of {option}").T.to_numpy()
-    shape = dataset.matrix.values.shape
+    shape = dataset.matrix.shape
     if np.shape(given) != shape:
         raise ValueError(f"{option} must have the data's shape, {shape}, not {np.shape(given)}.")
     matrix = Matrix(given, scheduler)

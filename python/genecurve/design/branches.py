@@ -1,15 +1,15 @@
 """A shared curve, and a deviation per arm that starts from zero at its fork."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from .._native import core
 from ..data.forks import Fates, Fork
-from .smooths import orthonormal_spline, place_knots
+from .smooths import Pieces, Spline, orthonormal_spline, place_knots
 
 _FEWEST_CELLS = 5
 _SHARED_KNOTS = 7
@@ -26,6 +26,41 @@ class Shape:
     # "search" keeps the shared curve the same for every branchpoint.
     kind: Literal["branching", "unrelated", "search"] = "branching"
     pooled: bool = False  # Drops the deviations, whatever the kind.
+
+
+@dataclass(frozen=True)
+class Hinge:
+    """x+, then any bends, which are zero up to the fork."""
+
+    start: float
+    unit: float
+    spline: Spline | None = None
+
+    def __call__(self, times: np.ndarray) -> np.ndarray:
+        line = np.maximum(times - self.start, 0)[:, None] / self.unit
+        if self.spline is None:
+            return line
+        knots = self.spline.knots
+        bends = self.spline.at(np.clip(times, knots[0], knots[-1])) - self.spline.at(knots[:1])
+        return np.hstack([line, bends[:, 2:]])
+
+
+@dataclass(frozen=True)
+class SharedCurve:
+    hinge: Hinge
+    has_hinge: bool
+    knots: np.ndarray
+    explained: np.ndarray  # The lines' part in each bend.
+    mixture: np.ndarray
+
+    def __call__(self, times: np.ndarray) -> np.ndarray:
+        plain, bends = self.parts(times)
+        return np.hstack([plain, (bends - plain @ self.explained) @ self.mixture])
+
+    def parts(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        after, x = self.hinge(times), (times - self.hinge.start) / self.hinge.unit
+        plain = np.column_stack([np.ones(len(times)), x, after[:, : int(self.has_hinge)]])
+        return plain, np.hstack([core.natural_spline(self.knots).evaluate(times), after[:, 1:]])
 
 
 @dataclass(frozen=True)
@@ -130,73 +165,49 @@ class BranchDesign:
         )
         return self._breaks[0], float(self.time[share >= 0.1 * share.max()].max())
 
-    def native_curve(self) -> Any:
+    def shared_pieces(self) -> Pieces:
         """The shared curve as cubic pieces, each from four of its values."""
         knots, places = np.unique(self._breaks), np.array([-0.9, -0.3, 0.3, 0.9])
         inverse = np.linalg.inv(np.vander(places, increasing=True))
         pieces = [
             (inverse @ self._shared((a + b + places * (b - a)) / 2)).T for a, b in pairwise(knots)
         ]
-        return core.Basis(knots, pieces)
+        return knots, pieces
 
-    def _deviation_basis(self, fork: Fork) -> tuple[Functions, np.ndarray]:
-        """x+, then bends that are zero up to the fork."""
+    def _deviation_basis(self, fork: Fork) -> tuple[Hinge, np.ndarray]:
         labels = [label for arm in fork.arms for label in arm]
         after = self.time[
             self.used & (self.time > fork.time) & (self.probabilities[:, labels].sum(axis=1) > 0)
         ]
-
-        def line(times: np.ndarray) -> np.ndarray:
-            return np.maximum(times - fork.time, 0)[:, None] / self.unit
-
         if self.shape.df == 1 or len(fork.arms) < 2:
-            return line, np.empty(0)
+            return Hinge(fork.time, self.unit), np.empty(0)
         times = np.r_[fork.time, after]
         knots = np.quantile(np.unique(times), np.linspace(0, 1, self.shape.df + 1))
         if self.shape.knots == "even":
             knots = np.linspace(knots[0], knots[-1], len(knots))
         spline = orthonormal_spline(knots, times, np.ones(len(times)))
-        basis, start = spline.basis, spline.at(knots[:1])
         self._breaks += list(knots)
+        return Hinge(fork.time, self.unit, spline), spline.wiggliness
 
-        def at(times: np.ndarray) -> np.ndarray:
-            bends = basis.evaluate(np.clip(times, knots[0], knots[-1])) - start
-            return np.hstack([line(times), bends[:, 2:]])
-
-        return at, spline.wiggliness
-
-    def _shared_curve(self, after_fork: Functions) -> Functions:
+    def _shared_curve(self, after_fork: Hinge) -> SharedCurve:
         times, start, shape = self.time[self.used], self.forks[0].time, self.shape
         knots = place_knots(
             times, np.ones(len(times)), _SHARED_KNOTS if shape.curvature else 2 + (shape.df > 1)
         )
-        spline = core.natural_spline(knots)
         self._breaks += list(knots)
         # With no cells before the fork, x and x+ are the same column.
         self.has_hinge = shape.kind != "search" and bool(
             (times < start).any() and len(np.unique(times)) > 2
         )
-
-        def parts(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            after = after_fork(times)
-            plain = np.column_stack(
-                [np.ones(len(times)), (times - start) / self.unit, after[:, : int(self.has_hinge)]]
-            )
-            return plain, np.hstack([spline.evaluate(times), after[:, 1:]])
-
+        curve = SharedCurve(after_fork, self.has_hinge, knots, np.empty(0), np.empty(0))
         # Bends are made orthogonal to the lines, whose coefficients then keep their meaning.
-        plain, bends = parts(times)
+        plain, bends = curve.parts(times)
         explained = np.linalg.lstsq(plain, bends, rcond=None)[0]
         _, sizes, turns = np.linalg.svd(
             (bends - plain @ explained) / np.sqrt(len(times)), full_matrices=False
         )
         mixture = turns[sizes > 1e-5].T / sizes[sizes > 1e-5]
-
-        def at(times: np.ndarray) -> np.ndarray:
-            plain, bends = parts(times)
-            return np.hstack([plain, (bends - plain @ explained) @ mixture])
-
-        return at
+        return replace(curve, explained=explained, mixture=mixture)
 
     def _deviations(
         self, position: int, basis: Functions, wiggliness: np.ndarray

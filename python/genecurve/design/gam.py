@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,6 @@ class GamDesign:
             plain.mean(axis=0),
             plain.std(axis=0) + (np.ptp(plain, axis=0) == 0),
         )
-        self._ordinary_variables = variables_of(formula.ordinary)
-        self._known_rows: dict[tuple, np.ndarray] = {}
         self.terms = build_terms(formula.smooths, frame, notes)
 
         self.term_of_column = ["Intercept", *(self._ordinary.terms if self._ordinary else [])]
@@ -45,6 +44,27 @@ class GamDesign:
                 f"These terms are confounded: {listing(names)}. Drop one or, if it identifies the "
                 "subject, pass it as subject=."
             )
+
+    @cached_property
+    def _ordinary(self) -> OrdinaryTerms | None:
+        """A loaded fit builds these again, perhaps with another release of formulaic."""
+        if not self.formula.ordinary:
+            return None
+        terms = OrdinaryTerms(self.formula.ordinary, self.frame)
+        plain = self.x[:, 1 : 1 + len(self.spreads)] * self.spreads + self._centres
+        if terms.matrix.shape != plain.shape or not np.allclose(
+            terms.matrix.toarray(), plain, atol=1e-8 * self.spreads
+        ):
+            raise ValueError("The formula no longer gives the columns that were fitted. Fit again.")
+        return terms
+
+    @cached_property
+    def _ordinary_variables(self) -> list[str]:
+        return variables_of(self.formula.ordinary)
+
+    @cached_property
+    def _known_rows(self) -> dict[tuple, np.ndarray]:
+        return {}
 
     @property
     def free_columns(self) -> np.ndarray:

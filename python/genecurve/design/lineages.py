@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from .._native import core
+from ..data.recipe import Recipe
 from .conditions import Conditions, Donors
 from .covariates import Covariates
 from .curves import Curve
+from .rows import Rows, native_model
 from .smooths import emphasis_by_order
 
 # Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
@@ -67,7 +67,7 @@ class LineageDesign:
     def curves_of(self, lineage: str) -> list[Curve]:
         return [curve for curve in self.curves if curve.lineage == lineage]
 
-    def model(self, shared_smoothing: bool, min_cells: int) -> Any:
+    def model(self, shared_smoothing: bool, min_cells: int) -> Recipe:
         size = self.n_curve_columns + len(self.covariates.terms)
         ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)
         emphasis = np.ones(size)
@@ -85,63 +85,31 @@ class LineageDesign:
         if shared_smoothing and smooths:
             smooths = [tuple(np.concatenate(part) for part in zip(*smooths, strict=True))]
         ends = np.cumsum([0] + [len(self.curves_of(lineage)) for lineage in self.lineages])
-        return core.Model(
-            design=self._native(),
-            smooths=[core.Smooth(*smooth) for smooth in smooths],
+        return Recipe(
+            native_model,
+            self._rows(),
+            smooths=smooths,
             ridge=ridge,
             weak=weak,
             emphasis=emphasis,
-            curve_sets=[core.Range(*pair) for pair in pairwise(ends)],
-            sample_columns=core.Range(samples.start, samples.stop),
+            curve_sets=list(pairwise(ends)),
+            sample_columns=samples,
             min_cells=min_cells,
         )
 
-    def _native(self) -> Any:
+    def _rows(self) -> Rows:
         cells, times, weights = (
             np.concatenate([getattr(c, name) for c in self.curves])
             for name in ("cells", "times", "weights")
         )
-        curve = np.repeat(range(len(self.curves)), [len(curve.cells) for curve in self.curves])
-        bases = [curve.spline.basis for curve in self.curves]
-        return native_design(
-            bases,
-            cells,
-            curve,
-            times,
-            weights,
-            self.offset,
-            self.covariates,
-            self.donors,
-            self.reference,
+        return Rows(
+            bases=[curve.spline.pieces for curve in self.curves],
+            cell=cells,
+            curve=np.repeat(range(len(self.curves)), [len(curve.cells) for curve in self.curves]),
+            time=times,
+            weight=weights,
+            offset=self.offset,
+            covariates=self.covariates,
+            donors=self.donors,
+            reference=self.reference,
         )
-
-
-def native_design(
-    bases: list[Any],
-    cell: np.ndarray,
-    curve: np.ndarray,
-    time: np.ndarray,
-    weight: np.ndarray,
-    offset: np.ndarray,
-    covariates: Covariates,
-    donors: Donors | None,
-    reference: np.ndarray,
-) -> Any:
-    """The core's design, from a cell, curve, time and weight for each row."""
-    stratum, ones = covariates.strata()
-    donor = np.zeros(len(ones), dtype=int)
-    if donors:
-        donor[stratum[cell]] = donors.donor_of_sample[donors.sample_of_cell[cell]]
-    return core.Design(
-        curves=bases,
-        cell=cell,
-        curve=curve,
-        time=time,
-        weight=weight,
-        offset=offset,
-        stratum=stratum,
-        continuous=covariates.continuous,
-        levels=[[core.Level(column, 1.0) for column in columns] for columns in ones],
-        donor=donor,
-        reference=reference,
-    )

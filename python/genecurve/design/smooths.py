@@ -10,6 +10,9 @@ from .._native import core
 MOST_KNOTS = 50
 _FURTHEST_TIME = 200  # In spans of the middle 80% of distinct times.
 
+# Knots and, between each two, the coefficients of every function's cubic.
+Pieces = tuple[np.ndarray, list[np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Spline:
@@ -30,6 +33,10 @@ class Spline:
     @property
     def basis(self) -> Any:
         return core.natural_spline(self.knots).combined(self.mixture)
+
+    @property
+    def pieces(self) -> Pieces:
+        return self.knots, self.basis.pieces
 
     def at(self, times: np.ndarray, derivative: int = 0) -> np.ndarray:
         return self.basis.evaluate(np.ascontiguousarray(times, dtype=float), derivative)

@@ -227,8 +227,11 @@ class BranchCurves(Fit):
             )
         return self._cell_table(np.where(design.used[:, None], total, np.nan), chosen)
 
-    def observed(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
         """The data. If `adjusted`, as they would be at a typical depth."""
+        self = self.with_data(data)
         chosen = find_genes(self.genes.index, genes)
         shifts = (self._problem.offset - self.typical_offset)[:, None] * adjusted
         return self._cell_table(

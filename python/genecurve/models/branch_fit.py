@@ -29,14 +29,14 @@ class BranchFit(BranchCurves):
     95% interval.
     """
 
-    def divergence_times(self, *, level: float = 0.95) -> pd.DataFrame:
+    def divergence_times(self, *, level: float = 0.95, data: Any = None) -> pd.DataFrame:
         """When does each gene's own straight deviation start, at the first fork?
 
         The p-value, for any divergence, accounts for the search. The time and its profile interval
         mean something only where that is significant.
         """
         check_fraction("level", level)
-        search = self._search or search_branchpoints(self._problem)
+        search = self._search or search_branchpoints(self.with_data(data)._problem)
         effects = dict(
             zip(("time", "lower", "upper"), search.intervals(search.gains, level), strict=True)
         )
@@ -48,11 +48,12 @@ class BranchFit(BranchCurves):
             status, search.gains.max(axis=1), np.full(len(log_p), search.df), log_p, effects
         )
 
-    def compare_models(self) -> pd.DataFrame:
+    def compare_models(self, *, data: Any = None) -> pd.DataFrame:
         """The AIC of one pooled curve, of a shared trunk plus deviations, and of unrelated curves.
 
         Unrelated curves need not meet at the fork, nor agree before it where cells have labels.
         """
+        self = self.with_data(data)
         columns = {}
         shapes: dict[str, Any] = {
             "pooled": {"pooled": True},
@@ -76,12 +77,14 @@ class BranchFit(BranchCurves):
         *,
         branchpoints: Sequence[float] | None = None,
         dfs: Sequence[int] = (1, 2, 3, 5),
+        data: Any = None,
     ) -> pd.DataFrame:
         """The first fork's test under other choices: a row per gene, `choice` and `value`.
 
         It varies the branchpoint (by default by up to a fifth of the way to either end), df, the
         knots' placement, and the scale: counts against their log, or values against their ranks.
         """
+        self = self.with_data(data)
         chosen, start = find_genes(self.genes.index, genes), self.branchpoint
         problem = replace(self._problem.at(start), genes=self._problem.genes[chosen])
         if branchpoints is None:
@@ -106,20 +109,22 @@ class BranchFit(BranchCurves):
         places = pd.DataFrame([variant[:2] for variant in variants], columns=["choice", "value"])
         return long_table(self.genes.index[chosen], places, columns)
 
-    def residuals(self, genes: Any = None) -> pd.DataFrame:
+    def residuals(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
         """Pearson residuals."""
+        self = self.with_data(data)
         mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
         return (self.observed(genes).to_numpy() - mean) / np.sqrt(
             self._variance(mean.to_numpy(), chosen)
         )
 
-    def diagnostics(self, genes: Any = None) -> pd.DataFrame:
+    def diagnostics(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
         """A row per gene, from its Pearson residuals.
 
         `mean_` and `sd_` are by branch after the fork. `spread_pvalue` tests for a spread that
         changes with time or branch, and `curvature_pvalue` for bends that the model lacks.
         `influence` is how many SEs the `influential_cell` moves the first slope difference.
         """
+        self = self.with_data(data)
         design, chosen = self.design, find_genes(self.genes.index, genes)
         if not design.tested(0):
             raise NothingToCompareError("A branch is too thin for diagnostics; see fit.coverage.")

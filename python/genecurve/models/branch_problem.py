@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from .._native import core
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset
 from ..data.forks import Fates, Fork
 from ..data.per_gene import PerGene
+from ..data.recipe import Recipe
 from ..design.branches import BranchDesign, Shape
 from ..design.conditions import Donors
 from ..design.confounding import dependent_columns
 from ..design.covariates import Covariates
 from ..design.deviations import Tier
-from ..design.lineages import SAMPLE_SD, native_design
+from ..design.lineages import SAMPLE_SD
+from ..design.rows import Rows, native_model
 from ..messages import listing
 from ..stats.evidence import Evidence
 from ..stats.least_squares import least_squares, sandwich_df
@@ -116,26 +117,35 @@ class BranchProblem:
             terms.indicators,
             np.hstack([terms.continuous, deviations]),
         )
-        rows = cells, np.zeros(len(cells), int), design.time[cells], np.ones(len(cells))
-        reference = np.pad(reference, (0, deviations.shape[1]))
-        native = native_design(
-            [design.native_curve()], *rows, self.offset, covariates, self.donors, reference
-        )
+        mixture = None
         if design.is_mixture and self.family != "gaussian" and design.deviations:
-            native.mix(design.probabilities, design.deviation_basis(design.time), design.membership)
+            mixture = design.probabilities, design.deviation_basis(design.time), design.membership
+        rows = Rows(
+            bases=[design.shared_pieces()],
+            cell=cells,
+            curve=np.zeros(len(cells), int),
+            time=design.time[cells],
+            weight=np.ones(len(cells)),
+            offset=self.offset,
+            covariates=covariates,
+            donors=self.donors,
+            reference=np.pad(reference, (0, deviations.shape[1])),
+            mixture=mixture,
+        )
         samples = slice(design.n_shared, design.n_shared + self._n_samples(design))
         ridge = np.full(len(reported) + shift, _RIDGE_SD**-2)
         ridge[samples] = SAMPLE_SD**-2
         bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
         forks = [design.tested(fork) for fork in range(len(self.forks))]
-        model = core.Model(
-            design=native,
-            smooths=[core.Smooth(design.columns(own)[1:] + shift, own.wiggliness) for own in bent],
+        model = Recipe(
+            native_model,
+            rows,
+            smooths=[(design.columns(own)[1:] + shift, own.wiggliness) for own in bent],
             ridge=ridge,
             weak=ridge,
             emphasis=ridge,
             curve_sets=[],
-            sample_columns=core.Range(samples.start, samples.stop),
+            sample_columns=samples,
             min_cells=self.min_cells,
             hypotheses=[
                 np.concatenate([design.columns(own) for own in fork]) + shift
@@ -150,7 +160,7 @@ class BranchProblem:
             ]
             maps = np.eye(len(ridge))[:, reported]
             present = range(self._n_samples(design))
-            tiers = [Tier([[maps[model.donor_columns(donor)]] for donor in present], orders)]
+            tiers = [Tier([[maps[model.get().donor_columns(donor)]] for donor in present], orders)]
         cost = len(cells) * (1 + deviations.shape[1] // 3)
         engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler, cost)
         priors = engine.learn_priors(self.shrink, tiers)

@@ -1,6 +1,7 @@
 """When do the branches part? Every gene is fitted at each of a grid of branchpoints."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -17,11 +18,29 @@ _RESAMPLES = 400
 
 @dataclass(frozen=True)
 class Search:
-    times: np.ndarray
-    gains: np.ndarray  # Genes by times: twice the log-likelihood that a straight deviation gains.
-    log_pvalues: np.ndarray  # Genes by times.
+    grid: np.ndarray
+    # Genes by grid: twice the log-likelihood that a straight deviation gains, and its p-value.
+    grid_gains: np.ndarray
+    grid_log_pvalues: np.ndarray
     df: int
     length: float  # How far the standardised deviation turns as the branchpoint moves.
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.linspace(self.grid[0], self.grid[-1], _FINE_GRID)
+
+    @cached_property
+    def gains(self) -> np.ndarray:
+        return self._at_times(self.grid_gains)
+
+    @cached_property
+    def log_pvalues(self) -> np.ndarray:
+        return np.minimum(self._at_times(self.grid_log_pvalues), 0)
+
+    def _at_times(self, values: np.ndarray) -> np.ndarray:
+        failed = np.isnan(self.grid_gains + self.grid_log_pvalues).any(axis=1)
+        fine = CubicSpline(self.grid, np.nan_to_num(values.T))(self.times)
+        return np.where(failed, np.nan, fine).T
 
     def log_pvalue(self, log_best: np.ndarray, df: int) -> np.ndarray:
         """Davies' (1987) bound for the best of all branchpoints."""
@@ -112,11 +131,5 @@ def search_branchpoints(problem: BranchProblem) -> Search:
             .solve()
             .arrays["loglik"][:, 0]
         )
-    failed = np.isnan(profile + log_p).any(axis=0)
-    fine = np.linspace(grid[0], grid[-1], _FINE_GRID)
-    profile, log_p = (
-        np.where(failed, np.nan, CubicSpline(grid, np.nan_to_num(each))(fine)).T
-        for each in (profile, log_p)
-    )
     length = sum(np.arccos(np.clip(a @ b, -1, 1)) for a, b in pairwise(directions))
-    return Search(fine, profile, np.minimum(log_p, 0), test.df, max(float(length), 1e-6))
+    return Search(grid, profile.T, log_p.T, test.df, max(float(length), 1e-6))

@@ -1,5 +1,6 @@
 """Fitting a shared trunk and a deviation per branch."""
 
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -18,10 +19,12 @@ from ..messages import check_choice, check_whole
 from .branch_fit import BranchFit
 from .branch_problem import BranchProblem
 from .branch_search import search_branchpoints
+from .result import remembers_settings
 
 MOST_DF = 20
 
 
+@remembers_settings
 def fit_branches(
     data: Any,
     time: Any,
@@ -44,6 +47,9 @@ def fit_branches(
     min_cells: int = 5,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> BranchFit:
     """Fit one curve up to a branchpoint, and a deviation per branch after it.
 
@@ -77,12 +83,13 @@ def fit_branches(
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     if penalized and df == 1:
         raise ValueError("A straight deviation has nothing to smooth. Raise df, to 5 or so.")
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     observations, chosen = dataset.observations, find_genes(dataset.genes, genes)
     fates = read_fates(observations, *resolve_sources(observations, time, branch)[:2])
     refuse_stray_times(fates.time[np.isfinite(fates.time)])
     forks = read_forks(fates, branchpoint, branches)
+    dataset.matrix.stage()
     resolved = dataset.choose_family(family)
     depth = plain_offset(dataset, offset, resolved, np.isfinite(fates.time))
     usable = np.isfinite(fates.time) & np.isfinite(depth)
@@ -107,9 +114,11 @@ def fit_branches(
         min_cells=min_cells,
         scheduler=scheduler,
     )
-    return BranchFit(
-        problem, penalized, search_branchpoints(problem) if np.isnan(forks[0].time) else None
-    )
+    search = search_branchpoints(problem) if np.isnan(forks[0].time) else None
+    fit = BranchFit(problem, penalized, search)
+    dataset.matrix.release()
+    scheduler.finish()
+    return fit
 
 
 def _bins(fates: Fates, usable: np.ndarray) -> np.ndarray:

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._native import core
 from ..data.blocks import Scheduler
+from ..data.gather import Arrays, gather_blocks, map_genes
 from ..data.matrix import Matrix
 from ..data.per_gene import PerGene
+from ..data.recipe import Recipe
+from ..data.tiles import GeneBlock
 from ..design.deviations import Tier
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
 from ..stats.evidence import DonorVariances, Evidence
@@ -17,11 +21,6 @@ from ..stats.posterior import Posterior
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
 
 STATUSES = np.array(["ok", "all zero", "too few cells", "constant", "not converged"], dtype=object)
-# About a tenth of a second's work, so that progress moves and Ctrl-C is heard.
-_ROWS_PER_BLOCK = 1_000_000
-_MOST_GENES_PER_BLOCK = 512
-
-Arrays = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Priors:
 
 @dataclass(frozen=True)
 class Engine:
-    model: Any
+    model: Recipe
     family: str
     matrix: Matrix
     per_gene: PerGene
@@ -46,60 +45,68 @@ class Engine:
         if not (shrink_dispersion or tiers):
             return Priors()
         size = np.clip(self.matrix.n_genes // 10, 200 if tiers else 48, 500)
-        genes = representative_genes(self.matrix, int(size))
-        pilot, evidence = self._run(genes, Priors(), pilot=True)
+        genes = np.sort(representative_genes(self.matrix, int(size)))
+        work, others = self._work(_fit_block, Priors(), True), self._others
+        parts = [
+            part
+            for _, part in map_genes(self.scheduler, self.matrix, genes, self.cost, work, others)
+        ]
         dispersion = DispersionPrior()
         if shrink_dispersion and len(genes):
-            estimates = pilot["kappa"][:, 0], pilot["kappa_information"][:, 0]
-            dispersion = fit_dispersion_prior(self._means(genes), *estimates)
+            estimates = (
+                np.concatenate([dict(arrays)[name][:, 0] for arrays, _ in parts])
+                for name in ("kappa", "kappa_information")
+            )
+            dispersion = fit_dispersion_prior(self._means[genes], *estimates)
+        evidence = [gene for _, own in parts for gene in own]
         return Priors(
             dispersion, learn_donor_prior(tiers, evidence, self.scheduler) if tiers else None
         )
 
     def fit(self, genes: np.ndarray, priors: Priors) -> Arrays:
         """Arrays with a row per gene, in the order given."""
-        return self._run(genes, priors, pilot=False)[0]
+        work = self._work(_fit_arrays, priors, False)
+        return gather_blocks(
+            self.scheduler, self.matrix, genes, self.cost, work, "Fitting", self._others
+        )
 
-    def _run(self, genes: np.ndarray, priors: Priors, pilot: bool) -> tuple[Arrays, list[Any]]:
-        evidence = {}
+    def _work(self, function: Callable[..., Any], priors: Priors, pilot: bool) -> Any:
+        donors = priors.donors and Recipe(DonorPrior.native, priors.donors)
+        kappa_priors = priors.dispersion.at(self._means)
+        return partial(function, self.model, self.family, kappa_priors, donors, pilot)
 
-        def work(chosen: np.ndarray) -> Any:
-            arrays, evidence[chosen[0]] = core.fit_block(
-                self.model,
-                getattr(core.Family, self.family),
-                self.matrix.storage,
-                chosen,
-                priors.dispersion.at(self._means(chosen)),
-                *self.per_gene.block(chosen),
-                pilot,
-                priors.donors and priors.donors.native,
-            )
-            return arrays
+    @property
+    def _others(self) -> list[Matrix | None]:
+        return [self.per_gene.weights, self.per_gene.offsets]
 
-        arrays = gather_blocks(self.scheduler, genes, self.cost, work, None if pilot else "Fitting")
-        return arrays, [gene for first in sorted(evidence) for gene in evidence[first]]
-
-    def _means(self, genes: np.ndarray) -> np.ndarray:
-        return self.matrix.survey.gene_totals[genes] / self.matrix.n_cells
+    @property
+    def _means(self) -> np.ndarray:
+        return self.matrix.survey.gene_totals / self.matrix.n_cells
 
 
-def gather_blocks(
-    scheduler: Scheduler,
-    genes: np.ndarray,
-    cost: int,
-    work: Callable[[np.ndarray], Any],
-    label: str | None,
-) -> Arrays:
-    """Runs `work` on blocks of increasing genes; its named arrays come back in the order given."""
-    order = np.argsort(genes)
-    blocks = scheduler.split(len(genes), min(_ROWS_PER_BLOCK // cost, _MOST_GENES_PER_BLOCK))
-    arrays: Arrays = {}
-    for block, part in scheduler.map(lambda block: work(genes[order[block]]), blocks, label):
-        for name, values in part:
-            if name not in arrays:
-                arrays[name] = np.empty((len(genes), values.shape[1]))
-            arrays[name][order[block]] = values
-    return arrays
+def _fit_block(
+    model: Recipe,
+    family: str,
+    kappa_priors: np.ndarray,
+    donors: Recipe | None,
+    pilot: bool,
+    block: GeneBlock,
+    *per_gene: GeneBlock | None,
+) -> tuple[Any, list[Any]]:
+    return core.fit_block(
+        model.get(),
+        getattr(core.Family, family),
+        block.storage,
+        block.columns,
+        kappa_priors[block.genes],
+        *(np.empty((0, 0)) if each is None else each.dense().T for each in per_gene),
+        pilot,
+        donors and donors.get(),
+    )
+
+
+def _fit_arrays(*arguments: Any) -> Any:
+    return _fit_block(*arguments)[0]
 
 
 def representative_genes(matrix: Matrix, most: int, among: np.ndarray | None = None) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Fitting additive models to samples at measured times."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -24,12 +25,14 @@ from ..design.formula import (
 from ..messages import check_choice
 from .gam_fit import GamFit
 from .gam_problem import GamProblem
+from .result import remembers_settings
 from .timecourse_fit import TimecourseFit
 
 Family = Literal["auto", "nb", "poisson", "gaussian"]
 Rho = float | Literal["auto", "gene"]
 
 
+@remembers_settings
 def fit_gam(
     data: Any,
     formula: str,
@@ -46,6 +49,9 @@ def fit_gam(
     dispersion: Literal["shrunk", "gene"] = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> GamFit:
     """Fit one additive model to every gene.
 
@@ -70,7 +76,7 @@ def fit_gam(
 
     The other options are as in `fit_lineages`.
     """
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset, parsed = as_dataset(data, obs, layer, scheduler), parse_formula(formula)
     dataset, subject = _named(dataset, "subject", subject)
     dataset, time = _named(dataset, "time", time)
@@ -78,9 +84,12 @@ def fit_gam(
     if subject and not time:
         time = next((call.expression for call in parsed.smooths if call.bs != "re"), None)
     options = genes, offset, family, time, subject, rho, dispersion, method, scheduler
-    return GamFit(_problem(dataset, parsed, *options).solve())
+    solution = _problem(dataset, parsed, *options).solve()
+    scheduler.finish()
+    return GamFit(solution)
 
 
+@remembers_settings
 def fit_timecourse(
     data: Any,
     time: Any,
@@ -101,6 +110,9 @@ def fit_timecourse(
     dispersion: Literal["shrunk", "gene"] = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> TimecourseFit:
     """Fit a smooth curve over measured time to every gene.
 
@@ -109,7 +121,7 @@ def fit_timecourse(
     The options are as in `fit_gam`.
     """
     check_choice("bs", bs, ("tp", "cr", "ps", "cc"))
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     column = dataset.observations.column("time", time)
     times = pd.Series(numbers("time", column.to_frame())[:, 0], column.index, name=column.name)
@@ -126,8 +138,9 @@ def fit_timecourse(
         smooths = (call, replace(call, by=quoted(condition)), *terms.smooths)
         formula = replace(terms, ordinary=(quoted(condition), *terms.ordinary), smooths=smooths)
     options = genes, offset, family, quoted(time), subject, rho, dispersion, method, scheduler
-    problem = _problem(replace(dataset, observations=observations), formula, *options)
-    return TimecourseFit(problem.solve(), time, condition)
+    solution = _problem(replace(dataset, observations=observations), formula, *options).solve()
+    scheduler.finish()
+    return TimecourseFit(solution, time, condition)
 
 
 def _named(dataset: Dataset, option: str, given: Any) -> tuple[Dataset, Any]:

@@ -103,17 +103,23 @@ class GamCurves(Fit):
             chosen,
         )
 
-    def observed(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
         """The data. If `adjusted`, as they would be at a typical depth."""
+        self = self.with_data(data)
         chosen = find_genes(self.genes.index, genes)
         shifts = (self.offset - self.offset.mean())[:, None] * adjusted
         return self._cell_table(
             self.shifted(self.dataset.matrix.columns(self._positions[chosen]), shifts), chosen
         )
 
-    def residuals(self, genes: Any = None, kind: Residual = "deviance") -> pd.DataFrame:
+    def residuals(
+        self, genes: Any = None, kind: Residual = "deviance", *, data: Any = None
+    ) -> pd.DataFrame:
         """Samples by genes. "whitened" are Pearson's with the serial correlation taken out."""
         check_choice("kind", kind, ("deviance", "pearson", "whitened", "response"))
+        self = self.with_data(data)
         chosen = find_genes(self.genes.index, genes)
         y, mean = self.observed(genes).to_numpy(), self.fitted(genes).to_numpy()
         kappa, raw = self._arrays["kappa"][chosen, 0], y - mean

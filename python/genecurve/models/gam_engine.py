@@ -1,18 +1,21 @@
 """Learns an additive model's priors, and runs it over blocks of genes."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._native import core
-from ..data.matrix import Matrix
+from ..data.gather import Arrays, gather_blocks
+from ..data.recipe import Recipe
+from ..data.tiles import GeneBlock
 from ..design.gam import GamDesign
 from ..design.series import Series
 from ..design.unpenalised import UnpenalisedDesign
 from ..stats.serial import Serial, WorkingData, pool_serial
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
-from .engine import Arrays, gather_blocks, representative_genes
+from .engine import representative_genes
 
 if TYPE_CHECKING:
     from .gam_problem import GamProblem
@@ -35,17 +38,16 @@ class GamEngine:
     ) -> None:
         self._problem, self._series, self._matrix = problem, series, problem.dataset.matrix
         order = series.order
-        if (np.diff(order) != 1).any():
-            self._matrix = Matrix(self._matrix.values[order], problem.scheduler)
         self._test_x, self._offset = unpenalised.x[order], problem.offset[order]
         self._orders = unpenalised.orders
         counts = problem.family != "gaussian"
         self._means = problem.dataset.matrix.survey.gene_totals / len(order)
-        self._model = core.Gam(
+        self._model = Recipe(
+            _native_model,
             x=design.x[order],
             offset=self._offset,
             smooths=[
-                core.Smooth(design.columns(term.name)[term.n_free :], term.wiggliness)
+                (design.columns(term.name)[term.n_free :], term.wiggliness)
                 for term in design.terms
                 if len(term.wiggliness)
             ],
@@ -87,7 +89,7 @@ class GamEngine:
         return replace(prior, intercept=prior.intercept - np.log(scale))
 
     def _pool(self, genes: np.ndarray, prior: DispersionPrior) -> Serial:
-        values, family = self._matrix.columns(genes).T, self._problem.family
+        values, family = self._matrix.columns(genes)[self._series.order].T, self._problem.family
         if family == "gaussian":
             data = WorkingData(values - self._offset, np.zeros_like(values), np.ones(len(genes)))
         else:
@@ -113,13 +115,27 @@ class GamEngine:
         own_rho: bool = False,
         label: str | None = None,
     ) -> Arrays:
-        settings = self._model, getattr(core.Family, self._problem.family), serial.native(), own_rho
+        problem, cost = self._problem, self._cost * (1 + 20 * own_rho)
+        settings = self._model, problem.family, serial, own_rho
+        work = partial(_fit_block, *settings, prior.at(self._means), self._series.order)
+        return gather_blocks(problem.scheduler, self._matrix, genes, cost, work, label)
 
-        def work(chosen: np.ndarray) -> Any:
-            return core.fit_gam_block(
-                *settings, self._matrix.storage, chosen, prior.at(self._means[chosen])
-            )
 
-        return gather_blocks(
-            self._problem.scheduler, genes, self._cost * (1 + 20 * own_rho), work, label
-        )
+def _native_model(smooths: list[tuple[np.ndarray, np.ndarray]], **arrays: Any) -> Any:
+    return core.Gam(smooths=[core.Smooth(*smooth) for smooth in smooths], **arrays)
+
+
+def _fit_block(
+    model: Recipe,
+    family: str,
+    serial: Serial,
+    own_rho: bool,
+    kappa_priors: np.ndarray,
+    order: np.ndarray,
+    block: GeneBlock,
+) -> Any:
+    storage, columns = block.storage, block.columns
+    if (np.diff(order) != 1).any():
+        storage, columns = core.dense_storage(block.dense()[order]), np.arange(len(columns))
+    settings = model.get(), getattr(core.Family, family), serial.native(), own_rho
+    return core.fit_gam_block(*settings, storage, columns, kappa_priors[block.genes])

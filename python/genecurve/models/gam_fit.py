@@ -22,13 +22,14 @@ _SUSPECT_PVALUE = 0.05
 class GamFit(GamTests):
     """An additive model for every gene."""
 
-    def check(self, genes: Any = None) -> pd.DataFrame:
+    def check(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
         """Is each smooth's basis large enough? A row per gene and smooth.
 
         A `k_index` well below 1 means that neighbouring residuals are alike. If a refit at double
         the k then uses more edf and removes that, the `verdict` is "k too small". If not, it is
         "autocorrelation", or "pattern" for samples that form no series.
         """
+        self = self.with_data(data)
         smooths, chosen = self._smooths(), find_genes(self.genes.index, genes)
         problem = self._solution.problem
         calls = [replace(call, k=min(2 * call.k, MOST_KNOTS)) for call in problem.formula.smooths]
@@ -83,12 +84,13 @@ class GamFit(GamTests):
             parts.append({"worst": np.full(len(chosen), worst), "observed": observed})
         return self._by_term(smooths, chosen, parts)
 
-    def acf(self, genes: Any = None, *, max_lag: int = 10) -> pd.DataFrame:
+    def acf(self, genes: Any = None, *, max_lag: int = 10, data: Any = None) -> pd.DataFrame:
         """The residuals' autocorrelation within series, `raw` and `whitened`, by lag in samples.
 
         Samples that form no series are taken in the order of the first smooth's variable.
         """
         check_whole("max_lag", max_lag, 1, 10_000)
+        self = self.with_data(data)
         series = self._solution.series
         order, groups = series.order, series.of_sample[series.order]
         if not series.repeats:

@@ -19,6 +19,7 @@ from ..stats.results import long_table, result_table, with_empirical_pvalues
 from ..stats.testing import contrast_table
 from .gam_curves import GamCurves
 from .gam_problem import GamProblem
+from .result import NoCountsError
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000
@@ -31,6 +32,7 @@ class GamTests(GamCurves):
         *,
         n_permutations: int | None = None,
         rng: Any = None,
+        data: Any = None,
     ) -> pd.DataFrame:
         """A row per gene and term: edf, reference df, statistic, p-value and BH value.
 
@@ -39,6 +41,7 @@ class GamTests(GamCurves):
         p-values to those of all genes after shuffling, within subjects and conditions.
         """
         check_choice("test", test, ("calibrated", "wood", "permutation"))
+        self = self.with_data(data)
         names = [*self.design.ordinary_terms, *(term.name for term in self.design.terms)]
         if not names:
             raise ValueError("The model has no terms to test.")
@@ -203,6 +206,8 @@ class GamTests(GamCurves):
                 nulls.append(
                     test(self._refit(replace(problem, frame=frame)))["log10_pvalue"].to_numpy()
                 )
+            except NoCountsError:
+                raise
             except ValueError:
                 continue  # This shuffle happened to confound two terms.
         if not nulls:

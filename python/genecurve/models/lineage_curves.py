@@ -129,12 +129,15 @@ class LineageCurves(Fit):
         columns = {"derivative": slope, "se": se, "lower": slope - margin, "upper": slope + margin}
         return long_table(self.genes.index[chosen], _place_table(places), columns)
 
-    def fitted(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+    def fitted(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
         """Each cell's expected value, with its own offset, covariates and donor's level.
 
         If `adjusted`, at a typical depth and average covariates instead. A cell on several lineages
         gets the weighted mean of their curves; one that was left out gets NaN.
         """
+        self = self.with_data(data)
         chosen, design = find_genes(self.genes.index, genes), self.design
         beta = self._arrays["coefficients"][chosen].T
         shift = (
@@ -148,8 +151,11 @@ class LineageCurves(Fit):
             weight[curve.cells] += curve.weights
         return self._cell_table(total / np.where(design.used, weight, np.nan)[:, None], chosen)
 
-    def observed(self, genes: Any = None, *, adjusted: bool = False) -> pd.DataFrame:
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
         """The data. If `adjusted`, as they would be at a typical depth and average covariates."""
+        self = self.with_data(data)
         chosen = find_genes(self.genes.index, genes)
         values = self.dataset.matrix.columns(self._positions[chosen])
         if adjusted:
@@ -157,8 +163,9 @@ class LineageCurves(Fit):
             values[~self.design.used] = np.nan
         return self._cell_table(values, chosen)
 
-    def residuals(self, genes: Any = None) -> pd.DataFrame:
+    def residuals(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
         """Pearson residuals."""
+        self = self.with_data(data)
         mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
         return (self.observed(genes).to_numpy() - mean) / np.sqrt(
             self._variance(mean.to_numpy(), chosen)

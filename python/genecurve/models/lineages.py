@@ -1,5 +1,6 @@
 """Fitting curves along pseudotime."""
 
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -26,8 +27,10 @@ from ..design.smooths import MOST_KNOTS
 from ..messages import check_choice, check_whole
 from .engine import Engine
 from .lineage_fit import LineageFit
+from .result import remembers_settings
 
 
+@remembers_settings
 def fit_lineages(
     data: Any,
     time: Any = None,
@@ -50,6 +53,9 @@ def fit_lineages(
     min_cells: int = 5,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> LineageFit:
     """Fit a smooth curve per gene, lineage and condition.
 
@@ -95,17 +101,24 @@ def fit_lineages(
         Threads; by default, the cores that the process may use. Results do not depend on it.
     progress
         Whether to show a bar; by default, for slow fits in a terminal or notebook.
+    client
+        A `dask.distributed.Client`, whose workers then read the file and fit the genes.
+    memory
+        What the fit may hold of the counts, such as "2GB". The rest goes to a temporary file.
+    checkpoint
+        A folder that keeps finished genes, so that the same call resumes an interrupted run.
     """
     check_whole("k", k, 2, MOST_KNOTS)
     check_whole("min_cells", min_cells, 1, 10**9)
     check_choice("smoothing", smoothing, ("separate", "shared"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     observations = dataset.observations
     chosen = find_genes(dataset.genes, genes)
     time, weights, notes = resolve_sources(observations, time, weights)
     trajectory = read_trajectory(observations, time, weights).select(lineages)
+    dataset.matrix.stage()
     resolved = dataset.choose_family(family)
     gene_offsets, offset = (offset, None) if is_per_gene(dataset, offset) else (None, offset)
     per_gene = read_per_gene(dataset, observation_weights, gene_offsets, resolved, scheduler)
@@ -131,9 +144,10 @@ def fit_lineages(
     model = design.model(smoothing == "shared", min_cells)
     engine = Engine(model, resolved, dataset.matrix, per_gene, scheduler, design.cost)
     priors = engine.learn_priors(
-        dispersion == "shrunk", donor_tiers(design, model) if donors else []
+        dispersion == "shrunk", donor_tiers(design, model.get()) if donors else []
     )
     arrays = engine.fit(chosen, priors)
+    dataset.matrix.release()
     return LineageFit(design, resolved, dataset, per_gene, chosen, arrays, priors, notes)
 
 

@@ -9,19 +9,28 @@ import pandas as pd
 from ..messages import check_fraction, listing
 from ..stats.pooling import pool_estimates, pool_tables
 from .lineage_fit import LineageFit
+from .result import Result
 
 
-class PooledFit:
+class PooledFit(Result):
     """Has every `test_...` method of a `LineageFit`, with the same options, and `predict`."""
 
     def __init__(self, fits: Sequence[LineageFit]) -> None:
         self.fits = list(fits)
 
+    @property
+    def genes(self) -> pd.DataFrame:
+        """Each gene's `status`: "ok", or that of the first fit in which it is not."""
+        statuses = np.array([fit.genes["status"] for fit in self.fits])
+        first = (statuses != "ok").argmax(axis=0)
+        status = statuses[first, np.arange(len(first))]
+        return pd.DataFrame({"status": status}, self.fits[0].genes.index)
+
     def __repr__(self) -> str:
         return f"PooledFit: {len(self.fits)} fits of {len(self.fits[0].genes)} genes"
 
     def __dir__(self) -> list[str]:
-        return ["fits", "predict", *(name for name in dir(LineageFit) if name.startswith("test_"))]
+        return [*super().__dir__(), *(name for name in dir(LineageFit) if name.startswith("test_"))]
 
     def __getattr__(self, name: str) -> Callable[..., pd.DataFrame]:
         if not (name.startswith("test_") and hasattr(LineageFit, name)):

@@ -73,12 +73,14 @@ class TimecourseFit(GamFit):
         test: Test = "calibrated",
         n_permutations: int | None = None,
         rng: Any = None,
+        data: Any = None,
     ) -> pd.DataFrame:
         """Does the gene change over time, in any of the conditions?
 
         The effect is the largest dynamic range, negative if the peak comes before the trough.
         """
         check_choice("test", test, ("calibrated", "permutation"))
+        self = self.with_data(data)
 
         def table(fit: TimecourseFit, names: Any) -> pd.DataFrame:
             tracks = [track for track in fit._tracks(names).values() if np.ptp(track.span) > 0]
@@ -115,6 +117,7 @@ class TimecourseFit(GamFit):
         test: Test = "calibrated",
         n_permutations: int | None = None,
         rng: Any = None,
+        data: Any = None,
     ) -> pd.DataFrame:
         """Do the conditions differ: in any way, in mean level, or in shape?
 
@@ -122,6 +125,7 @@ class TimecourseFit(GamFit):
         """
         check_choice("kind", kind, ("any", "level", "shape"))
         check_choice("test", test, ("calibrated", "permutation"))
+        self = self.with_data(data)
         check_window(window)
         names = list(self._tracks(conditions))
         if self.condition is None or len(names) < 2:

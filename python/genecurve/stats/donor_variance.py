@@ -4,7 +4,7 @@ Each tier of deviations has one covariance, by REML pooled over a sample of gene
 a level and a shape component, and each gene scales the two under a prior learnt from the sample.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -25,19 +25,27 @@ _OUTLYING_RATIO = 4
 
 @dataclass(frozen=True)
 class DonorPrior:
-    native: Any
+    # Per donor: the map from standard normals to its deviation, and the component of each normal.
+    loadings: list[np.ndarray]
+    components: list[np.ndarray]
+    scale_priors: np.ndarray  # A column of probabilities per component.
     # Per component, at a scale of 1: its part of a typical gene's covariance of the coefficients.
-    spreads: np.ndarray | None
+    spreads: np.ndarray | None = None
+
+    def native(self) -> Any:
+        donors = list(map(core.Deviations, self.loadings, self.components))
+        size = self.scale_priors.shape[1]
+        return core.DonorStructure(donors, size, np.exp(_LOG_SCALES), np.log(self.scale_priors))
 
 
 def learn_donor_prior(tiers: list[Tier], evidence: list[Any], scheduler: Scheduler) -> DonorPrior:
     covariances = [_default_covariance(tier.orders) / 4**rank for rank, tier in enumerate(tiers)]
     priors = np.tile(_vague_prior()[:, None], 2 * len(tiers))
     if not evidence:
-        return DonorPrior(_structure(tiers, covariances, priors), None)
+        return _structure(tiers, covariances, priors)
 
     def moments(maps: Any) -> tuple[np.ndarray, list[Any], np.ndarray]:
-        structure = _structure(tiers, covariances, priors)
+        structure = _structure(tiers, covariances, priors).native()
         work = scheduler.map(
             lambda genes: core.donor_moments(structure, evidence[genes], maps),
             slices(len(evidence), 16),
@@ -57,7 +65,7 @@ def learn_donor_prior(tiers: list[Tier], evidence: list[Any], scheduler: Schedul
     statistics, _, spreads = moments(None)
     if enough:
         priors = np.column_stack([_scale_prior(*each) for each in statistics.transpose(2, 0, 1)])
-    return DonorPrior(_structure(tiers, covariances, priors), spreads)
+    return replace(_structure(tiers, covariances, priors), spreads=spreads)
 
 
 def _default_covariance(orders: np.ndarray) -> np.ndarray:
@@ -125,18 +133,18 @@ def _loadings(covariance: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
     return [level[:, None] * np.sqrt(variance - predicted @ predicted), shapes]
 
 
-def _structure(tiers: list[Tier], covariances: list[np.ndarray], priors: np.ndarray) -> Any:
+def _structure(tiers: list[Tier], covariances: list[np.ndarray], priors: np.ndarray) -> DonorPrior:
     components = [
         (tier, loadings)
         for tier, covariance in zip(tiers, covariances, strict=True)
         for loadings in _loadings(covariance, tier.orders)
     ]
-    donors = []
+    loadings, labels = [], []
     for donor in range(len(tiers[0].maps)):
         parts = [np.hstack([own @ part for own in tier.maps[donor]]) for tier, part in components]
-        labels = np.repeat(range(len(parts)), [part.shape[1] for part in parts])
-        donors.append(core.Deviations(np.hstack(parts), labels))
-    return core.DonorStructure(donors, len(components), np.exp(_LOG_SCALES), np.log(priors))
+        loadings.append(np.hstack(parts))
+        labels.append(np.repeat(range(len(parts)), [part.shape[1] for part in parts]))
+    return DonorPrior(loadings, labels, priors)
 
 
 def _vague_prior() -> np.ndarray:

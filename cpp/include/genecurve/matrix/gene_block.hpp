@@ -32,4 +32,36 @@ inline std::vector<Gene> read_genes(const Storage& storage, Index n_cells,
   return block;
 }
 
+// The same genes one at a time, to visit(position, gene). Where the storage runs gene by gene, only
+// one is held at once.
+template <class Visit>
+void for_each_gene(const Storage& storage, Index n_cells, const Eigen::Ref<const Indices>& genes,
+                   Visit visit) {
+  if (storage.lines_are_cells()) {
+    const std::vector<Gene> block = read_genes(storage, n_cells, genes);
+    for (Index i = 0; i < genes.size(); ++i) visit(i, block[i]);
+    return;
+  }
+  Indices cells(n_cells);
+  Vector values(n_cells);
+  Gene gene;
+  for (Index i = 0; i < genes.size(); ++i) {
+    const Index count = storage.read(genes[i], {0, n_cells}, cells.data(), values.data());
+    gene.cells.assign(cells.data(), cells.data() + count);
+    gene.values.assign(values.data(), values.data() + count);
+    visit(i, gene);
+  }
+}
+
+// Cells by genes.
+inline Matrix read_dense(const Storage& storage, Index n_cells,
+                         const Eigen::Ref<const Indices>& genes) {
+  Matrix dense = Matrix::Zero(n_cells, genes.size());
+  for_each_gene(storage, n_cells, genes, [&](Index column, const Gene& gene) {
+    for (std::size_t i = 0; i < gene.cells.size(); ++i)
+      dense(gene.cells[i], column) = gene.values[i];
+  });
+  return dense;
+}
+
 }  // namespace genecurve

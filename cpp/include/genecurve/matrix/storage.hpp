@@ -20,26 +20,36 @@ class Storage {
   explicit Storage(bool lines_are_cells) : lines_are_cells_(lines_are_cells) {}
   virtual ~Storage() = default;
 
-  // Calls visit(cell, gene, value) on the non-zero entries of a rectangle, in storage order.
-  // Cells and genes count from the rectangle's corner.
+  bool lines_are_cells() const { return lines_are_cells_; }
+
+  // Calls visit(line, count, places, values) with each line's non-zero entries in a rectangle.
+  // Lines and places count from the rectangle's corner.
   template <class Visit>
-  void for_each(Range cells, Range genes, Visit visit) const {
+  void for_each_line(Range cells, Range genes, Visit visit) const {
     const Range lines = lines_are_cells_ ? cells : genes, span = lines_are_cells_ ? genes : cells;
-    std::vector<int> places(span.size());
-    std::vector<double> values(span.size());
+    Indices places(span.size());
+    Vector values(span.size());
     for (Index line = 0; line < lines.size(); ++line) {
       const Index count = read(lines.begin + line, span, places.data(), values.data());
-      if (lines_are_cells_)
-        for (Index i = 0; i < count; ++i) visit(line, Index{places[i]}, values[i]);
-      else
-        for (Index i = 0; i < count; ++i) visit(Index{places[i]}, line, values[i]);
+      visit(line, count, places.data(), values.data());
     }
   }
 
- private:
+  // Calls visit(cell, gene, value) on the same entries, in storage order.
+  template <class Visit>
+  void for_each(Range cells, Range genes, Visit visit) const {
+    for_each_line(cells, genes, [&](Index line, Index n, const int* places, const double* values) {
+      if (lines_are_cells_)
+        for (Index i = 0; i < n; ++i) visit(line, Index{places[i]}, values[i]);
+      else
+        for (Index i = 0; i < n; ++i) visit(Index{places[i]}, line, values[i]);
+    });
+  }
+
   // Writes a line's non-zero entries within `span`, and returns their number.
   virtual Index read(Index line, Range span, int* places, double* values) const = 0;
 
+ private:
   bool lines_are_cells_;
 };
 
@@ -77,14 +87,25 @@ class CompressedStorage final : public Storage {
 
  private:
   Index read(Index line, Range span, int* places, double* values) const override {
-    const Place* last = indices_ + starts_[line + 1];
-    const Place* place = std::lower_bound(indices_ + starts_[line], last, span.begin);
+    const Place *first = indices_ + starts_[line], *last = indices_ + starts_[line + 1];
+    const auto before = [](Place place, Index bound) { return place < bound; };
+    if (span.begin > 0) first = std::lower_bound(first, last, span.begin, before);
+    if (first != last && last[-1] >= span.end)
+      last = std::lower_bound(first, last, span.end, before);
+    const Value* data = data_ + (first - indices_);
+    const Index stored = last - first;
+    // Stored zeros are rare, and a copy that need not look out for them is vectorised.
+    int zeros = 0;
+    for (Index i = 0; i < stored; ++i) {
+      places[i] = static_cast<int>(first[i] - span.begin);
+      values[i] = static_cast<double>(data[i]);
+      zeros |= data[i] == 0;
+    }
+    if (!zeros) return stored;
     Index count = 0;
-    for (; place != last && *place < span.end; ++place) {
-      const Value value = data_[place - indices_];
-      places[count] = static_cast<int>(*place - span.begin);
-      values[count] = static_cast<double>(value);
-      count += value != 0;
+    for (Index i = 0; i < stored; ++i) {
+      places[count] = places[i], values[count] = values[i];
+      count += values[i] != 0;
     }
     return count;
   }
@@ -92,6 +113,38 @@ class CompressedStorage final : public Storage {
   const Value* data_;
   const Place* indices_;
   const std::int64_t* starts_;
+};
+
+// A rectangle of a larger matrix, stored on its own.
+struct Tile {
+  const Storage* storage;
+  Range cells, genes;
+};
+
+// Tiles in their places. Their lines all run one way, and those that share a line come in order.
+class Mosaic final : public Storage {
+ public:
+  explicit Mosaic(std::vector<Tile> tiles)
+      : Storage(tiles.front().storage->lines_are_cells()), tiles_(std::move(tiles)) {}
+
+ private:
+  Index read(Index line, Range span, int* places, double* values) const override {
+    Index count = 0;
+    for (const auto& [storage, cells, genes] : tiles_) {
+      const Range lines = lines_are_cells() ? cells : genes,
+                  own = lines_are_cells() ? genes : cells;
+      const Index begin = std::max(own.begin, span.begin), end = std::min(own.end, span.end);
+      if (line < lines.begin || line >= lines.end || begin >= end) continue;
+      const Index n = storage->read(line - lines.begin, {begin - own.begin, end - own.begin},
+                                    places + count, values + count);
+      if (const int shift = static_cast<int>(begin - span.begin))
+        for (Index i = count; i < count + n; ++i) places[i] += shift;
+      count += n;
+    }
+    return count;
+  }
+
+  std::vector<Tile> tiles_;
 };
 
 }  // namespace genecurve

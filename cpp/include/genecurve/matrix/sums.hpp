@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 
 #include "genecurve/matrix/storage.hpp"
 
@@ -30,14 +31,19 @@ inline Survey survey(const Storage& storage, Range cells, Range genes) {
   return {cell_totals, gene_totals, detections, smallest, largest, fraction == 0};
 }
 
-// Genes by groups. A cell with a negative group is left out.
+// Adds to `sums`, which is genes by groups. A cell with a negative group is left out.
+inline void add_cells(const Storage& storage, Range cells, Range genes,
+                      const Eigen::Ref<const Indices>& group_of_cell, Eigen::Ref<Matrix> sums) {
+  const int* groups = group_of_cell.data() + cells.begin;
+  storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
+    if (groups[cell] >= 0) sums(gene, groups[cell]) += value;
+  });
+}
+
 inline Matrix sum_cells(const Storage& storage, Range cells, Range genes,
                         const Eigen::Ref<const Indices>& group_of_cell, Index n_groups) {
   Matrix sums = Matrix::Zero(genes.size(), n_groups);
-  storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
-    const int group = group_of_cell[cells.begin + cell];
-    if (group >= 0) sums(gene, group) += value;
-  });
+  add_cells(storage, cells, genes, group_of_cell, sums);
   return sums;
 }
 
@@ -49,6 +55,34 @@ inline Vector sum_genes(const Storage& storage, Range cells, Range genes,
     sums[cell] += value * weight_of_gene[genes.begin + gene];
   });
   return sums;
+}
+
+// Adding the rectangles' checksums gives one that does not depend on how the matrix is stored.
+inline std::uint64_t checksum(const Storage& storage, Range cells, Range genes) {
+  const auto mix = [](std::uint64_t x) {
+    x = (x ^ x >> 32) * 0x9e3779b97f4a7c15;
+    x = (x ^ x >> 29) * 0x9e3779b97f4a7c15;
+    return x ^ x >> 32;
+  };
+  std::uint64_t total = 0;
+  storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
+    std::uint64_t bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    total += mix(bits + mix((cells.begin + cell) << 32 | (genes.begin + gene)));
+  });
+  return total;
+}
+
+// Copies a rectangle gene by gene. `next` starts as where each gene's entries begin.
+template <class Value, class Place>
+void copy_by_gene(const Storage& storage, Range cells, Range genes, std::vector<std::int64_t> next,
+                  Value* values, Place* places) {
+  std::int64_t* cursor = next.data();
+  storage.for_each(cells, genes, [=](Index cell, Index gene, double value) {
+    const std::int64_t at = cursor[gene]++;
+    values[at] = static_cast<Value>(value);
+    places[at] = static_cast<Place>(cell);
+  });
 }
 
 }  // namespace genecurve
