@@ -27,9 +27,12 @@ set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 -mavx512f -mavx512dq -mfma
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
 
-pybind11_add_module(_cpu NO_EXTRAS cpp/bindings/cpu.cpp)
-target_compile_options(_cpu PRIVATE ${warnings})
-install(TARGETS _cpu DESTINATION genecurve/_native)
+foreach(name cpu text)
+  pybind11_add_module(_${name} NO_EXTRAS cpp/bindings/${name}.cpp)
+  target_link_libraries(_${name} PRIVATE genecurve::core)
+  target_compile_options(_${name} PRIVATE ${warnings})
+  install(TARGETS _${name} DESTINATION genecurve/_native)
+endforeach()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   target_compile_definitions(_cpu PRIVATE GENECURVE_X86_VARIANTS)
@@ -40,7 +43,7 @@ endif()
 
 # One module per instruction set: inside one binary, the copies of Eigen would share weak symbols.
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
-list(FILTER bindings EXCLUDE REGEX "/cpu\\.cpp$")
+list(FILTER bindings EXCLUDE REGEX "/(cpu|text)\\.cpp$")
 foreach(variant IN LISTS variants)
   pybind11_add_module(_${variant} NO_EXTRAS ${bindings})
   target_link_libraries(_${variant} PRIVATE genecurve::core)

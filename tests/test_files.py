@@ -2,6 +2,7 @@ import gzip
 
 import genecurve as gc
 import numpy as np
+import pandas as pd
 import pytest
 
 COUNTS = "gene,007,c2,c3\nNA,1,0,2\nActb,3,4,5\nActb,0,0,7\n1e5,9,8,0\n"
@@ -21,6 +22,26 @@ FORMS = {
     "padding": lambda text: text.replace(",", " , "),
     "short header": lambda text: text.partition(",")[2],
     "unnamed ids": lambda text: "," + text.partition(",")[2],
+    "old Mac line ends": lambda text: text.replace("\n", "\r"),
+    "no last line end": str.strip,
+    "comments": lambda text: "# made by a, b, c, d\n# a, b, c\n" + text + "# end\n",
+    "commented header": lambda text: "# version 2\n#" + text,
+    "GEO's preamble": lambda text: "!Sample_title,a,b,c\n" * 90 + text + "!table_end\n",
+    "code fence": lambda text: "```csv\n" + text + "```\n",
+    "units": lambda text: text.replace("\n", "\n" + ",u" * text.split()[0].count(",") + "\n", 1),
+    "row numbers": lambda text: "".join(
+        f"{number or ''},{row}\n" for number, row in enumerate(text.split())
+    ),
+    "row numbers under a short header": lambda text: "".join(
+        f"{number},{row}\n" for number, row in enumerate(text.split())
+    )[2:],
+    "ids last": lambda text: "".join(
+        "{2},{0}\n".format(*row.partition(",")) for row in text.split()
+    ),
+    "a column of text": lambda text: text.replace("\n", ',"a ""note"", really"\n'),
+    "a gap between columns": lambda text: "".join(
+        "{},,{}\n".format(*row.rsplit(",", 1)) for row in text.split()
+    ),
     "quotes": lambda text: "".join(
         '"' + '","'.join(row.split(",")) + '"\n' for row in text.split()
     ),
@@ -56,9 +77,122 @@ def test_ids_need_not_be_the_first_column_of_obs(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "007,C2,C3",
+        "X007,c2,c3",
+        "bam/007.bam,/runs/c2.sorted.bam,c3_Aligned.sortedByCoord.out.bam",
+    ],
+)
+def test_ids_as_other_programs_spell_them(tmp_path, header):
+    adata = read(tmp_path, COUNTS.replace("007,c2,c3", header))
+    assert_expected(adata)
+    assert "spelt differently" in adata.uns["genecurve_read"][0]
+
+
+def test_ids_that_differ_only_in_case_stay_apart(tmp_path):
+    adata = read(tmp_path, "gene,a,A\nx,1,2\ny,3,4\n", "id,time\nA,2\na,1\n")
+    assert adata.obs["time"].to_dict() == {"a": 1, "A": 2}
+
+
+def test_featurecounts_annotation_is_not_counted(tmp_path):
+    rows = [row.replace(",", ",1,10;40,20;90,+;+,62,", 1) for row in COUNTS.split()[1:]]
+    title = '# Program:featureCounts v2.0.1; Command:"featureCounts" "-a" "genes.gtf"'
+    text = "\n".join([title, "Geneid,Chr,Start,End,Strand,Length,007,c2,c3", *rows])
+    adata = read(tmp_path, text.replace(",", "\t"))
+    assert_expected(adata)
+    assert adata.var["Length"].tolist() == [62] * 4
+    assert gc.read(tmp_path / "counts.csv.gz").shape == (3, 4)
+
+
+@pytest.mark.parametrize("name", ["__no_feature", "alignment_not_unique", "N_multimapping"])
+def test_unassigned_reads_are_not_genes(tmp_path, name):
+    adata = read(tmp_path, f"{COUNTS}{name},900,800,700\n")
+    assert_expected(adata)
+    assert name in adata.uns["genecurve_read"][0]
+
+
+def test_a_column_of_totals_is_not_a_sample(tmp_path):
+    totals = ["Total", 3, 12, 7, 17]
+    assert_expected(read(tmp_path, "".join(map("{},{}\n".format, COUNTS.split(), totals))))
+
+
+def test_a_gene_called_total_is_kept(tmp_path):
+    assert read(tmp_path, COUNTS + "Total,1,1,1\n").var_names[-1] == "Total"
+
+
+def test_groups_above_the_names_are_not_the_header(tmp_path):
+    assert_expected(read(tmp_path, "group,a,a,b\n" + COUNTS))
+
+
+def test_labels_with_leading_zeros_stay_apart(tmp_path):
+    obs = "cell,donor,n,keep\n007,07,1,TRUE\nc2,007,2,FALSE\nc3,7,3,TRUE\n"
+    assert read(tmp_path, obs=obs).obs.to_dict("list") == {
+        "donor": ["07", "007", "7"],
+        "n": [1, 2, 3],
+        "keep": [True, False, True],
+    }
+
+
+def test_an_unnamed_last_column_does_not_shift_the_names(tmp_path):
+    assert_expected(read(tmp_path, obs=OBS.replace("\n", ",x\n").replace(",x", ",", 1)))
+
+
+def test_observations_without_a_row_are_left_out_only_if_asked(tmp_path):
+    with pytest.raises(ValueError, match="subset=True"):
+        read(tmp_path, obs=OBS.replace("c2,NA,a\n", ""))
+    adata = gc.read(tmp_path / "counts.csv.gz", tmp_path / "obs.txt", subset=True)
+    assert adata.obs["time"].to_dict() == {"007": 1.5, "c3": 0.25}
+    np.testing.assert_array_equal(adata.X, [[1, 3, 0, 9], [2, 5, 7, 0]])
+
+
+def test_a_data_frame_keeps_its_types_and_is_never_matched_by_position(tmp_path):
+    read(tmp_path)
+    obs = pd.DataFrame({"id": ["c3", "007", "c2"], "group": pd.Categorical(["2", "1", "1"])})
+    adata = gc.read(tmp_path / "counts.csv.gz", obs)
+    assert adata.obs["group"].cat.codes.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="matched by id"):
+        gc.read(tmp_path / "counts.csv.gz", obs[["group"]])
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), ("\t", ","), (";", ",")])
+@pytest.mark.parametrize("style", ["%r", "%.4f", "%.6E", "%.25f"])
+def test_numbers_are_read_to_the_last_bit(tmp_path, separator, decimal, style):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(90, 7)) * 10.0 ** rng.integers(-20, 20, (90, 7))
+    fields = [[style % value for value in row] for row in values.tolist()]
+    rows = [["gene", *"abcdefg"]] + [[f"g{i}", *row] for i, row in enumerate(fields)]
+    text = "\n".join(map(separator.join, rows)).replace(".", decimal)
+    (tmp_path / "values.txt").write_text(text)
+    expected = [list(map(float, row)) for row in fields]
+    np.testing.assert_array_equal(gc.read(tmp_path / "values.txt").X.T, expected)
+
+
+def test_a_wide_table_is_read_in_pieces_and_stays_sparse(tmp_path, monkeypatch):
+    monkeypatch.setattr("genecurve.data.count_table._CHUNK_CHARACTERS", 10**5)
+    monkeypatch.setattr("genecurve.data.count_table._LARGEST_DENSE", 10**5)
+    values = np.random.default_rng(0).poisson(0.1, (15, 30_000)).astype(object)
+    values[-1, -3:] = 2**40, 0.5, "NA"
+    header = ",".join(["gene name", *(f"cell{i}" for i in range(30_000))])
+    rows = [",".join(map(str, [f"g{i}", *row])) for i, row in enumerate(values)]
+    (tmp_path / "wide.csv").write_text("\n".join([header, *rows]))
+    values[-1, -1] = np.nan
+    np.testing.assert_array_equal(
+        gc.read(tmp_path / "wide.csv").X.toarray().T, values.astype(float)
+    )
+
+
+def test_an_endless_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("genecurve.data.tables._LONGEST_LINE", 1000)
+    with pytest.raises(ValueError, match="limit of 1,000 characters"):
+        read(tmp_path, "a," * 1000)
+
+
 def test_cells_in_rows_are_told_by_their_ids(tmp_path):
     columns = zip(*(row.split(",") for row in COUNTS.split()), strict=True)
     assert_expected(read(tmp_path, "\n".join(map(",".join, columns))))
+    assert gc.read(tmp_path / "counts.csv.gz", genes_in="columns").shape == (3, 4)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +201,18 @@ def test_cells_in_rows_are_told_by_their_ids(tmp_path):
         ("", OBS, "not a table"),
         ("gene,007,c2,c3\n", OBS, "not a table"),
         (COUNTS.replace(",4,", ",four,"), OBS, "'four'.*not a number"),
-        (COUNTS + "late,1,2,3,4,5\n", OBS, "cannot be read"),
+        (COUNTS + "late,1,2,3,4,5\n", OBS, r"Line 6 .*'late'.* 6 fields"),
+        (COUNTS[:-3], OBS, r"Line 5 .*'1e5'.* 3 fields"),
+        (COUNTS + ",1,1,1\n", OBS, "Row 5 .* has no id"),
+        (COUNTS.replace(",c3", ""), OBS, "Column 4 .* has numbers but no name"),
+        ("007,c2,c3\n1,0,2\n3,4,5\n", OBS, "no column of gene ids"),
+        (COUNTS.partition("\n")[2], OBS, "no header"),
+        ("id,c2,c3\nc2,1,2\nc3,3,4\n", OBS, "Both the rows and the columns"),
+        (COUNTS.replace(",9", ',"9,000"'), OBS, "thousands or decimals"),
+        (COUNTS, OBS + "c4,3,b,c\n", "'c4' .* more fields"),
+        (COUNTS, "time,group\n1,a\n2,a\n3,b\n", "no row for 3 of the 3"),
+        ("gene,CD4+,b\nx,1,2\ny,3,4\n", "id,time\nCD4-,1\nb,2\n", "no row for 1"),
+        ("gene,1,2\nx,1,2\ny,3,4\n", ",sample\n1,2\n2,1\n", "Both the row numbers"),
         (COUNTS.replace("c3", "c2"), OBS, "repeats the observations 'c2'"),
         (COUNTS, OBS.replace("007", "7"), "no row for 1 of the 3 observations: '007'"),
         (COUNTS.replace(",", ";").replace(";9", ";1.209"), OBS, "thousands or decimals"),
@@ -81,7 +226,16 @@ def test_broken_tables_name_the_cause(tmp_path, counts, obs, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.h5ad", "AnnData"), ("a.csv", "UTF-8"), ("a.gz", "cannot be read")]
+    ("name", "message"),
+    [
+        ("a.h5ad", "AnnData"),
+        ("a.csv", "UTF-8"),
+        ("a.gz", "cannot be read"),
+        ("a.h5", "10x"),
+        ("a.xlsx", "workbook"),
+        ("a.rds", "R objects"),
+        ("a.mtx", "no features.tsv"),
+    ],
 )
 def test_other_bytes_name_the_cause(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"\xff\xfe\x00junk")

@@ -1,0 +1,9 @@
+import numpy as np
+
+def read_rows(
+    lines: str, separator: str, decimal_points: bool, numeric: np.ndarray
+) -> tuple[
+    np.ndarray,
+    tuple[np.ndarray, np.ndarray, np.ndarray],
+    tuple[np.ndarray, np.ndarray, list[str]],
+]: ...
