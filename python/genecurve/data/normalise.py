@@ -6,7 +6,6 @@ import numpy as np
 
 from .blocks import Scheduler
 from .dataset import as_dataset, like
-from .gene_columns import GeneColumns
 from .matrix import Matrix
 
 MOST_TMM_SAMPLES = 2000
@@ -59,7 +58,8 @@ def median_of_ratios(matrix: Matrix, positive: bool) -> np.ndarray:
 def _expressed(matrix: Matrix, fewest_samples: int) -> np.ndarray:
     """The dense counts of the genes seen in so many samples, which may be the user's own array."""
     wanted = matrix.survey.gene_detections >= fewest_samples
-    return GeneColumns.of(matrix, np.flatnonzero(wanted))[..., :]
+    counts = np.ascontiguousarray(matrix.columns(slice(None)))
+    return counts if wanted.all() else counts.compress(wanted, axis=1)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

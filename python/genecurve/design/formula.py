@@ -14,6 +14,7 @@ from scipy import sparse
 
 from ..data.observations import Observations, labels, refuse
 from ..messages import check_choice, check_whole
+from .expressions import check_expression, columns_in
 from .smooths import MOST_KNOTS
 
 MOST_COLUMNS = 500
@@ -54,13 +55,22 @@ class ParsedFormula:
 
 @contextmanager
 def _plain_errors(text: str) -> Iterator[Any]:
-    """Yields formulaic's Formula, which is slow to import."""
-    from formulaic import Formula
+    """Yields the parser. formulaic is slow to import."""
+    from formulaic import Formula, SimpleFormula
     from formulaic.errors import FormulaicError
+
+    def parse(source: str) -> Any:
+        formula = Formula(source)
+        if not isinstance(formula, SimpleFormula):
+            raise ValueError(f"The formula {text!r} must be one sum of terms.")
+        for factor in (factor for term in formula for factor in term.factors):
+            if factor.eval_method.value == "python":
+                check_expression(factor.expr)
+        return formula
 
     try:
         with np.errstate(all="ignore"):
-            yield Formula
+            yield parse
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(f"The formula {text!r} cannot be built: {error}") from error
 
@@ -132,8 +142,12 @@ def variables_of(terms: Iterable[str]) -> list[str]:
             names.add(term.strip("`"))
             continue
         with _plain_errors(term) as formula:
-            names |= set(map(str, formula(term).required_variables))
-    return sorted(name for name in names if not name.startswith("np."))
+            for factor in (factor for own in formula(term) for factor in own.factors):
+                if factor.eval_method.value == "python":
+                    names |= columns_in(factor.expr)
+                elif factor.eval_method.value == "lookup":
+                    names.add(factor.expr)
+    return sorted(names)
 
 
 def read_variables(observations: Observations, names: Iterable[str], used: Any) -> pd.DataFrame:
@@ -146,8 +160,20 @@ def read_variables(observations: Observations, names: Iterable[str], used: Any) 
             variables[name] = column.to_numpy(dtype=float)
             refuse("covariate", column, np.isinf(variables[name]), "is not finite")
         else:
+            _refuse_dirty_numbers(column)
             variables[name] = labels(column)
     return pd.DataFrame(variables, index=range(len(observations.obs.index[used])))
+
+
+def _refuse_dirty_numbers(column: pd.Series) -> None:
+    """One cell such as '#DIV/0!' would silently make a factor of a numeric covariate."""
+    if column.dtype == "category":
+        return
+    distinct = pd.Series(column.unique(), dtype=object)
+    text = distinct[pd.to_numeric(distinct, errors="coerce").isna()]
+    if len(text) <= len(distinct) / 4:
+        problem = "is not a number, unlike the rest. Mend it, or make the column categorical"
+        refuse("covariate", column, column.isin(text), problem)
 
 
 def evaluate(expression: str, frame: pd.DataFrame) -> pd.Series:

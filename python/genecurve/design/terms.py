@@ -1,6 +1,5 @@
 """The smooth and random terms of an additive model."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +11,45 @@ from .formula import MOST_COLUMNS, SmoothCall, as_term, evaluate, variables_of
 from .smooths import diagonalise
 
 
+@dataclass(frozen=True)
+class RandomColumns:
+    levels: list[str]
+
+    def at(self, call: SmoothCall, new: pd.DataFrame) -> np.ndarray:
+        codes = labels(evaluate(call.expression, new)).set_categories(self.levels).codes
+        return (codes[:, None] == np.arange(len(self.levels))).astype(float)
+
+
+@dataclass(frozen=True)
+class SmoothColumns:
+    functions: bases.Functions
+    mixture: np.ndarray
+    limits: tuple[float, float] | None  # None for a cycle with a period.
+    level: str | None  # Of the factor that the smooth is by.
+
+    def at(self, call: SmoothCall, new: pd.DataFrame) -> np.ndarray:
+        places = evaluate(call.expression, new).to_numpy(dtype=float)
+        weights, inside = _multiplier(call, self.level, new), np.isfinite(places)
+        if self.limits:
+            inside = (places >= self.limits[0]) & (places <= self.limits[1])
+        values = np.full((len(new), self.mixture.shape[1]), np.nan)
+        values[inside] = self.functions(places[inside]) @ self.mixture
+        return np.where(weights[:, None] == 0, 0, values * weights[:, None])
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     name: str
     call: SmoothCall
-    at: Callable[[pd.DataFrame], np.ndarray]  # NaN outside the sampled range.
+    columns: RandomColumns | SmoothColumns
     orders: np.ndarray  # Of each column: 0 is a level, 1 a slope, 2 the first bend, and so on.
     wiggliness: np.ndarray  # Of the last columns, which are the penalised ones.
     variables: list[str]
     is_difference: bool = False
+
+    def at(self, new: pd.DataFrame) -> np.ndarray:
+        """NaN outside the sampled range."""
+        return self.columns.at(self.call, new)
 
     @property
     def is_random(self) -> bool:
@@ -52,15 +81,12 @@ def _random_term(call: SmoothCall, frame: pd.DataFrame) -> Term:
             f"s({call.expression}, bs='re') needs 2 to {MOST_COLUMNS} levels, not {len(levels)}."
         )
 
-    def at(new: pd.DataFrame) -> np.ndarray:
-        codes = labels(evaluate(call.expression, new)).set_categories(levels).codes
-        return (codes[:, None] == np.arange(len(levels))).astype(float)
-
     name, variables = (
         f"s({call.expression})".replace("`", ""),
         variables_of([as_term(call.expression)]),
     )
-    return Term(name, call, at, np.zeros(len(levels)), np.ones(len(levels)), variables)
+    columns = RandomColumns(list(levels))
+    return Term(name, call, columns, np.zeros(len(levels)), np.ones(len(levels)), variables)
 
 
 def _smooth_terms(
@@ -75,40 +101,40 @@ def _smooth_terms(
     mixture, wiggliness = diagonalise(raw.at(x), x, np.ones(len(x)), raw.penalty, raw.n_free)
     variables = variables_of(map(as_term, filter(None, (call.expression, call.by))))
 
-    def term(suffix: str, multiplier: Callable[[pd.DataFrame], np.ndarray], first: int) -> Term:
-        seen = x[multiplier(frame) != 0]
-        rounding = 1e-6 * np.ptp(x)
-        low, high = (
-            (-np.inf, np.inf) if call.period else (seen.min() - rounding, seen.max() + rounding)
-        )
-
-        def at(new: pd.DataFrame) -> np.ndarray:
-            places, weights = evaluate(call.expression, new).to_numpy(dtype=float), multiplier(new)
-            inside = (places >= low) & (places <= high)
-            values = raw.at(np.where(inside, places, x[0])) @ mixture[:, first:]
-            return values * np.where(inside | (weights == 0), weights, np.nan)[:, None]
-
+    def term(suffix: str, level: str | None, first: int) -> Term:
+        seen, rounding = x[_multiplier(call, level, frame) != 0], 1e-6 * np.ptp(x)
+        limits = None if call.period else (seen.min() - rounding, seen.max() + rounding)
+        columns = SmoothColumns(raw.at, mixture[:, first:], limits, level)
         orders = np.arange(first, mixture.shape[1])
         # A cycle's first sine and cosine are equally smooth, as is each later pair.
         orders = (orders + 1) // 2 * 2 - 1 + (orders == 0) if call.bs == "cc" else orders
         return Term(
-            name + suffix, call, at, orders, wiggliness, variables, bool(suffix) and has_reference
+            name + suffix,
+            call,
+            columns,
+            orders,
+            wiggliness,
+            variables,
+            bool(suffix) and has_reference,
         )
 
     # Without its constant, a smooth sums to zero over the samples.
     if (by := call.by) is None:
-        return [term("", lambda new: np.ones(len(new)), 1)]
+        return [term("", None, 1)]
     label, values = ":" + by.replace("`", ""), evaluate(by, frame)
     if values.dtype != "category":
         if np.ptp(values) == 0:
             raise ValueError(f"In {name}, by={by} is constant.")
-        return [term(label, lambda new: evaluate(by, new).to_numpy(dtype=float), 0)]
-
-    def indicator(level: str) -> Callable[[pd.DataFrame], np.ndarray]:
-        return lambda new: (evaluate(by, new) == level).to_numpy(dtype=float)
-
+        return [term(label, None, 0)]
     levels = values.cat.categories[1:] if has_reference else values.cat.categories
-    return [term(label + level, indicator(level), 1) for level in levels]
+    return [term(label + level, level, 1) for level in levels]
+
+
+def _multiplier(call: SmoothCall, level: str | None, new: pd.DataFrame) -> np.ndarray:
+    if call.by is None:
+        return np.ones(len(new))
+    values = evaluate(call.by, new)
+    return (values if level is None else values == level).to_numpy(dtype=float)
 
 
 def _raw_basis(

@@ -4,14 +4,17 @@ Every array has genes on its last axis, because the core works on several genes 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._native import core
-from ..data.blocks import Scheduler
+from ..data.blocks import Scheduler, slices
+from ..data.gather import Arrays, gather_blocks
+from ..data.matrix import Matrix
+from ..data.tiles import GeneBlock
 from ..stats.trends import Trend
 
 # A block's arrays stay in cache. A power of two would map their rows to the same cache lines.
@@ -102,21 +105,49 @@ class Glm:
 
 
 @dataclass(frozen=True)
-class Runner:
+class Counts:
+    """Some increasing genes of a matrix, which may be on disk or on a cluster."""
+
     scheduler: Scheduler
-    n_samples: int
+    matrix: Matrix
+    genes: np.ndarray
 
-    def __call__(self, work: Callable[..., Any], *arrays: Any, label: str | None = None) -> Any:
-        """`work` takes a block of each array, and returns an array or a tuple of them."""
-        most = max(_VALUES_PER_BLOCK // self.n_samples, 24)
-        blocks = self.scheduler.split(arrays[0].shape[-1], most) or [slice(0, 0)]
-        parts = [
-            part for _, part in self.scheduler.map(partial(_on_block, work, arrays), blocks, label)
-        ]
-        if isinstance(parts[0], tuple):
-            return tuple(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-        return np.concatenate(parts, axis=-1)
+    def choose(self, chosen: np.ndarray) -> "Counts":
+        return replace(self, genes=self.genes[chosen])
+
+    def run(self, work: Callable[..., Any], *arrays: np.ndarray, label: str | None = None) -> Any:
+        """`work` takes a block's values, samples by genes, and its part of each array. It returns
+        an array or a tuple of them.
+        """
+        on_block, size = partial(_on_block, work, self.genes, arrays), _size(self.matrix.n_cells)
+        joined = gather_blocks(
+            self.scheduler, self.matrix, self.genes, 1, on_block, label, size=size
+        )
+        results = [np.ascontiguousarray(joined[name].T) for name in sorted(joined)]
+        return results[0] if len(results) == 1 else tuple(results)
 
 
-def _on_block(work: Callable[..., Any], arrays: tuple[Any, ...], block: slice) -> Any:
-    return work(*(array[..., block] for array in arrays))
+def on_estimates(
+    scheduler: Scheduler, n_samples: int, work: Callable[..., np.ndarray], *arrays: np.ndarray
+) -> np.ndarray:
+    """The same for work that needs no counts."""
+    blocks = slices(arrays[0].shape[-1], _size(n_samples)) or [slice(0, 0)]
+    parts = scheduler.map(lambda block: work(*(each[..., block] for each in arrays)), blocks)
+    return np.concatenate([part for _, part in parts], axis=-1)
+
+
+def _size(n_samples: int) -> int:
+    return max(_VALUES_PER_BLOCK // n_samples, 24)
+
+
+def _on_block(
+    work: Callable[..., Any], genes: np.ndarray, arrays: tuple[np.ndarray, ...], block: GeneBlock
+) -> Arrays:
+    places, values = genes.searchsorted(block.genes), block.tiles[0].values
+    # Indexing would turn the rows into columns, and the core wants them as they are.
+    by_sample = isinstance(values, np.ndarray) and values.flags.c_contiguous
+    values = values.take(block.columns, axis=1) if by_sample else block.dense()
+    parts = [each.take(places, axis=-1) for each in arrays]
+    results = work(np.ascontiguousarray(values, float), *parts)
+    results = results if isinstance(results, tuple) else (results,)
+    return {f"result_{position}": each.T for position, each in enumerate(results)}

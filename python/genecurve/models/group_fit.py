@@ -1,6 +1,6 @@
 """A fit of groups, and the questions that it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Literal
 
@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, find_genes
-from ..data.gene_columns import GeneColumns
 from ..design.groups import GroupDesign, Hypothesis
 from ..messages import check_choice, check_fraction, check_threshold
 from ..stats.bands import critical_values
@@ -17,7 +16,7 @@ from ..stats.effect_prior import shrink_effects
 from ..stats.independent_filter import worth_testing
 from ..stats.results import LINEAR, LOG2, benjamini_hochberg, long_table, result_table
 from ..stats.tails import log_f_tail, log_threshold_tail
-from .group_engine import Glm, Runner
+from .group_engine import Counts, Glm, on_estimates
 from .group_estimates import GroupEstimates, Precision
 from .result import Result
 
@@ -187,7 +186,7 @@ class GroupFit(Result):
         stat, log_p = np.where(estimates.outliers[0] > 0, np.nan, [stat, log_p])
         columns = {name: self._spread(values) for name, values in effects.items()}
         columns["mean"] = self.genes["mean"].to_numpy()
-        columns["comparison"] = np.full(len(self.genes), None)
+        columns["comparison"] = np.empty(len(self.genes), object)
         columns["comparison"][self._fitted] = self._row_names(hypothesis)[strongest]
         df = np.full(len(self.genes), float(size))
         table = result_table(
@@ -256,9 +255,8 @@ class GroupFit(Result):
     def _models_counts(self) -> bool:
         return self._precision.root_sd is None
 
-    @property
-    def _run(self) -> Runner:
-        return Runner(self._scheduler, len(self.offset))
+    def _run(self, work: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+        return on_estimates(self._scheduler, len(self.offset), work, *arrays)
 
     def _spread(self, values: np.ndarray, n_genes: int | None = None) -> np.ndarray:
         """With NaN for the genes that were not fitted."""
@@ -321,13 +319,14 @@ class GroupFit(Result):
         ratio = self._run(
             partial(glm.divergence, null_model), estimates.plain, estimates.dispersion
         )
-        if data is not None:
-            # A gene whose outliers were replaced was not fitted to the counts as given.
-            intact = np.flatnonzero(estimates.outliers[1] == 0)
-            matrix = self.with_data(data).dataset.matrix
-            counts = GeneColumns.of(matrix, self._positions[self._fitted[intact]])
+        # A gene whose outliers were replaced was not fitted to the counts as given.
+        intact = np.flatnonzero(estimates.outliers[1] == 0)
+        if data is not None and len(intact):
+            positions = self._positions[self._fitted]
+            intact = intact[np.argsort(positions[intact])]
+            counts = Counts(self._scheduler, self.with_data(data).dataset.matrix, positions[intact])
             work = partial(glm.likelihood_ratio, null_model)
-            ratio[intact] = self._run(work, counts, estimates.dispersion[intact])
+            ratio[intact] = counts.run(work, estimates.dispersion[intact])
         return ratio
 
     def _root_to_threshold(

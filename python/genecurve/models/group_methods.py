@@ -1,13 +1,13 @@
 """The three ways to fit groups. Each learns from all the genes that pass the filter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import fdtri
 
-from ..data.gene_columns import GeneColumns
 from ..stats import outliers
 from ..stats.dispersion import (
     LOG_GRID,
@@ -20,7 +20,7 @@ from ..stats.dispersion import (
 from ..stats.robust_prior import robust_prior
 from ..stats.shrinkage import VariancePrior, plain_prior
 from ..stats.trends import Trend
-from .group_engine import POISSON, Glm, Runner
+from .group_engine import POISSON, Counts, Glm
 from .group_estimates import GroupEstimates, Precision
 
 # Each keeps the fold change of an all-zero group finite, as edgeR and DESeq2 do.
@@ -34,11 +34,10 @@ _VOOM_SPAN = 0.5
 class GroupProblem:
     glm: Glm
     nulls: list[Glm]
-    values: GeneColumns
+    counts: Counts
     means: np.ndarray  # Of each gene, at the typical depth.
     family: str
     shrink: bool
-    run: Runner
 
     @property
     def residual_df(self) -> int:
@@ -51,11 +50,11 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
     constant = Glm.of(np.ones((len(glm.offset), 1)), glm.offset)
     typical = np.full(len(problem.means), _TYPICAL_DISPERSION)
     level = partial(constant.finite_coefficients, prior_count=_ABUNDANCE_PRIOR_COUNT)
-    abundance = problem.run(level, problem.values, typical)[0]
+    abundance = problem.counts.run(level, typical)[0]
     dispersion = _trended_dispersion(problem, abundance)
     work = partial(_fit_with_nulls, glm, problem.nulls, _PRIOR_COUNT, 0)
-    coefficients, plain, converged, deviance, df, ratios = problem.run(
-        work, problem.values, dispersion, label="Fitting"
+    coefficients, plain, converged, deviance, df, ratios = problem.counts.run(
+        work, dispersion, label="Fitting"
     )
     own = deviance / np.maximum(df, 1)
     prior = VariancePrior(np.ones(len(df)), 1.0 * (df == 0))
@@ -83,16 +82,14 @@ def _trended_dispersion(problem: GroupProblem, abundance: np.ndarray) -> np.ndar
     if problem.family == "poisson":
         return np.full(n_genes, POISSON)
     if not problem.shrink:
-        profile = problem.run(partial(problem.glm.profile, log_grid=LOG_GRID), problem.values)
+        profile = problem.counts.run(partial(problem.glm.profile, log_grid=LOG_GRID))
         return np.exp(peaks(profile, LOG_GRID))
     order, span = np.argsort(abundance), min(0.25 + 0.75 * (50 / n_genes) ** 0.5, 1)
 
     def trend(most: int, grid: np.ndarray) -> Trend:
         size = min(most, n_genes)
-        genes = order[((np.arange(size) + 0.5) * n_genes / size).astype(int)]
-        profile = problem.run(
-            partial(problem.glm.profile, log_grid=grid), problem.values.choose(genes)
-        )
+        genes = np.sort(order[((np.arange(size) + 0.5) * n_genes / size).astype(int)])
+        profile = problem.counts.choose(genes).run(partial(problem.glm.profile, log_grid=grid))
         return pooled_trend(profile, grid, abundance[genes], span)
 
     # A pilot finds the part of the grid that matters.
@@ -133,24 +130,24 @@ def _moderated(
 
 def wald(problem: GroupProblem, handle_outliers: bool) -> tuple[GroupEstimates, Precision]:
     """Love, Huber and Anders (2014): each gene's dispersion, shrunk toward a trend."""
-    glm, run = problem.glm, problem.run
+    glm, run = problem.glm, problem.counts.run
     evidence, weigh = (), partial(_dispersion_evidence, glm)
     if problem.family == "nb":
-        evidence = run(weigh, problem.values, label="Dispersions")
+        evidence = run(weigh, label="Dispersions")
     dispersions = _wald_dispersions(problem, evidence)
     fit = partial(_fit_with_nulls, glm, problem.nulls, 0, _LEAST_MEAN)
-    fitted, final = run(fit, problem.values, dispersions.final, label="Fitting"), dispersions.final
+    fitted, final = run(fit, dispersions.final, label="Fitting"), dispersions.final
     tally, replicates = np.zeros((2, len(final))), np.bincount(glm.row_of_sample)[glm.row_of_sample]
     if handle_outliers and replicates.max() >= outliers.FEWEST_TO_FLAG:
-        found = run(partial(_outlying, glm), problem.values, fitted[0], final)
+        found = run(partial(_outlying, glm), fitted[0], final)
         replaced = found & (replicates >= outliers.FEWEST_TO_REPLACE)[:, None]
         tally = np.array([(found & ~replaced).sum(axis=0), replaced.sum(axis=0)], dtype=float)
         if len(genes := np.flatnonzero(tally[1])):
-            counts = run(partial(_replaced, glm), problem.values.choose(genes), replaced[:, genes])
+            again, masks = problem.counts.choose(genes).run, replaced[:, genes]
             if evidence:
-                _overwrite(evidence, genes, run(weigh, counts))
+                _overwrite(evidence, genes, again(partial(_on_replaced, weigh, glm), masks))
                 final[genes] = _wald_dispersions(problem, evidence).final[genes]
-            _overwrite(fitted, genes, run(fit, counts, final[genes]))
+            _overwrite(fitted, genes, again(partial(_on_replaced, fit, glm), masks, final[genes]))
     coefficients, plain, converged, _, _, ratios = fitted
     estimates = GroupEstimates.of(
         coefficients=coefficients,
@@ -223,10 +220,13 @@ def _outlying(glm: Glm, counts: np.ndarray, beta: np.ndarray, dispersion: np.nda
     return found
 
 
-def _replaced(glm: Glm, counts: np.ndarray, outlying: np.ndarray) -> np.ndarray:
+def _on_replaced(
+    work: Callable[..., Any], glm: Glm, counts: np.ndarray, outlying: np.ndarray, *rest: np.ndarray
+) -> Any:
     """Outliers become the trimmed mean over all samples, which favours the null."""
     sizes = np.exp(glm.offset)[:, None]
-    return np.where(outlying, np.floor(outliers.trimmed_mean(counts / sizes, 0.2) * sizes), counts)
+    typical = np.floor(outliers.trimmed_mean(counts / sizes, 0.2) * sizes)
+    return work(np.where(outlying, typical, counts), *rest)
 
 
 def linear(problem: GroupProblem, robust: bool) -> tuple[GroupEstimates, Precision]:
@@ -234,13 +234,13 @@ def linear(problem: GroupProblem, robust: bool) -> tuple[GroupEstimates, Precisi
     their variance (Law et al. 2014).
     """
     glm, counts, df = problem.glm, problem.family != "gaussian", problem.residual_df
-    plain, squares, level = problem.run(partial(_unweighted, glm, counts), problem.values)
+    plain, squares, level = problem.counts.run(partial(_unweighted, glm, counts))
     coefficients, root_sd = plain, Trend.flat(1)
     if counts and len(level) > 2:
         root_sd = Trend.lowess(level, (squares / df) ** 0.25, _VOOM_SPAN)
         root_sd = replace(root_sd, values=np.maximum(root_sd.values, 1e-2))
         work = partial(_weighted, glm, root_sd)
-        coefficients, squares = problem.run(work, problem.values, plain, label="Fitting")
+        coefficients, squares = problem.counts.run(work, plain, label="Fitting")
     own, dfs = squares / df, np.full(len(squares), float(df))
     prior = VariancePrior(own, 0.0)
     if problem.shrink and np.median(own) > 0:

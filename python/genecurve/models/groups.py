@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, as_dataset, find_genes
-from ..data.gene_columns import GeneColumns
 from ..data.offsets import bulk_offset, formula_offset
 from ..data.single_cells import refuse_single_cells
 from ..design.formula import ParsedFormula, evaluate, parse_formula, read_variables, variables_of
@@ -17,15 +17,19 @@ from ..design.groups import GroupDesign
 from ..messages import check_choice
 from ..stats.shrinkage import FEWEST_GENES
 from . import group_methods
-from .group_engine import Glm, Runner
+from .group_engine import Counts, Glm
 from .group_fit import GroupFit
 from .group_methods import GroupProblem
-from .group_split import fit_each
+from .group_split import SplitGroupFit, fit_each
 from .result import remembers_settings
 
 METHODS = ("ql", "wald", "voom")
 # Each standard null costs a fit, so a long list of covariates does not get one apiece.
 _MOST_NULLS = 6
+_STATUSES = np.array(
+    ["ok", "outlier", "not converged", "constant", "low counts", "all zero"], object
+)
+_OK, _OUTLIER, _NOT_CONVERGED, _CONSTANT, _LOW, _ALL_ZERO = range(len(_STATUSES))
 _LEAST_TOTAL, _LARGE_GROUP = 10, 10
 
 
@@ -47,6 +51,9 @@ def fit_groups(
     dispersion: Literal["shrunk", "gene"] = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Any:
     """Fit one linear model to every gene, with the sample as the unit.
 
@@ -81,8 +88,9 @@ def fit_groups(
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     if not 0 <= min_count < np.inf:
         raise ValueError(f"min_count must be 0 or more, not {min_count!r}.")
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset, parsed = as_dataset(data, obs, layer, scheduler), parse_formula(formula)
+    dataset.matrix.stage()
     chosen, resolved = find_genes(dataset.genes, genes), dataset.choose_family(family)
     if method == "wald" and resolved == "gaussian":
         raise ValueError("method='wald' needs counts. For transformed values use method='voom'.")
@@ -101,9 +109,14 @@ def fit_groups(
         chosen,
         scheduler,
     )
+    fit: GroupFit | SplitGroupFit
     if split_by is None:
-        return options.fit(dataset, frame, offset)
-    return fit_each(options.fit, dataset, frame, offset, split_by, scheduler)
+        fit = options.fit(dataset, frame, offset)
+    else:
+        fit = fit_each(options.fit, dataset, frame, offset, split_by, scheduler)
+    scheduler.finish()
+    dataset.matrix.release()
+    return fit
 
 
 @dataclass(frozen=True)
@@ -124,10 +137,9 @@ class _Options:
         notes, counts = design.doubts(), self.family != "gaussian"
         auto = "library" if self.cells else "ratio" if self.method == "wald" else "tmm"
         depth = bulk_offset(dataset, offset, self.family, notes, auto)
-        run = Runner(self.scheduler, len(frame))
-        values = GeneColumns.of(dataset.matrix, np.arange(len(dataset.genes)))
-        status, means = self._screen(dataset, design, depth, values, run)
-        kept = np.flatnonzero(status == "ok")
+        values = Counts(self.scheduler, dataset.matrix, np.arange(len(dataset.genes)))
+        status, means = self._screen(dataset, design, depth, values)
+        kept = np.flatnonzero(status == _OK)
         shrink = self.shrink and len(kept) >= FEWEST_GENES
         if self.shrink and not shrink:
             notes.append(f"With fewer than {FEWEST_GENES} genes, each has only its own variance.")
@@ -146,7 +158,6 @@ class _Options:
             means[kept],
             self.family,
             shrink,
-            run,
         )
         if linear:
             estimates, precision = group_methods.linear(problem, robust=self.method == "ql")
@@ -155,16 +166,20 @@ class _Options:
         else:
             estimates, precision = group_methods.wald(problem, self.outliers)
 
-        status[kept[estimates.outliers[0] > 0]] = "outlier"
-        status[kept[estimates.converged == 0]] = "not converged"
-        status[kept[estimates.scale <= 0]] = "constant"
+        status[kept[estimates.outliers[0] > 0]] = _OUTLIER
+        status[kept[estimates.converged == 0]] = _NOT_CONVERGED
+        status[kept[estimates.scale <= 0]] = _CONSTANT
         if replaced := np.count_nonzero(estimates.outliers[1]):
             notes.append(f"Outlying counts were replaced in {replaced} genes; see n_replaced.")
         table = pd.DataFrame(
-            {"status": status, "n_detected": dataset.matrix.survey.gene_detections, "mean": means},
+            {
+                "status": _STATUSES[status],
+                "n_detected": dataset.matrix.survey.gene_detections,
+                "mean": means,
+            },
             dataset.genes,
         ).iloc[self.genes]
-        fitted = np.flatnonzero(table["status"].isin(["ok", "outlier"]))
+        fitted = np.flatnonzero(status[self.genes] <= _OUTLIER)
         estimates = estimates.choose(np.searchsorted(kept, self.genes[fitted]))
         return GroupFit(
             self.method,
@@ -182,31 +197,26 @@ class _Options:
         )
 
     def _screen(
-        self,
-        dataset: Dataset,
-        design: GroupDesign,
-        depth: np.ndarray,
-        values: GeneColumns,
-        run: Runner,
+        self, dataset: Dataset, design: GroupDesign, depth: np.ndarray, values: Counts
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each gene's status before fitting, and its mean at the typical depth."""
         survey = dataset.matrix.survey
-        status = np.full(len(dataset.genes), "ok", dtype=object)
+        status = np.full(len(dataset.genes), _OK)
         if self.family == "gaussian":
             means = survey.gene_totals / len(depth)
-            status[run(partial(np.ptp, axis=0), values) <= 1e-13 * np.abs(means)] = "constant"
+            status[values.run(partial(np.ptp, axis=0)) <= 1e-13 * np.abs(means)] = _CONSTANT
         else:
             # Chen, Lun and Smyth (2016). One over the top leverage is the smallest group's size.
             needed = 1 / (np.linalg.qr(design.x).Q ** 2).sum(axis=1).max()
             needed = 0 if self.cells else min(needed, _LARGE_GROUP + 0.7 * (needed - _LARGE_GROUP))
-            means, expressed = run(partial(_expression, depth, self.min_count), values)
+            means, expressed = values.run(partial(_expression, depth, self.min_count))
             # A gene that is high in a few samples is odd, but it is not lowly expressed.
             low = (expressed < needed - 1e-9) & (
                 survey.gene_totals < 10 * self.min_count * len(depth)
             )
-            status[low | (survey.gene_totals < _LEAST_TOTAL * (self.min_count > 0))] = "low counts"
-        status[survey.gene_detections == 0] = "all zero"
-        if not (status == "ok").any():
+            status[low | (survey.gene_totals < _LEAST_TOTAL * (self.min_count > 0))] = _LOW
+        status[survey.gene_detections == 0] = _ALL_ZERO
+        if not (status == _OK).any():
             raise ValueError(
                 "No gene can be fitted: each is constant or has too few counts. "
                 "min_count=0 turns the filter off."

@@ -39,8 +39,10 @@ def pooled_trend(
     profile: np.ndarray, grid: np.ndarray, abundance: np.ndarray, span: float
 ) -> Trend:
     """The log dispersion that is likeliest for genes of similar abundance together (McCarthy, Chen
-    and Smyth 2012). `abundance` must be sorted.
+    and Smyth 2012).
     """
+    order = np.argsort(abundance)
+    abundance, profile = abundance[order], profile.take(order, axis=1)
     starts = np.unique(np.linspace(0, len(abundance), _BINS, endpoint=False).astype(int))
     sizes = np.diff(starts, append=len(abundance))
     centres = np.add.reduceat(abundance, starts) / sizes
