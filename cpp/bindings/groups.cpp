@@ -8,7 +8,7 @@ using namespace genecurve::glm;
 
 void bind_groups(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> unlocked;
-  py::class_<Samples>(module, "Samples", py::module_local())
+  py::class_<Samples>(module, "GlmSamples", py::module_local())
       .def(py::init<const Matrix&, const Indices&, const Vector&>());
 
   module.def(

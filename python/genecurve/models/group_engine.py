@@ -101,7 +101,7 @@ class Glm:
         return core.contrast_variances(self._native(), weights, contrasts)
 
     def _native(self) -> Any:
-        return core.Samples(self.rows, self.row_of_sample, self.offset)
+        return core.GlmSamples(self.rows, self.row_of_sample, self.offset)
 
 
 @dataclass(frozen=True)

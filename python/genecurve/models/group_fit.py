@@ -128,7 +128,7 @@ class GroupFit(Result):
         statistic
             "auto" is the likelihood ratio for "ql", and for a term or reduced formula under "wald".
         independent_filtering
-            For "wald", the FDR at which to choose a lowest mean for `padj`. None corrects all genes.
+            For "wald", the FDR at which to choose a lowest mean for `padj`, or None.
         data
             The counts, to refit a null other than a term's. Without them, its likelihood ratio
             comes from the fitted means, which is nearly the same.
