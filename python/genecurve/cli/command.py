@@ -2,36 +2,63 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .folder import Folder
-from .options import Counts, Force, Genes, Jobs, Layer, Obs, Out
+from .options import (
+    Checkpoint,
+    Cluster,
+    Counts,
+    Force,
+    Genes,
+    GenesIn,
+    Jobs,
+    Layer,
+    Memory,
+    Obs,
+    Out,
+    Subset,
+)
 from .results import Results
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
-    """Each field is an option of every command."""
+    """Each argument is an option of every command."""
 
     counts: Counts
-    out: Out
     obs: Obs = None
+    out: Out = field(kw_only=True)
     layer: Layer = None
     genes: Genes = None
+    subset: Subset = False
+    genes_in: GenesIn = "auto"
     n_jobs: Jobs = None
+    memory: Memory = None
+    checkpoint: Checkpoint = None
+    scheduler: Cluster = None
     force: Force = False
+
+    def __post_init__(self) -> None:
+        self.client: Any = None
+        self.notes: list[str] = []
 
     def read(self) -> Any:
         from .. import read
 
-        return read(self.counts, self.obs)
+        layout: dict[str, Any] = {"subset": self.subset, "genes_in": self.genes_in}
+        data = read(self.counts, self.obs, **layout)
+        self.notes.extend(data.uns.get("genecurve_read", []))
+        return data
 
     @property
     def options(self) -> dict[str, Any]:
         """The keywords that every model takes."""
-        return {"layer": self.layer, "genes": self.genes, "n_jobs": self.n_jobs}
+        names = "layer", "genes", "n_jobs", "memory", "checkpoint", "client"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
 def command(analyse: Callable[..., Results]) -> Callable[..., None]:
@@ -43,9 +70,16 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
         run = Run(**{name: options.pop(name) for name in shared})
         inputs: list[Path] = [path for path in (run.counts, run.obs) if path]
         folder = Folder(run.out, run.force, inputs)
-        print(analyse(run, **options).write(folder))
+        with ExitStack() as stack:
+            if run.scheduler:
+                from ..data.cluster import connect
 
-    counts, out, obs, *last = shared.values()
+                run.client = stack.enter_context(connect(run.scheduler))
+            results = analyse(run, **options)
+            results.notes[:0] = run.notes
+            print(results.write(folder))
+
+    counts, obs, *last, out = shared.values()
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (counts, obs, out, *own, *last)]
     execute.__dict__["__signature__"] = inspect.Signature(parameters)
     execute.__annotations__ = {each.name: each.annotation for each in parameters}

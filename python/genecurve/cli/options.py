@@ -7,8 +7,17 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 Names = list[str] | None
-Counts = Annotated[Path, Argument(help="An .h5ad file, or a CSV or TSV table with genes in rows.")]
+Counts = Annotated[
+    Path,
+    Argument(
+        metavar="COUNTS",
+        help="An .h5ad file, a zarr store, a 10x folder or .h5, Matrix Market, or a CSV, TSV or "
+        "xlsx table (book.xlsx#Sheet).",
+    ),
+]
 Obs = Annotated[Path | None, Option(help="A table with a row per cell or sample, ids first.")]
+Subset = Annotated[bool, Option("--subset", help="Leave out observations that --obs lacks.")]
+GenesIn = Annotated[str, Option(help="Where a table has its genes: auto, rows or columns.")]
 Covariates = Annotated[str | None, Option(help="A formula, such as '~ batch'.")]
 Genes = Annotated[Names, Option(help="The genes to fit. Default: all.")]
 Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use.")]
@@ -19,6 +28,9 @@ Threshold = Annotated[float, Option(help="Test for differences beyond this.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Force = Annotated[bool, Option("--force", help="Replace results already in that folder.")]
 Jobs = Annotated[int | None, Option(help="Threads. Default: all cores.")]
+Memory = Annotated[str | None, Option(help="The most memory for counts, such as 2GB.")]
+Checkpoint = Annotated[Path | None, Option(help="A folder from which a killed run can resume.")]
+Cluster = Annotated[str | None, Option(help="A Dask scheduler's address, or its .json file.")]
 
 
 def spread_lists(arguments: list[str], list_options: set[str]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .folder import SUMMARY, Folder
+from .folder import FIT, REPORT, SUMMARY, Folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,11 +36,13 @@ class Results:
 
     def write(self, folder: Folder) -> str:
         """Returns a summary in words."""
+        from ..report import view_of, write_report
+        from ..report.page import ALPHA
         from .tables import write_table
 
         counts = [
-            f"{name}: {(table['padj'] < 0.05).sum()} genes with padj < 0.05"
-            for name, table in self.tests.items()
+            f"{name}: {(table['padj'] < ALPHA).sum()} genes with padj < {ALPHA}"
+            for name, table in view_of(self.fit).per_gene(self.tests).items()
         ]
         summary = "\n".join([repr(self.fit), *counts, *self.notes])
         tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
@@ -49,6 +51,8 @@ class Results:
                 write_table(table, staged / f"{stem}.tsv")
             for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
                 _write_figure(draw, staged / f"{stem}.png")
+            self.fit.save(staged / FIT)
+            write_report(self.fit, staged / REPORT, self.tests, self.notes)
             (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
         return f"{summary}\nResults are in {folder.path}"
 

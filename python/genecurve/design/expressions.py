@@ -39,7 +39,8 @@ def check_expression(text: str) -> None:
 def columns_in(text: str) -> set[str]:
     """formulaic's own list misses those inside scale(), poly() and the like."""
     aliases: dict[str, str] = {}
-    names, not_columns = set(), set()
+    names: set[str] = set()
+    not_columns: set[ast.AST] = set()
     for node in ast.walk(_parse(text, aliases)):
         if isinstance(node, ast.Call):
             not_columns.add(node.func)

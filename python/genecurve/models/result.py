@@ -1,8 +1,9 @@
 """What the result of every model can do."""
 
 import inspect
-from collections.abc import Callable
-from functools import wraps
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property, wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -27,13 +28,51 @@ class Result:
     """
 
     genes: pd.DataFrame
-    settings: dict[str, Any]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, without its counts, for `gc.load`. It appears whole or not at all."""
+        from ..saving import save
+
+        save(self, path)
+
+    def report(
+        self,
+        path: str | os.PathLike[str] = "report.html",
+        tests: Mapping[str, pd.DataFrame] | None = None,
+        *,
+        data: Any = None,
+    ) -> None:
+        """Write one offline page with the design, the gene table, every curve and the methods.
+
+        `tests` are results of this fit by name, in place of the model's standard ones. A loaded
+        fit's page shows the observations only if it is given `data`.
+        """
+        from ..report import write_report
+
+        write_report(self.with_data(data), path, tests)
+
+    def next_steps(self) -> list[str]:
+        """What a summary suggests calling."""
+        tests = [name for name in dir(self) if name.split("_")[0] in ("test", "summary")]
+        others = [name for name in ("predict", "report", "save") if hasattr(self, name)]
+        return [".genes", *(f".{name}()" for name in (*tests, *others))]
+
+    def _repr_html_(self) -> str:
+        from ..report import notebook_summary
+
+        return notebook_summary(self)
 
     def with_data(self, data: Any) -> Self:
         """This fit with its counts, which a loaded fit lacks. For None, the fit as it is."""
         if data is None:
             return self
-        raise NotImplementedError
+        from ..saving import with_data
+
+        return with_data(self, data)
 
 
 Options = ParamSpec("Options")

@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgb
 
 from ..data.dataset import find_genes
 from ..design.curves import Curve
+from ..design.placement import place_cells
 from ..models.fit import Fit
 from ..models.lineage_fit import LineageFit
 
@@ -102,18 +103,10 @@ def cells_on_curves(
     fit: LineageFit, curves: list[Curve]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A sample of cells, each on one curve drawn by its weights: positions, times and colours."""
-    cells = np.concatenate([curve.cells for curve in curves])
-    weights = np.concatenate([curve.weights for curve in curves])
-    order = np.argsort(np.random.default_rng(0).exponential(size=len(cells)) / weights)
-    rows = order[np.unique(cells[order], return_index=True)[1]]
-    rows = rows[thinned(len(rows))]
+    cells, which, times = place_cells(curves)
+    rows = thinned(len(cells))
     palette = np.array([to_rgb(line_style(fit, curve)["color"]) for curve in curves])
-    which = np.repeat(np.arange(len(curves)), [len(curve.cells) for curve in curves])
-    return (
-        cells[rows],
-        np.concatenate([curve.times for curve in curves])[rows],
-        palette[which[rows]],
-    )
+    return cells[rows], times[rows], palette[which[rows]]
 
 
 def binned_means(

@@ -1,0 +1,168 @@
+"""The page: a view's words, and its numbers packed so that 20,000 genes open at once."""
+
+import base64
+import hashlib
+import platform
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from ..models.result import GIVEN
+from ..versions import version_of
+from .picture import draw
+from .view import View
+
+ALPHA = 0.05
+_SCRIPTS = ("data.js", "charts.js", "table.js", "page.js")
+_MOST_ROWS = 12
+_MEANINGS = {
+    "ok": "Fitted.",
+    "all zero": "No count in any observation that was used.",
+    "too few cells": "Counted in too few cells for a curve.",
+    "low counts": "Too few counts to be tested.",
+    "outlier": "One sample's count is far from the rest, so there is no p-value.",
+    "constant": "The same value in every observation.",
+    "not converged": "The fit did not settle, so its numbers are withheld.",
+}
+
+
+def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> str:
+    tests = view.per_gene(tests)
+    keys = {name: view.picture_key(name, table) for name, table in tests.items()}
+    distinct = list(dict.fromkeys(keys.values()))
+    drawn = [_picture(view, key) for key in distinct]
+    data = {
+        "alpha": ALPHA,
+        "genes": [str(gene) for gene in view.genes.index],
+        "tests": [
+            _test(view, name, table) | {"picture": distinct.index(keys[name])}
+            for name, table in tests.items()
+        ],
+        "pictures": [picture for picture, _ in drawn],
+    }
+    script = "\n".join(_asset(name) for name in _SCRIPTS)
+    return _template("page.html").render(
+        **_words(view, notes),
+        table=_cells(view.table()),
+        meanings=_MEANINGS,
+        methods=" ".join([*view.methods(), _closing()]),
+        settings=_settings(view.settings),
+        data=data,
+        shares=[shares for _, shares in drawn],
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def render_summary(view: View) -> str:
+    table = view.table()
+    return _template("summary.html").render(
+        **_words(view, ()),
+        table=_cells(table if table is None else table.head(_MOST_ROWS)),
+        hidden=0 if table is None else max(len(table) - _MOST_ROWS, 0),
+        kind=type(view.fit).__name__,
+        calls=view.fit.next_steps(),
+    )
+
+
+def _words(view: View, notes: Sequence[str]) -> dict[str, Any]:
+    return {
+        "title": view.title,
+        "design": view.design(),
+        "notes": [*view.notes(), *notes],
+        "statuses": view.statuses(),
+    }
+
+
+def _picture(view: View, key: Any) -> tuple[dict[str, Any], str]:
+    picture = view.picture(key)
+    shared, limits, shares = draw(picture, view.has_counts)
+    # With whole triples of bytes, one gene's part of the base64 text decodes by itself.
+    shares = np.pad(shares, ((0, 0), (0, -shares.shape[1] % 3)))
+    shared |= {"limits": _text(limits.astype("<f8")), "stride": shares.shape[1]}
+    genes = picture.fit.genes
+    shared["mean"] = _column("mean", genes["mean"]) if "mean" in genes else None
+    return shared, _text(shares)
+
+
+def _test(view: View, name: str, table: pd.DataFrame) -> dict[str, Any]:
+    with np.errstate(divide="ignore"):
+        log_p = table.get("log10_pvalue", np.log10(table["pvalue"]))
+        log_padj = np.log10(table["padj"])
+    effects = [own for own in view.effects if own in table and table[own].notna().any()]
+    return {
+        "name": name,
+        "question": view.question(name),
+        "effects": [_column(own, table[own]) for own in effects],
+        "pvalue": _column("p-value", log_p),
+        "padj": _column("padj", log_padj),
+        "status": _column("status", table.get("status", pd.Series("ok", table.index))),
+        "found": int((table["padj"] < ALPHA).sum()),
+        "histogram": np.histogram(table["pvalue"].dropna(), 20, (0, 1))[0].tolist(),
+    }
+
+
+def _column(name: str, column: pd.Series) -> dict[str, Any]:
+    """Numbers, or the codes of sorted labels, in single precision."""
+    levels = None
+    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+        codes, found = pd.factorize(column.astype("string"), sort=True)
+        column, levels = pd.Series(np.where(codes < 0, np.nan, codes)), list(found)
+    with np.errstate(over="ignore"):
+        values = column.to_numpy(dtype="<f4", na_value=np.nan)
+    return {"name": name.replace("_", " "), "values": _text(values), "levels": levels}
+
+
+def _text(values: np.ndarray) -> str:
+    return base64.b64encode(values.tobytes()).decode()
+
+
+def _cells(table: pd.DataFrame | None) -> list[list[str]]:
+    """The header, then the rows."""
+    if table is None:
+        return []
+
+    def shown(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    rows = [[shown(value) for value in row] for row in table.itertuples(index=False)]
+    return [[str(name).replace("_", " ") for name in table], *rows]
+
+
+def _settings(settings: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in settings.items() if value is not None}
+    return ", ".join(f"{name}={own if own == GIVEN else repr(own)}" for name, own in given.items())
+
+
+def _closing() -> str:
+    libraries = ", ".join(f"{name} {version_of(name)}" for name in ("NumPy", "SciPy", "pandas"))
+    return (
+        "P-values were adjusted across genes, within each test, by the method of Benjamini and "
+        f"Hochberg. The report was made with genecurve {version_of('genecurve')} "
+        f"(Python {platform.python_version()}, {libraries})."
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+@cache
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.get_template(name)

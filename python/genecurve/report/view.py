@@ -1,0 +1,149 @@
+"""What a model tells its report."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Mapping, Sized
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from ..messages import NothingToCompareError
+from ..models.result import GIVEN
+from .picture import Picture
+
+Tests = dict[str, Callable[[], pd.DataFrame]]
+_MOST_PAIRED = 6
+_MOST_NAMED = 8
+_FAMILIES = {
+    "nb": "Counts were modelled as negative binomial with a log link",
+    "poisson": "Counts were modelled as Poisson with a log link",
+    "gaussian": "Values were modelled as Gaussian, on the scale given",
+}
+_OFFSETS = {
+    "library": "the log library size",
+    "composition": "the log library size, corrected for composition",
+    "tmm": "the log library size with TMM's correction",
+    "ratio": "the log of the median of ratios",
+    "poscounts": "the log of the median of ratios over positive counts",
+    GIVEN: "supplied with the data",
+}
+
+
+class View(ABC):
+    title: ClassVar[str]
+    # By the name of a test: what it asks, and what its effect is.
+    questions: ClassVar[dict[str, str]] = {}
+    # The columns of a test that the gene table shows, beside its p-values.
+    effects: ClassVar[tuple[str, ...]] = ("log2_fold_change", "difference", "comparison")
+
+    def __init__(self, fit: Any, settings: dict[str, Any] | None = None) -> None:
+        """A fit that is part of another has that one's settings."""
+        self.fit = fit
+        self.settings = fit.settings if settings is None else settings
+
+    @abstractmethod
+    def design(self) -> list[str]:
+        """Sentences for a reader who did not run the fit."""
+
+    @abstractmethod
+    def methods(self) -> list[str]:
+        """Sentences for a paper."""
+
+    @abstractmethod
+    def tests(self) -> Tests:
+        """The model's standard tests. The first leads."""
+
+    @abstractmethod
+    def picture(self, key: Any) -> Picture: ...
+
+    def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
+        """Tests with the same key share a picture."""
+        return None
+
+    def table(self) -> pd.DataFrame | None:
+        """A few rows about the design."""
+        return None
+
+    def question(self, test: str) -> str:
+        return self.questions.get(test, "")
+
+    def notes(self) -> list[str]:
+        return self.fit.notes
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        return self.fit.genes
+
+    @property
+    def automatic_offset(self) -> str:
+        return "tmm"
+
+    @property
+    def has_counts(self) -> bool:
+        return self.fit.family != "gaussian"
+
+    def statuses(self) -> dict[str, int]:
+        return self.fit.genes["status"].value_counts().to_dict()
+
+    def run_tests(self, **options: Any) -> tuple[dict[str, pd.DataFrame], list[str]]:
+        """The tables, and a sentence for each test that this design cannot answer."""
+        tables, skipped = {}, []
+        for name, test in self.tests(**options).items():
+            try:
+                tables[name] = test()
+            except NothingToCompareError as reason:
+                skipped.append(f"{name}: not tested. {reason}")
+        return tables, skipped
+
+    def per_gene(self, tests: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """The tests with their rows in the order of the genes."""
+        genes, found = self.genes.index, {}
+        for name, table in tests.items():
+            if not isinstance(table, pd.DataFrame) or not {"pvalue", "padj"} <= set(table):
+                raise ValueError(f"The test {name!r} must be a table with pvalue and padj.")
+            if not table.index.equals(genes):
+                if table.index.has_duplicates or not genes.isin(table.index).all():
+                    raise ValueError(f"The test {name!r} must have one row for each gene.")
+                table = table.loc[genes]
+            found[str(name)] = table
+        return found
+
+    def values(self) -> str:
+        """The methods' sentence on the family, the dispersion and the offset."""
+        family = self.fit.family
+        sentence = _FAMILIES[family]
+        if family == "nb" and (dispersion := self.settings.get("dispersion")):
+            shared = (
+                "shrunk toward a trend across genes"
+                if dispersion == "shrunk"
+                else "estimated for each gene alone"
+            )
+            sentence += f", and dispersions were {shared}"
+        return f"{sentence}. {self.offset_sentence()}".strip()
+
+    def offset_sentence(self) -> str:
+        offset = self.settings.get("offset")
+        if offset == "auto":
+            lone = not self.has_counts or len(self.fit.dataset.genes) == 1
+            offset = None if lone else self.automatic_offset
+        if offset is None:
+            return "No offset was used." * self.has_counts
+        return f"The offset was {_OFFSETS.get(str(offset), f'given as {offset!r}')}."
+
+    def adjusted_for(self, terms: Collection[str]) -> list[str]:
+        return [f"The model adjusts for {in_words(list(dict.fromkeys(terms)))}."] * bool(terms)
+
+
+def in_words(names: Collection[Any]) -> str:
+    words = [str(name) for name in names]
+    if len(words) > _MOST_NAMED:
+        words = [*words[: _MOST_NAMED - 1], f"{len(words) - _MOST_NAMED + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def worth_pairing(names: Sized) -> bool:
+    """With two, the overall test is the only pair."""
+    return 2 < len(names) <= _MOST_PAIRED

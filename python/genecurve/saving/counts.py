@@ -1,0 +1,121 @@
+"""The counts that a saved fit leaves out, and finding them again in the user's data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import Dataset, as_dataset, is_anndata
+from ..data.matrix import Matrix
+from ..data.observations import Observations
+from ..models.result import NoCountsError
+
+
+@dataclass(frozen=True)
+class MissingMatrix:
+    """Stands in for a Matrix, and knows it again by its totals."""
+
+    n_cells: int
+    n_genes: int
+    cell_totals: np.ndarray
+    gene_totals: np.ndarray
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise NoCountsError(
+            "This needs the counts, which a saved fit does not hold. Pass them as data=, here or "
+            "to gc.load, with any offsets or weights per gene as layers."
+        )
+
+    def matches(self, matrix: Matrix) -> bool:
+        if (matrix.n_cells, matrix.n_genes) != (self.n_cells, self.n_genes):
+            return False
+        survey = matrix.survey
+        pairs = (survey.cell_totals, self.cell_totals), (survey.gene_totals, self.gene_totals)
+        # Values may have been through a text file or single precision since.
+        rounding = 0 if survey.whole else 1e-5 * max(survey.largest, -survey.smallest)
+        return all(
+            np.allclose(new, old, rtol=1e-6 * bool(rounding), atol=rounding * np.sqrt(summed))
+            for (new, old), summed in zip(pairs, (self.n_genes, self.n_cells), strict=True)
+        )
+
+
+@dataclass(frozen=True)
+class MissingDataset:
+    """The observations' ids are kept, but nothing else about them that the model did not use."""
+
+    genes: pd.Index
+    observations: pd.Index
+    matrix: Any
+
+    def dataset(self) -> Dataset:
+        return Dataset(
+            self.matrix, self.genes, Observations(pd.DataFrame(index=self.observations)), {}
+        )
+
+
+def without_counts(value: Any) -> Any:
+    if isinstance(value, Dataset):
+        return MissingDataset(value.genes, value.observations.obs.index, value.matrix)
+    if isinstance(value, Matrix):
+        survey = value.survey
+        return MissingMatrix(value.n_cells, value.n_genes, survey.cell_totals, survey.gene_totals)
+    return value
+
+
+class Source:
+    """The data that the user gives a loaded fit. It may be reordered, or hold more."""
+
+    def __init__(self, data: Any) -> None:
+        self._data, self._aligned = data, None
+
+    def dataset(self, saved: MissingDataset) -> Dataset:
+        self._aligned = _aligned(self._data, saved)
+        wanted = without_counts(saved.matrix)
+        for found in self._candidates():
+            if wanted.matches(found.matrix):
+                obs = found.observations.obs.set_axis(saved.observations)
+                observations = replace(found.observations, obs=obs)
+                return replace(found, genes=saved.genes, observations=observations)
+        raise ValueError(
+            f"data is not what was fitted: {wanted.n_cells} observations by {wanted.n_genes} "
+            "genes, with the same ids and values, in X or in a layer."
+        )
+
+    def layer(self, saved: MissingMatrix) -> Any:
+        """Offsets or weights per gene. If they are absent, only what uses them fails."""
+        matrices = (found.matrix for found in self._candidates())
+        return next(filter(saved.matches, matrices), saved)
+
+    def _candidates(self) -> Iterator[Dataset]:
+        data: Any = self._aligned
+        layers = [] if data is None else [None]
+        if is_anndata(data):
+            layers = [None] * (data.X is not None) + [name for name in data.layers if name]
+        return (as_dataset(data, None, layer, Scheduler.create(None)) for layer in layers)
+
+
+def _aligned(data: Any, saved: MissingDataset) -> Any:
+    if is_anndata(data):
+        rows, columns = (
+            _find(saved.observations, data.obs_names),
+            _find(saved.genes, data.var_names),
+        )
+        return (
+            data if isinstance(rows, slice) and isinstance(columns, slice) else data[rows, columns]
+        )
+    if isinstance(data, pd.DataFrame):
+        return data.iloc[_find(saved.observations, data.index), _find(saved.genes, data.columns)]
+    return data
+
+
+def _find(wanted: pd.Index, given: pd.Index) -> Any:
+    """Positions by id. Where ids cannot tell, the order is kept and the totals decide."""
+    wanted, given = wanted.astype(str), given.astype(str)
+    if given.equals(wanted) or given.has_duplicates or not wanted.isin(given).all():
+        return slice(None)
+    return given.get_indexer(wanted)
