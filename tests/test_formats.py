@@ -109,6 +109,24 @@ def test_anndata_files(tmp_path, obs, name):
     assert adata.obs["own"].tolist() == [1, 2, 3]
 
 
+@pytest.mark.filterwarnings("ignore")  # anndata's, about zarr's versions.
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
+@pytest.mark.parametrize("name", ["cells.h5ad", "cells.zarr"])
+def test_a_large_store_stays_on_disk(tmp_path, monkeypatch, name, form):
+    monkeypatch.setattr("genecurve.data.anndata_files._LARGEST_IN_MEMORY", 1000)
+    cells = gc.simulate.lineages(200, 12)
+    cells.X = form(sparse.csr_matrix(cells.X).toarray())
+    cells.layers["counts"] = cells.X
+    (cells.write_zarr if name.endswith("zarr") else cells.write_h5ad)(tmp_path / name)
+    stored = gc.read(tmp_path / name, cells.obs[::-1])
+    for values in (stored.X, stored.layers["counts"]):
+        assert not isinstance(values, np.ndarray | sparse.spmatrix)
+    fits = [gc.fit_lineages(data, layer="counts").genes["theta"] for data in (stored, cells)]
+    np.testing.assert_array_equal(*fits)
+    some = gc.read(tmp_path / name, cells.obs[5:90:3], subset=True)
+    assert (some.layers["counts"] != cells.X[5:90:3]).sum() == 0
+
+
 def test_a_folder_of_htseq_files(tmp_path, obs):
     for cell, counts in zip(CELLS, VALUES[:4].toarray().T, strict=True):
         rows = [*map("{}\t{}\n".format, GENES, counts), "__no_feature\t9\n", "__ambiguous\t1\n"]

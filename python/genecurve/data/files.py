@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anndata
-import h5py
 import pandas as pd
 
 from ..messages import check_choice, listing
-from .count_table import read_count_table
+from .count_table import Parts, read_count_table
 from .dataset import merge_obs
 from .htseq import read_htseq_folder
 from .sample_table import SampleTable
+from .anndata_files import is_anndata_file, read_anndata
 from .tenx import MATRIX_FILE, find_matrix, read_hdf5, read_matrix_market
 from .workbooks import split_sheet
 
@@ -27,6 +27,7 @@ def read(
     *,
     subset: bool = False,
     genes_in: Literal["auto", "rows", "columns"] = "auto",
+    on_disk: bool | None = None,
 ) -> anndata.AnnData:
     """Read an expression matrix and, optionally, a table about its observations.
 
@@ -41,6 +42,9 @@ def read(
         Leave out the observations that have no row in `obs`, which are otherwise an error.
     genes_in
         For a table. With "auto", genes are in rows unless the rows carry the ids of `obs`.
+    on_disk
+        Leave the matrices of an .h5ad file or zarr store on disk, for models to stream. By default
+        they stay there if it is larger than 1 GiB.
 
     Returns
     -------
@@ -53,11 +57,18 @@ def read(
     with warnings.catch_warnings():
         # Repeated genes are kept as they are, and repeated observations get an error of our own.
         warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
-        adata = _read_counts(path, samples, genes_in, notes)
-        if samples is not None:
-            _refuse_repeats(adata.obs_names, path)
+        if stored := is_anndata_file(path):
+            adata = read_anndata(path, on_disk)
+        else:
+            adata = anndata.AnnData(*_read_parts(path, samples, genes_in, notes))
+        # An AnnData may repeat its ids for as long as nothing is matched to them.
+        if len(repeated := adata.obs_names[adata.obs_names.duplicated()]) and (
+            samples or not stored
+        ):
+            raise ValueError(f"{path} repeats the observations {listing(repeated)}.")
+        if samples:
             table, found = samples.match(adata.obs_names, subset, notes)
-            adata = adata if found.all() else adata[found].copy()
+            adata = adata if found.all() else adata[found].to_memory(copy=True)
             adata.obs_names = table.index
             adata.obs = merge_obs(adata.obs, table)
     adata.uns.pop(NOTES, None)
@@ -84,41 +95,12 @@ def _samples(obs: PathLike | pd.DataFrame | None) -> SampleTable | None:
     return SampleTable(obs) if isinstance(obs, pd.DataFrame) else SampleTable.read(_existing(obs))
 
 
-def _read_counts(
-    path: Path, samples: SampleTable | None, genes_in: str, notes: list[str]
-) -> anndata.AnnData:
-    if any((path / name).exists() for name in (".zgroup", "zarr.json")):
-        return _read_anndata(anndata.read_zarr, path)
+def _read_parts(path: Path, samples: SampleTable | None, genes_in: str, notes: list[str]) -> Parts:
     if path.is_dir():
         matrix = find_matrix(path)
-        parts = read_matrix_market(matrix, notes) if matrix else read_htseq_folder(path, notes)
-    elif MATRIX_FILE.fullmatch(path.name):
-        parts = read_matrix_market(path, notes)
-    elif path.suffix.lower() == ".h5ad":
-        return _read_anndata(anndata.read_h5ad, path)
-    elif path.suffix.lower() in (".h5", ".hdf5", ".loom"):
-        try:
-            with h5py.File(path, "r") as file:
-                if "obs" in file and "var" in file:
-                    return _read_anndata(anndata.read_h5ad, path)
-                parts = read_hdf5(file, path, notes)
-        except (OSError, KeyError, TypeError) as error:
-            raise ValueError(f"{path} cannot be read as a 10x file: {error}") from error
-    else:
-        parts = read_count_table(path, samples, genes_in, notes)
-    _refuse_repeats(parts[1].index, path)
-    return anndata.AnnData(*parts)
-
-
-def _refuse_repeats(ids: pd.Index, path: Path) -> None:
-    if ids.has_duplicates:
-        raise ValueError(f"{path} repeats the observations {listing(ids[ids.duplicated()])}.")
-
-
-def _read_anndata(reader: Any, path: Path) -> anndata.AnnData:
-    try:
-        return reader(path)
-    except MemoryError:
-        raise
-    except Exception as error:  # Each layer of anndata, zarr and HDF5 has errors of its own.
-        raise ValueError(f"{path} cannot be read as AnnData: {error}") from error
+        return read_matrix_market(matrix, notes) if matrix else read_htseq_folder(path, notes)
+    if MATRIX_FILE.fullmatch(path.name):
+        return read_matrix_market(path, notes)
+    if path.suffix.lower() in (".h5", ".hdf5", ".loom"):
+        return read_hdf5(path, notes)
+    return read_count_table(path, samples, genes_in, notes)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -59,7 +60,15 @@ def read_matrix_market(path: Path, notes: list[str]) -> Parts:
     return _genes_only(values, barcodes[0], dict(features.items()), notes)
 
 
-def read_hdf5(file: Any, path: Path, notes: list[str]) -> Parts:
+def read_hdf5(path: Path, notes: list[str]) -> Parts:
+    try:
+        with h5py.File(path, "r") as file:
+            return _read_group(file, path, notes)
+    except (OSError, KeyError, TypeError) as error:
+        raise ValueError(f"{path} cannot be read as a 10x file: {error}") from error
+
+
+def _read_group(file: Any, path: Path, notes: list[str]) -> Parts:
     """Cell Ranger 3 and later write one group, "matrix"; earlier versions, a group per genome."""
     groups = [name for name, group in file.items() if hasattr(group, "keys") and "indptr" in group]
     if len(groups) != 1:

@@ -1,0 +1,52 @@
+"""AnnData's own files, .h5ad and zarr, in memory or left on disk."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anndata
+import h5py
+
+_LARGEST_IN_MEMORY = 2**30
+_TABLES = ("obs", "var", "obsm", "varm", "uns")
+
+
+def is_anndata_file(path: Path) -> bool:
+    if path.is_dir():
+        return any((path / name).exists() for name in (".zgroup", "zarr.json"))
+    with suppress(OSError), h5py.File(path, "r") as file:
+        if "obs" in file and "var" in file:
+            return True
+    return path.suffix.lower() == ".h5ad"
+
+
+def read_anndata(path: Path, on_disk: bool | None) -> anndata.AnnData:
+    if on_disk is None:
+        files = path.rglob("*") if path.is_dir() else [path]
+        on_disk = sum(file.stat().st_size for file in files) > _LARGEST_IN_MEMORY
+    try:
+        if on_disk:
+            # Dask's workers open the path again, perhaps from another folder.
+            return _open(path.resolve())
+        return anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
+    except MemoryError:
+        raise
+    except Exception as error:  # anndata, zarr and HDF5 each have errors of their own.
+        raise ValueError(f"{path} cannot be read as AnnData: {error}") from error
+
+
+def _open(path: Path) -> anndata.AnnData:
+    """Unlike anndata's backed mode, this leaves the layers on disk too."""
+    import zarr
+
+    root: Any = zarr.open_group(str(path), mode="r") if path.is_dir() else h5py.File(path, "r")
+    layers = root.get("layers", {})
+    return anndata.AnnData(
+        _matrix(root["X"]) if "X" in root else None,
+        layers={name: _matrix(layers[name]) for name in layers},
+        **{name: anndata.io.read_elem(root[name]) for name in _TABLES if name in root},
+    )
+
+
+def _matrix(element: Any) -> Any:
+    return anndata.io.sparse_dataset(element) if hasattr(element, "keys") else element
