@@ -43,14 +43,15 @@ void bind_changepoint(py::module_& module) {
   py::class_<ScreenOptions>(module, "ScreenOptions", py::module_local())
       .def(py::init<bool, bool, bool>(), py::kw_only(), "lines"_a, "binseg"_a, "thorough"_a);
   py::class_<Views>(module, "Views", py::module_local())
-      .def(py::init<bool, bool, bool>(), py::kw_only(), "trimmed"_a, "spread"_a, "together"_a);
+      .def(py::init<bool, bool, bool, bool>(), py::kw_only(), "trimmed"_a, "spread"_a, "together"_a,
+           "rivals"_a);
 
   module.def(
       "screen_changes",
       [](const Timeline& line, const shape::Samples& samples, ScreenOptions options, Views views,
-         const Values& values, const Order& order, const RowMajor& priors) {
+         const Values& values, const Order& order, const RowMajor& priors, const Indices& probes) {
         auto [arrays, changes] =
-            screen_block(line, samples, options, views, {values, order}, priors);
+            screen_block(line, samples, options, views, {values, order}, priors, probes);
         return std::pair{std::move(arrays), as_arrays(changes)};
       },
       unlocked);

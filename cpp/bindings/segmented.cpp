@@ -5,7 +5,7 @@ using namespace genecurve;
 using namespace py::literals;
 
 void bind_segmented(py::module_& module) {
-  py::class_<shape::Samples>(module, "Samples", py::module_local())
+  py::class_<shape::Samples>(module, "Series", py::module_local())
       .def(py::init<FamilyName, Vector, Vector, Vector, Matrix>());
   py::class_<segmented::Options>(module, "SegmentedOptions", py::module_local())
       .def(py::init<Index, bool, std::vector<double>, Vector, Vector, double>(), py::kw_only(),

@@ -33,6 +33,7 @@ _HOMES = {
     "LineageFit": ".models.lineage_fit",
     "PooledFit": ".models.pooled",
     "SegmentedFit": ".models.segmented_fit",
+    "Shapes": ".models.shapes",
     "TimecourseFit": ".models.timecourse_fit",
     "changepoints": ".models.changepoints",
     "compare_models": ".models.compare_models",

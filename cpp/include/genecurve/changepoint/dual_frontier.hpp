@@ -1,9 +1,9 @@
 // Dual pruning (as in DUST, Runge et al.) for costs with one parameter per segment.
 //
-// A segment's cost at natural parameter u is 2 (weight * A(u) - sum * u) plus a constant. Take three
-// places. The middle one's lead over the later is convex in u, its lead over the earlier is concave,
-// and per unit of weight their sum is linear. So it can win only on a half-line of u, and it is
-// dropped once the later place beats it everywhere on what its half-lines have left.
+// A segment's cost at natural parameter u is 2 (weight * A(u) - sum * u) plus a constant. Take
+// three places. The middle one's lead over the later is convex in u, its lead over the earlier is
+// concave, and per unit of weight their sum is linear. So it can win only on a half-line of u, and
+// it is dropped once the later place beats it everywhere on what its half-lines have left.
 #pragma once
 
 #include "genecurve/changepoint/sweep.hpp"
@@ -77,7 +77,8 @@ class DualFrontier {
       simd::store(&low_[i], low), simd::store(&high_[i], high);
       simd::store(&keep_[i], low < high ? 2 * (Law::cumulant(u) - mean * u) - rise : Pack{});
     }
-    keep_[last] = -1;
+    // The last register ran past the newest place.
+    keep_[last] = -1, low_[last] = -HUGE_VAL, high_[last] = HUGE_VAL;
     Index kept = 0;
     for (Index i = 0; i < size_; ++i) {
       value_[kept] = value_[i], weight_[kept] = weight_[i], sum_[kept] = sum_[i];

@@ -13,20 +13,32 @@
 
 namespace genecurve::changepoint {
 
+using shape::Contender;
+
 struct ScreenOptions {
-  bool lines = false;     // Segments are lines rather than levels.
-  bool binseg = false;    // Candidates come from binary segmentation rather than PELT.
-  bool thorough = false;  // Fits every shape, and keeps the best one's noise and residuals.
+  bool lines = false;       // Segments are lines rather than levels.
+  bool binseg = false;      // Candidates come from binary segmentation rather than PELT.
+  bool thorough = false;    // Fits every shape, and keeps their links.
+  bool with_bends = false;  // A bend is a rival too, so no smooth curve may be cheaper than one.
 };
 
 struct Verdict : Outcome {
-  // Criteria. A shape that was not needed has infinity.
-  double flat = HUGE_VAL, linear = HUGE_VAL, smooth = HUGE_VAL, step = HUGE_VAL;
+  Contender flat, linear, smooth, step;
   // The deviance that the best single change gains, and that the best staircase does.
   double single_gain = 0, gain = 0;
   Index n_steps = 0;
-  Changes changes;
-  Vector residual;
+  double smooth_margin = 0;  // By how much a smooth curve must win to overrule the steps.
+  Changes changes;           // Those of the staircase that are sharp.
+
+  const Contender& best() const {
+    return *std::min({&flat, &linear, &smooth, &step},
+                     [](auto* a, auto* b) { return a->criterion < b->criterion; });
+  }
+
+  bool claims_changes() const {
+    return step.criterion <
+           std::min({flat.criterion, linear.criterion, smooth.criterion + smooth_margin});
+  }
 };
 
 class Screen {
@@ -40,7 +52,8 @@ class Screen {
         regression_(samples, 1),
         criterion_(regression_, samples.size()),
         stable_(samples.size()),
-        link_(samples.size()) {
+        link_(samples.size()),
+        off_(std::exp(-25 - samples.offset.maxCoeff())) {
     regression_.set_column(1, samples.unit_time());
   }
 
@@ -51,27 +64,24 @@ class Screen {
     cost_->load(y);
     stabilise(y);
     const Staircase none = assess({}, y), best = best_staircase(y, none, verdict);
-    double least = verdict.flat = none.criterion;
-    verdict.estimate = none.noise, verdict.step = best.criterion;
-    if (!options_.thorough && !(best.criterion < least)) return verdict;
-
-    const auto keep = [&](double value, const Estimate& noise, const Vector& residual) {
-      if (!(value < least)) return;
-      least = value, verdict.estimate = noise;
-      if (options_.thorough) verdict.residual = residual.head(y.rows());
+    const auto contender = [&](const Staircase& own) {
+      return Contender{own.criterion, own.noise,
+                       options_.thorough ? set_link(own.changes, y) : Vector{}};
     };
-    if (options_.thorough) verdict.residual = residual({}, y);
-    verdict.linear = criterion_(regression_.fit(2), criterion_.plain(1));
-    keep(verdict.linear, regression_.estimate(2), regression_.working.residual);
-    const bool leads = best.criterion < least;
-    if (!options_.thorough && !leads) return verdict;
-
-    if (!smooth_) smooth_.emplace(samples_, line_.end);
-    const auto& smooth = smooth_->fit(y.col(0), prior, rival(best.changes));
-    keep(verdict.smooth = smooth.criterion, smooth.noise, smooth.residual);
-    keep(best.criterion, best.noise, options_.thorough ? residual(best.changes, y) : link_);
-    if (leads && best.criterion < smooth.criterion + shape::Criterion::clearly)
-      verdict.changes = sharp(best.changes);
+    verdict.flat = contender(none), verdict.step = contender(best);
+    // A rise and its fall have paid for two searches, and a peak for none.
+    verdict.smooth_margin =
+        shape::Criterion::clearly + (best.changes.size() > 1) * criterion_.jump();
+    if (options_.thorough || verdict.claims_changes()) {
+      const double deviance = regression_.fit(2);
+      verdict.linear = {criterion_(deviance, criterion_.plain(1)), regression_.estimate(2),
+                        regression_.fitted(2)};
+    }
+    if (options_.thorough || verdict.claims_changes()) {
+      if (!smooth_) smooth_.emplace(samples_, line_.end);
+      verdict.smooth = smooth_->fit(y.col(0), prior, rival(best.changes));
+    }
+    verdict.estimate = verdict.best().noise;
     return verdict;
   }
 
@@ -126,11 +136,7 @@ class Screen {
   Staircase assess(Changes changes, const Series& y) {
     double deviance;
     if (samples_.counts()) {
-      line_.for_each_segment(changes, [&](int from, int to) {
-        link_.segment(line_.first[from], line_.size(from, to))
-            .setConstant(std::log(cost_->levels(from, to, y, 0).first + 1e-300));
-      });
-      deviance = regression_.fit_noise((link_ + samples_.offset).cwiseMax(-30));
+      deviance = regression_.fit_noise(set_link(changes, y) + samples_.offset);
     } else {
       deviance = regression_.deviance_of(regression_.rss = cost_->total(changes));
     }
@@ -169,8 +175,11 @@ class Screen {
       else if (last.changes.size() >= few)
         break;
     }
-    if (several.criterion < best.criterion) best = several;
-    verdict.n_steps = best.changes.size(), verdict.gain = none.deviance - best.deviance;
+    const Staircase& fittest = several.criterion < best.criterion ? several : best;
+    verdict.n_steps = fittest.changes.size(), verdict.gain = none.deviance - fittest.deviance;
+    verdict.changes = sharp(fittest.changes);
+    if (!verdict.changes.empty()) return fittest;
+    verdict.changes = best.changes;
     return best;
   }
 
@@ -207,17 +216,18 @@ class Screen {
       const double middle = (time[line_.first[place] - 1] + time[line_.first[place]]) / 2;
       return (middle - time[0]) / (time[time.size() - 1] - time[0]);
     };
-    if (changes.empty()) return {0.5, 0.5};
-    return {at(changes.front()), at(changes.back())};
+    const shape::Complexity least = options_.with_bends ? criterion_.bends(1) : criterion_.plain(0);
+    if (changes.empty()) return {0.5, 0.5, least};
+    return {at(changes.front()), at(changes.back()), least};
   }
 
-  Vector residual(const Changes& changes, const Series& y) const {
-    Vector result = y.col(0);
+  const Vector& set_link(const Changes& changes, const Series& y) {
     line_.for_each_segment(changes, [&](int from, int to) {
-      result.segment(line_.first[from], line_.size(from, to)).array() -=
-          cost_->levels(from, to, y, 0).first;
+      const double level = cost_->levels(from, to, y, 0).first;
+      link_.segment(line_.first[from], line_.size(from, to))
+          .setConstant(samples_.counts() ? std::log(level + off_) : level);
     });
-    return result;
+    return link_;
   }
 
   static constexpr std::size_t few = 6;
@@ -234,6 +244,7 @@ class Screen {
   std::optional<LinearCost> ramp_;
   std::optional<SquaredCost> level_;
   Vector stable_, link_;
+  double off_;  // A rate that stands for zero.
   double robust_ = 0, robust_kappa_ = 0;
 };
 

@@ -12,6 +12,7 @@ struct Views {
   bool trimmed = false;   // Outliers are pulled in first.
   bool spread = false;    // The size of the residuals is screened too.
   bool together = false;  // The columns describe one module, so their changes are pooled.
+  bool rivals = false;    // Every shape's fit is returned, and the steps even if they lose.
 };
 
 // Each value within three noise SDs of the median of its five neighbours.
@@ -40,32 +41,43 @@ inline void pool(Changes& pooled, const Changes& changes, Screen& screen, const 
 }
 
 // Arrays with a row per gene, and each gene's changes. `priors` has a row per gene: the mean and
-// precision of log theta.
+// precision of log theta. The rivals' links are given at the observations in `probes`.
 inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape::Samples& samples,
                                               ScreenOptions options, Views views,
-                                              const shape::Block& block, const RowMajor& priors) {
-  options.thorough |= views.spread;
+                                              const shape::Block& block, const RowMajor& priors,
+                                              const Indices& probes) {
+  options.thorough |= views.spread || views.rivals, options.with_bends = views.rivals;
   Screen screen(line, samples, options);
   Table table(block.values.cols());
+  const Vector missing = Vector::Constant(probes.size(), std::nan(""));
   Ragged found;
   Changes pooled;
   block.for_each(1, [&](Index gene, const Series& y) {
     const KappaPrior prior{priors(gene, 0), priors(gene, 1)};
     const Verdict level =
         views.trimmed ? screen.judge(trimmed(y.col(0)), prior) : screen.judge(y, prior);
-    pool(pooled, level.changes, screen, line);
+    if (views.rivals || level.claims_changes()) pool(pooled, level.changes, screen, line);
     table.begin_gene(level);
-    table.put("flat", level.flat), table.put("linear", level.linear);
-    table.put("smooth", level.smooth), table.put("step", level.step);
+    if (views.rivals) {
+      const auto put = [&](const char* name, const char* curve, const Contender& own) {
+        table.put(name, own.criterion);
+        table.put(curve, probes.size(),
+                  own.criterion < HUGE_VAL ? Vector(own.link(probes)) : missing);
+      };
+      put("flat", "flat_link", level.flat), put("linear", "linear_link", level.linear);
+      put("smooth", "smooth_link", level.smooth), table.put("step", level.step.criterion);
+    }
     table.put("single_gain", level.single_gain), table.put("gain", level.gain);
     table.put("n_steps", level.n_steps);
     if (views.spread) {
       // The root of a normal's size is close to normal. An exact fit leaves nothing but rounding.
-      const bool noisy = level.residual.size() &&
-                         level.residual.norm() > 1e-7 * (y.array() - y.mean()).matrix().norm();
-      const Verdict size =
-          noisy ? screen.judge(level.residual.cwiseAbs().cwiseSqrt(), prior) : Verdict{};
-      pool(pooled, size.changes, screen, line);
+      Verdict size;
+      if (level.status == Status::ok) {
+        const Vector residual = y.col(0) - level.best().link;
+        if (residual.norm() > 1e-7 * (y.array() - y.mean()).matrix().norm())
+          size = screen.judge(residual.cwiseAbs().cwiseSqrt(), prior);
+      }
+      if (size.claims_changes()) pool(pooled, size.changes, screen, line);
       table.put("spread_single_gain", size.single_gain), table.put("spread_gain", size.gain);
       table.put("spread_n_steps", size.n_steps);
     }

@@ -12,6 +12,13 @@ struct Complexity {
   double charge;
 };
 
+// A shape's best fit. One that was not needed keeps an infinite criterion.
+struct Contender {
+  double criterion = HUGE_VAL;
+  Estimate noise;
+  Vector link;  // By observation, at offset 0.
+};
+
 // BIC, with each charge raised as the parameters use up the observations.
 class Criterion {
  public:
@@ -28,24 +35,17 @@ class Criterion {
 
   Complexity plain(Index parameters) const { return {parameters, parameters * log_n_}; }
 
-  // Choosing a degree is a search too, so no smooth curve is cheaper than a bend.
-  Complexity smooth(Index parameters) const { return plain(std::max<Index>(parameters, 3)); }
-
   Complexity bends(Index count) const { return plain(1 + 2 * count); }
 
-  // A jump's likelihood is rough in its location, so searching gains more than a parameter's worth.
-  // Further jumps can also close in on any run of noise, and there are about n^2 of those.
   Complexity steps(Index count, Index per_segment) const {
     const Index parameters = (count + 1) * per_segment - 1;
-    if (count == 0) return plain(parameters);
-    return {parameters + count, parameters * log_n_ + first_jump + (count - 1) * further_jump()};
+    return {parameters + count, parameters * log_n_ + count * jump()};
   }
 
-  double further_jump() const { return log_n_ + 3; }
+  // A jump's likelihood is rough in its location, so searching gains more than a parameter's worth.
+  double jump() const { return log_n_ + 3; }
 
  private:
-  static constexpr double first_jump = 5;
-
   const Regression& regression_;
   double log_n_;
 };

@@ -94,6 +94,11 @@ class Regression {
     return maximise(size);
   }
 
+  // The last fit's link at offset 0.
+  Vector fitted(Index size) const {
+    return x_.topLeftCorner(n_, size).lazyProduct(coefficients.head(size)).array() + centre;
+  }
+
   // The deviance of counts whose log means, with the offsets, are given.
   double fit_noise(const Vector& link) {
     start_kappa();

@@ -20,12 +20,6 @@ class SmoothCurves {
     Complexity least{0, 0};
   };
 
-  struct Best {
-    double criterion = HUGE_VAL;
-    Estimate noise;
-    Vector residual;
-  };
-
   SmoothCurves(const Samples& samples, Index n_times)
       : time_(samples.unit_time()),
         degree_(std::min<Index>({n_times - 2, n_times / 2 + 1, 24})),
@@ -41,7 +35,8 @@ class SmoothCurves {
     }
   }
 
-  const Best& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior, const Rival& rival) {
+  const Contender& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior,
+                       const Rival& rival) {
     best_.criterion = HUGE_VAL, least_ = rival.least;
     if (degree_ < 2) return best_;
     polynomial_.load(y, prior), curve_.load(y, prior);
@@ -57,13 +52,17 @@ class SmoothCurves {
  private:
   enum class Family { decay, sigmoid, peak };
 
+  Complexity charged(Index parameters) const {
+    const Complexity own = criterion_.plain(parameters);
+    return own.charge > least_.charge ? own : least_;
+  }
+
   void offer(Regression& regression, Index parameters) {
-    const Complexity own = criterion_.smooth(parameters);
-    const double value = criterion_(regression.fit(regression.n_base + parameters),
-                                    own.charge > least_.charge ? own : least_);
+    const double value =
+        criterion_(regression.fit(regression.n_base + parameters), charged(parameters));
     if (!(value < best_.criterion)) return;
     best_.criterion = value, best_.noise = regression.estimate(regression.n_base + parameters);
-    best_.residual = regression.working.residual;
+    best_.link = regression.fitted(regression.n_base + parameters);
   }
 
   // The degree is chosen in the working model, where the fits are nested.
@@ -72,7 +71,7 @@ class SmoothCurves {
     double squares = polynomial_.project(polynomial_.n_base + degree_), least = HUGE_VAL;
     Index best = 2;
     for (Index degree = degree_; degree >= 2; --degree) {
-      const double value = criterion_(polynomial_.deviance_of(squares), criterion_.smooth(degree));
+      const double value = criterion_(polynomial_.deviance_of(squares), charged(degree));
       if (value < least) least = value, best = degree;
       squares += std::pow(polynomial_.working.scores[polynomial_.n_base + degree - 1], 2);
     }
@@ -127,7 +126,7 @@ class SmoothCurves {
   Regression polynomial_, curve_;
   Criterion criterion_;
   Complexity least_{};
-  Best best_;
+  Contender best_;
 };
 
 }  // namespace genecurve::shape

@@ -1,0 +1,131 @@
+"""The steps that were found."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import find_genes
+from ..stats.results import benjamini_hochberg
+from .change_search import ChangeModel, Places
+from .engine import Arrays
+from .series_fit import SeriesFit
+from .series_problem import SeriesProblem
+
+
+class Changepoints(SeriesFit):
+    """
+    Attributes
+    ----------
+    genes
+        `n_changes` and the total `cost`. With penalty="auto" also `stat` (the deviance that the
+        best steps gain), `pvalue` and `padj`, for any departure from a constant.
+    changes
+        A row per change. `index` is the position, in time order, of the first observation after it,
+        which is `observation`, at `time`. `lower` and `upper` bound that time at 95%. `before` and
+        `after` are the levels, at offset 0.
+    segments
+        A row per segment: positions from `start` up to `stop`, with its first and last times and
+        its levels there.
+    path
+        With `penalty_range`, a row per optimum: its `indices`, its `cost`, and the `lowest` and
+        `highest` penalties that give it.
+    """
+
+    def __init__(
+        self,
+        problem: SeriesProblem,
+        model: ChangeModel,
+        arrays: Arrays,
+        segments: np.ndarray,
+        path: tuple[np.ndarray, Places] | None = None,
+    ) -> None:
+        super().__init__(problem, arrays, [])
+        self.cost, self.module, self._path = model.cost, model.module, path
+        self._owners, self._stops = segments[:, 0].astype(int), segments[:, 1].astype(int)
+        self._levels, self._intervals = segments[:, 2:4], segments[:, 4:].astype(int)
+        columns = {"status": self._status.to_numpy(), "n_changes": np.bincount(self._owners) - 1}
+        if "log_pvalue" in arrays:
+            log_p = arrays["log_pvalue"][:, 0]
+            columns |= {"stat": arrays["gain"][:, 0], "pvalue": np.exp(log_p)}
+            columns |= {
+                "log10_pvalue": log_p / np.log(10),
+                "padj": benjamini_hochberg(np.exp(log_p)),
+            }
+        columns |= {name: arrays[name][:, 0] for name in ("cost", "penalty") if name in arrays}
+        self.genes = pd.DataFrame(columns | self._noise_column(), self._status.index)
+
+    def __repr__(self) -> str:
+        counts = self.genes["n_changes"]
+        found = f"{counts.sum()} changes in {(counts > 0).sum()} genes"
+        if self.module:
+            found = f"{counts.iloc[0]} changes, which the genes share"
+        return self._summary(f"Cost: {self.cost}", found)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        series = self.series
+        rows = np.flatnonzero(self._stops < len(series.firsts) - 1)
+        index = series.firsts[self._stops[rows]]
+        lower, upper = series.time[series.firsts[self._intervals[rows].T]]
+        before, after = self._levels[rows, 1], self._levels[rows + 1, 0]
+        effect = np.zeros(len(rows))
+        np.subtract(self._link(after), self._link(before), out=effect, where=after != before)
+        columns = {
+            "gene": self.genes.index[self._owners[rows]],
+            "index": index,
+            "observation": self.dataset.observations.obs.index[series.order[index]],
+            "time": series.time[index],
+            "lower": lower,
+            "upper": upper,
+            "before": before,
+            "after": after,
+            self.scale.name: effect * self.scale.factor,
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def segments(self) -> pd.DataFrame:
+        series = self.series
+        stop = series.firsts[self._stops]
+        start = np.roll(stop, 1) % len(series.time)
+        columns = {"gene": self.genes.index[self._owners], "start": start, "stop": stop}
+        columns |= {"first_time": series.time[start], "last_time": series.time[stop - 1]}
+        return pd.DataFrame(
+            columns | {"first_level": self._levels[:, 0], "last_level": self._levels[:, 1]}
+        )
+
+    @cached_property
+    def path(self) -> pd.DataFrame:
+        if self._path is None:
+            raise ValueError("There is no path. Ask for one with penalty_range=(lowest, highest).")
+        rows, places = self._path
+        table = pd.DataFrame(rows[:, 1:], columns=["cost", "lowest", "highest"])
+        table.insert(0, "gene", self.genes.index[rows[:, 0].astype(int)])
+        table.insert(1, "n_changes", np.diff(places.starts))
+        indices = np.split(self.series.firsts[places.places], places.starts[1:-1])
+        return table.assign(indices=[own.tolist() for own in indices])
+
+    def predict(self, times: Any = None, genes: Any = None, *, n_points: int = 100) -> pd.DataFrame:
+        """The levels as a long table, at offset 0. A change takes effect midway between its times."""
+        chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
+        link = self._link_at(chosen, times)
+        return self._curve_table(chosen, times, {"link": link, "mean": self.inverse_link(link)})
+
+    def _link_at(self, chosen: np.ndarray, times: np.ndarray) -> np.ndarray:
+        distinct = self.series.time[self.series.firsts[:-1]]
+        places = np.searchsorted((distinct[1:] + distinct[:-1]) / 2, times, side="right")
+        width = len(distinct) + 1
+        rows = np.searchsorted(
+            self._owners * width + self._stops, chosen[:, None] * width + places, side="right"
+        )
+        first, last = self._levels[rows, 0], self._levels[rows, 1]
+        if self.cost != "linear":
+            return self._link(first)
+        start, stop = (self.segments[name].to_numpy()[rows] for name in ("first_time", "last_time"))
+        return first + (last - first) * (times - start) / np.where(stop > start, stop - start, 1)
+
+    def _link(self, levels: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return levels if self.family == "gaussian" else np.log(levels)

@@ -1,0 +1,54 @@
+"""What the results about steps and bends share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import find_genes
+from ..messages import check_whole
+from ..stats.results import long_table
+from .engine import Arrays
+from .fit import MOST_POINTS, Fit, as_times
+from .series_problem import SeriesProblem
+
+
+class SeriesFit(Fit):
+    def __init__(self, problem: SeriesProblem, arrays: Arrays, notes: list[str]) -> None:
+        super().__init__(problem.series.family, problem.dataset, problem.genes, arrays, notes)
+        self.series = problem.series
+
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
+        """The data that were used, by time. If `adjusted`, as they would be at a typical depth."""
+        fit, chosen = self.with_data(data), find_genes(self.genes.index, genes)
+        order, offset = self.series.order, self.series.offset
+        values = fit.dataset.matrix.columns(self._positions[chosen])[order]
+        return pd.DataFrame(
+            self.shifted(values, (offset - offset.mean())[:, None] * adjusted),
+            self.dataset.observations.obs.index[order],
+            self.genes.index[chosen],
+        )
+
+    def _summary(self, model: str, findings: str) -> str:
+        observations = (
+            f"{len(self.series.time)} observations at {len(self.series.firsts) - 1} times"
+        )
+        return self._describe(observations, f"{model}\n{findings}")
+
+    def _noise_column(self) -> dict[str, np.ndarray]:
+        return {"theta": np.exp(self._arrays["kappa"][:, 0])} if self.family == "nb" else {}
+
+    def _times(self, times: Any, n_points: int) -> np.ndarray:
+        check_whole("n_points", n_points, 2, MOST_POINTS)
+        return (
+            np.linspace(*self.series.time[[0, -1]], n_points) if times is None else as_times(times)
+        )
+
+    def _curve_table(
+        self, chosen: np.ndarray, times: np.ndarray, columns: dict[str, np.ndarray]
+    ) -> pd.DataFrame:
+        inside = (self.series.time[0] <= times) & (times <= self.series.time[-1])
+        columns = {name: np.where(inside, values, np.nan) for name, values in columns.items()}
+        return long_table(self.genes.index[chosen], pd.DataFrame({"time": times}), columns)

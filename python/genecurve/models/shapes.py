@@ -1,0 +1,136 @@
+"""Choosing between a smooth change, a bend and a step."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..data.blocks import Scheduler
+from ..data.dataset import as_dataset, find_genes
+from ..messages import check_choice, check_whole
+from .change_search import ChangeModel, ChangeSearch
+from .changepoint_fit import Changepoints
+from .engine import Arrays
+from .result import remembers_settings
+from .segmented import BendModel, room_for_breaks
+from .segmented_fit import SegmentedFit
+from .series_fit import SeriesFit
+from .series_problem import SeriesProblem, series_problem
+
+SHAPES = ("flat", "linear", "smooth", "bend", "step")
+_MOST_PROBES = 64
+
+
+class Shapes(SeriesFit):
+    """
+    Attributes
+    ----------
+    genes
+        Each gene's `shape`, its `margin` over the next best, and how far each shape's criterion
+        is above the best one's. Margins below 2 are close calls; above 6 they are clear.
+    shape
+        That column alone.
+    bends, steps
+        The best bend and the best steps of every gene, whether or not they won.
+    """
+
+    def __init__(
+        self,
+        problem: SeriesProblem,
+        arrays: Arrays,
+        probe_times: np.ndarray,
+        bends: SegmentedFit,
+        steps: Changepoints,
+    ) -> None:
+        super().__init__(problem, arrays, [])
+        self._probe_times, self.bends, self.steps = probe_times, bends, steps
+        criteria = np.column_stack([arrays[name] for name in SHAPES])
+        # A gene with nothing to fit is flat.
+        best, ordered = np.nan_to_num(criteria).argmin(axis=1), np.sort(criteria, axis=1)
+        columns = {
+            "status": self._status.to_numpy(),
+            "shape": pd.Categorical.from_codes(best, SHAPES),
+            "margin": ordered[:, 1] - ordered[:, 0],
+            **dict(zip(SHAPES, criteria.T - ordered[:, 0], strict=True)),
+        }
+        self.genes = pd.DataFrame(columns | self._noise_column(), self._status.index)
+
+    def __repr__(self) -> str:
+        counts = self.shape.value_counts(sort=False)
+        found = ", ".join(f"{count} {name}" for name, count in counts.items())
+        return self._summary("Model: the best of five shapes", f"Shapes: {found}")
+
+    def __getitem__(self, column: Any) -> Any:
+        return self.genes[column]
+
+    @property
+    def shape(self) -> pd.Series:
+        return self.genes["shape"]
+
+    def predict(
+        self, times: Any = None, genes: Any = None, *, shape: str | None = None, n_points: int = 100
+    ) -> pd.DataFrame:
+        """Each gene's best shape, or the named one, as a long table at offset 0."""
+        if shape is not None:
+            check_choice("shape", shape, SHAPES)
+        chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
+        link = np.empty((len(chosen), len(times)))
+        for name in SHAPES:
+            own = self.shape.to_numpy()[chosen] == name if shape is None else name == shape
+            if np.any(own):
+                rows = np.broadcast_to(own, len(chosen))
+                link[rows] = self._link(name, chosen[rows], times)
+        return self._curve_table(chosen, times, {"link": link, "mean": self.inverse_link(link)})
+
+    def _link(self, shape: str, chosen: np.ndarray, times: np.ndarray) -> np.ndarray:
+        if shape == "step":
+            return self.steps._link_at(chosen, times)
+        if shape == "bend":
+            return self.bends._line(chosen, times)[0]
+        units = np.eye(len(self._probe_times))
+        shares = np.array([np.interp(times, self._probe_times, unit) for unit in units])
+        return self._arrays[f"{shape}_link"][chosen] @ shares
+
+
+@remembers_settings
+def compare_shapes(
+    data: Any,
+    time: Any = None,
+    *,
+    min_size: int = 2,
+    obs: pd.DataFrame | None = None,
+    layer: str | None = None,
+    genes: Any = None,
+    offset: Any = "auto",
+    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
+    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    client: Any = None,
+) -> Shapes:
+    """Say whether each gene is flat, linear or smooth, has one bend, or moves in steps.
+
+    All five are fitted by the same likelihood, and compared by a BIC that charges for each
+    location that was searched for. The options are as in `changepoints`.
+    """
+    scheduler = Scheduler.create(n_jobs, progress)
+    dataset = as_dataset(data, obs, layer, scheduler)
+    problem = series_problem(dataset, time, genes, offset, family, dispersion, scheduler)
+    series = problem.series
+    room_for_breaks(series, 1)
+    check_whole("min_size", min_size, 1, len(series.time))
+    model = ChangeModel(series, "l2" if series.family == "gaussian" else series.family, min_size)
+    engine, probes = ChangeSearch(problem, model), series.firsts[:-1]
+    if len(probes) > _MOST_PROBES:
+        even = np.linspace(*series.time[[0, -1]], _MOST_PROBES)
+        probes = np.unique(np.searchsorted(series.time, even))
+    screened = engine.screen(probes=probes.astype(np.int32))
+    noise = {name: screened.arrays[name] for name in ("status", "kappa")}
+    thetas = np.exp(np.nan_to_num(noise["kappa"][:, 0]))
+    totals, segments = engine.search("proposed", 0, thetas, screened.proposed)
+    steps = Changepoints(problem, model, noise | {"cost": totals[:, :1]}, segments)
+    bends = BendModel(series).fit(problem, screened.prior)
+    kept = [*SHAPES[:3], "step", *(f"{name}_link" for name in SHAPES[:3])]
+    arrays = noise | {name: screened.arrays[name] for name in kept}
+    arrays["bend"] = bends._arrays["criterion"]
+    return Shapes(problem, arrays, series.time[probes], bends, steps)
