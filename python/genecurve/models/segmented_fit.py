@@ -123,9 +123,10 @@ class SegmentedFit(SeriesFit):
     def _gene_table(self) -> pd.DataFrame:
         arrays, test, df = self._arrays, self.test_break(), self._test_df
         status, rows = self._status.to_numpy(), np.arange(len(self._status))
+        reasons = np.where(arrays["smooth"][:, 0] == 1, "smooth", "no break")
         score = np.abs(arrays["score"][:, 0]) * np.sqrt(df + 1)
         columns = {
-            "status": np.where((status == "ok") & (self._n_breaks == 0), "no break", status),
+            "status": np.where((status == "ok") & (self._n_breaks == 0), reasons, status),
             "n_breaks": self._n_breaks,
             **self._break_columns(rows, np.zeros_like(rows)),
             "rss": arrays["rss"][:, 0],

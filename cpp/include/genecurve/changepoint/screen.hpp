@@ -71,7 +71,7 @@ class Screen {
     verdict.flat = contender(none), verdict.step = contender(best);
     // A rise and its fall have paid for two searches, and a peak for none.
     verdict.smooth_margin =
-        shape::Criterion::clearly + (best.changes.size() > 1) * criterion_.jump();
+        2 + (best.changes.size() > 1) * criterion_.jump();
     if (options_.thorough || verdict.claims_changes()) {
       const double deviance = regression_.fit(2);
       verdict.linear = {criterion_(deviance, criterion_.plain(1)), regression_.estimate(2),
@@ -109,6 +109,9 @@ class Screen {
   shape::Complexity complexity(const Changes& changes) const {
     return criterion_.steps(changes.size(), 1 + options_.lines);
   }
+
+  // Of each change.
+  double charge() const { return complexity({1}).charge - complexity({}).charge; }
 
   // Values with about equal noise at any level, and a first theta from their differences.
   void stabilise(const Series& y) {
@@ -153,21 +156,21 @@ class Screen {
     if (split.place == 0) return {};
     Staircase best = assess({split.place}, y), last = best, several;
     verdict.single_gain = std::max(none.deviance - best.deviance, 0.0);
-    const double charge = criterion_.steps(2, 1 + options_.lines).charge -
-                          criterion_.steps(1, 1 + options_.lines).charge;
+    
     double kappa = std::max(robust_kappa_, best.noise.kappa);
     double noise = samples_.counts() ? 1 : std::min(robust_, unit(best.changes));
     for (int round = 0; round < 6; ++round) {
       use_kappa(kappa);
       Changes changes =
-          options_.binseg ? search_.binseg(charge * noise) : search_.pelt(charge * noise);
+          options_.binseg ? search_.binseg(charge() * noise) : search_.pelt(charge() * noise);
       if (changes.size() < 2 || changes == last.changes) break;
       last = assess(std::move(changes), y);
       if (!(last.criterion >= several.criterion) || several.changes.empty()) several = last;
       kappa = last.noise.kappa, noise = unit(last.changes);
     }
     for (last = several; last.changes.size() > 2;) {
-      Changes fewer = without_weakest(last.changes);
+      Changes fewer = last.changes;
+ fewer.erase(fewer.begin() + weakest(fewer).first);
       if (fewer.size() < few && !options_.binseg) search_.settle(fewer);
       last = assess(std::move(fewer), y);
       if (last.criterion < several.criterion)
@@ -183,22 +186,30 @@ class Screen {
     return best;
   }
 
-  Changes without_weakest(Changes changes) const {
-    std::size_t weakest = 0;
-    double least = HUGE_VAL;
+  // The change that gains least, and that gain. Given a `noise`, gains are in units of it, or of
+  // the noise in the change's own two segments if that is greater.
+  std::pair<std::size_t, double> weakest(const Changes& changes, double noise = 0) const {
+    std::pair<std::size_t, double> least{0, HUGE_VAL};
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const auto [from, to] = line_.around(changes, i);
-      const double gain = cost_->segment(from, to) - cost_->segment(from, changes[i]) -
-                          cost_->segment(changes[i], to);
-      if (gain < least) least = gain, weakest = i;
+      const double split = cost_->segment(from, changes[i]) + cost_->segment(changes[i], to);
+      const double own = split / std::max<Index>(line_.size(from, to) - 3, 1);
+      const double gain = (cost_->segment(from, to) - split) / (noise ? std::max(noise, own) : 1);
+      if (gain < least.second) least = {i, gain};
     }
-    changes.erase(changes.begin() + weakest);
-    return changes;
+    return least;
   }
 
-  // A staircase that has one true step may still be climbing a ramp with its others.
-  Changes sharp(const Changes& changes) {
-    if (changes.size() < 2 || options_.lines) return changes;
+  // Where one part of a series is noisier than the rest, a staircase follows its noise. And one
+  // that has a true step may still be climbing a ramp with its others.
+  Changes sharp(Changes changes) {
+    if (changes.size() < 2) return changes;
+    for (const double noise = unit(changes); !samples_.counts() && !changes.empty();) {
+      const auto [i, gain] = weakest(changes, noise);
+      if (gain >= 0.8 * charge()) break;
+      changes.erase(changes.begin() + i);
+    }
+    if (options_.lines) return changes;
     if (!ramp_) ramp_.emplace(line_), level_.emplace(line_);
     ramp_->load(stable_), level_->load(stable_);
     Changes kept;
@@ -216,9 +227,10 @@ class Screen {
       const double middle = (time[line_.first[place] - 1] + time[line_.first[place]]) / 2;
       return (middle - time[0]) / (time[time.size() - 1] - time[0]);
     };
-    const shape::Complexity least = options_.with_bends ? criterion_.bends(1) : criterion_.plain(0);
-    if (changes.empty()) return {0.5, 0.5, least};
-    return {at(changes.front()), at(changes.back()), least};
+    const double first = changes.empty() ? 0.5 : at(changes.front());
+    const double last = changes.empty() ? 0.5 : at(changes.back());
+    if (options_.with_bends) return {first, last, criterion_.bends(1), criterion_.decay_for_bend(0)};
+    return {first, last, {0, 0}, criterion_.plain(2)};
   }
 
   const Vector& set_link(const Changes& changes, const Series& y) {

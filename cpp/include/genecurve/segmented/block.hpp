@@ -18,7 +18,7 @@ inline Arrays fit_block(const shape::Samples& samples, const Options& options,
     table.begin_gene(fit);
     table.put("gain", fit.tests.gain), table.put("length", fit.tests.length);
     table.put("score", fit.tests.score), table.put("davies", davies_points, fit.tests.davies);
-    table.put("n_breaks", fit.n_breaks), table.put("rss", fit.rss);
+    table.put("n_breaks", fit.n_breaks), table.put("smooth", fit.smooth), table.put("rss", fit.rss);
     table.put("criterion", fit.criterion), table.put("parameters", size, fit.parameters);
     table.put_triangle("covariance", size, fit.covariance);
     table.put("lower", most, fit.lower), table.put("upper", most, fit.upper);

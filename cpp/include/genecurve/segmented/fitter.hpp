@@ -30,6 +30,7 @@ struct Tests {
 struct Fit : Outcome {
   Tests tests;
   Index n_breaks = 0;
+  bool smooth = false;  // A smooth curve overruled the breaks.
   double rss = 0, criterion = 0;
   Vector parameters;  // The level at time 0, the slopes, the breaks.
   Matrix covariance;
@@ -57,7 +58,7 @@ class Fitter {
   const Fit& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
     static_cast<Outcome&>(fit_) = regression_.load(y, prior);
     if (fit_.status != Status::ok) return fit_;
-    line_.slopes.clear();
+    line_.slopes.clear(), fit_.smooth = false;
     Candidate best = test();
     line_.slopes = options_.slopes;
     if (options_.choose) {
@@ -137,10 +138,12 @@ class Fitter {
       best = std::move(more);
     }
     if (!smooth_) smooth_.emplace(samples_, line_.times().size());
+    constexpr double clearly = 4;
     const shape::SmoothCurves::Rival rival{best.breaks.front(), best.breaks.back(),
-                                           criterion_.bends(best.breaks.size())};
-    const double smooth = smooth_->fit(y, prior, rival).criterion;
-    return smooth + shape::Criterion::clearly < score(best) ? Candidate{} : best;
+                                           criterion_.bends(best.breaks.size()),
+                                           criterion_.decay_for_bend(clearly)};
+    fit_.smooth = smooth_->fit(y, prior, rival).criterion + clearly < score(best);
+    return fit_.smooth ? Candidate{} : best;
   }
 
   bool supported() const {
@@ -179,9 +182,13 @@ class Fitter {
       for (const auto& [column, column_source, column_factor] : sources)
         fit_.covariance(row, column) =
             unit * covariance(row_source, column_source) * row_factor * column_factor;
-    for (Index j = 0; j < count; ++j)
-      std::tie(fit_.lower[j], fit_.upper[j]) =
-          line_.scan(breaks, j, true).interval(breaks[j], options_.critical[count] * unit);
+    for (Index j = 0; j < count; ++j) {
+      const Profile& profile = line_.scan(breaks, j, true);
+      // The profile has a kink at every time, which makes the usual cut too short for a weak bend.
+      const double strength = std::max(profile.best().gain / unit, 9.0);
+      const double slack = options_.critical[count] * unit * (1 + 1.2 / std::sqrt(strength));
+      std::tie(fit_.lower[j], fit_.upper[j]) = profile.interval(breaks[j], slack);
+    }
   }
 
   const shape::Samples& samples_;

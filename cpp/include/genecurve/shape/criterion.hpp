@@ -22,8 +22,7 @@ struct Contender {
 // BIC, with each charge raised as the parameters use up the observations.
 class Criterion {
  public:
-  // By this much a smooth curve must win before it overrules a break.
-  static constexpr double clearly = 2;
+  
 
   Criterion(const Regression& regression, Index n) : regression_(regression), log_n_(std::log(n)) {}
 
@@ -37,13 +36,17 @@ class Criterion {
 
   Complexity bends(Index count) const { return plain(1 + 2 * count); }
 
+  // A decay is the commonest false bend, and the two are hard to tell apart. So it wins if it fits
+  // about as well, even where other smooth curves must win by a `margin`.
+  Complexity decay_for_bend(double margin) const { return {3, bends(1).charge - 2 - margin}; }
+
   Complexity steps(Index count, Index per_segment) const {
     const Index parameters = (count + 1) * per_segment - 1;
     return {parameters + count, parameters * log_n_ + count * jump()};
   }
 
   // A jump's likelihood is rough in its location, so searching gains more than a parameter's worth.
-  double jump() const { return log_n_ + 3; }
+  double jump() const { return log_n_ + 2.5; }
 
  private:
   const Regression& regression_;

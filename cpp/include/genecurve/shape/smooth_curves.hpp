@@ -13,17 +13,17 @@ namespace genecurve::shape {
 
 class SmoothCurves {
  public:
-  // What a smooth curve would take the place of: its first and last breaks, on a scale of 0 to 1,
-  // and what it is charged, if the curve is not to win on its charge alone.
+  // What a smooth curve would take the place of.
   struct Rival {
-    double first, last;
-    Complexity least{0, 0};
+    double first, last;  // Its first and last breaks, on a scale of 0 to 1.
+    Complexity least;    // No curve is charged less, so that none wins on its charge alone.
+    Complexity decay;    // The exception: what a curve that levels off exponentially is charged.
   };
 
   SmoothCurves(const Samples& samples, Index n_times)
       : time_(samples.unit_time()),
         degree_(std::min<Index>({n_times - 2, n_times / 2 + 1, 24})),
-        narrowest_(std::max(1.0 / n_times, 0.005)),
+        narrowest_(std::max(1.2 / n_times, 0.005)),
         polynomial_(samples, std::max<Index>(degree_, 0)),
         curve_(samples, 3),
         criterion_(curve_, samples.size()) {
@@ -43,23 +43,24 @@ class SmoothCurves {
     fit_polynomial();
     if (degree_ < 3) return best_;
     const double middle = (rival.first + rival.last) / 2, span = rival.last - rival.first;
-    fit_family(Family::decay, middle < 0.5 ? 0 : 1, std::min(middle, 1 - middle) / 2);
-    fit_family(Family::sigmoid, middle, std::max(span / 4, 1.5 * narrowest_));
-    if (span > 0) fit_family(Family::peak, middle, span / 2.5);
+    fit_family(Family::exponential, 0, rival.first / 2, rival.decay);
+    if (middle > 0.4) fit_family(Family::exponential, 1, (1 - rival.last) / 2, charged(2));
+    fit_family(Family::sigmoid, middle, std::max(span / 4, 1.25 * narrowest_), charged(3));
+    if (span > 0) fit_family(Family::peak, middle, span / 2.5, charged(3));
     return best_;
   }
 
  private:
-  enum class Family { decay, sigmoid, peak };
+  enum class Family { exponential, sigmoid, peak };
 
   Complexity charged(Index parameters) const {
     const Complexity own = criterion_.plain(parameters);
     return own.charge > least_.charge ? own : least_;
   }
 
-  void offer(Regression& regression, Index parameters) {
+  void offer(Regression& regression, Index parameters, Complexity charge) {
     const double value =
-        criterion_(regression.fit(regression.n_base + parameters), charged(parameters));
+        criterion_(regression.fit(regression.n_base + parameters), charge);
     if (!(value < best_.criterion)) return;
     best_.criterion = value, best_.noise = regression.estimate(regression.n_base + parameters);
     best_.link = regression.fitted(regression.n_base + parameters);
@@ -75,14 +76,14 @@ class SmoothCurves {
       if (value < least) least = value, best = degree;
       squares += std::pow(polynomial_.working.scores[polynomial_.n_base + degree - 1], 2);
     }
-    offer(polynomial_, best);
+    offer(polynomial_, best, charged(best));
   }
 
   // Gauss-Newton on the width and the centre. The curve with its derivatives in them is itself a
   // smooth curve with as many parameters, so the last step needs no check.
-  void fit_family(Family family, double centre, double width) {
-    const Index base = curve_.n_base, moves = family != Family::decay;
-    const double narrowest = narrowest_ * (family == Family::peak ? 1.5 : 1);
+  void fit_family(Family family, double centre, double width, Complexity charge) {
+    const Index base = curve_.n_base, moves = family != Family::exponential;
+    const double narrowest = narrowest_ * (family == Family::peak ? 1.25 : family == Family::sigmoid ? 1 : 0.25);
     curve_.start();
     width = std::max(width, narrowest);
     for (int iteration = 0;; ++iteration) {
@@ -101,13 +102,13 @@ class SmoothCurves {
       if (iteration == 5 || !(std::abs(shift) + std::abs(std::log(next / width)) > 0.1)) break;
       centre = std::clamp(centre + shift * width, 0.0, 1.0), width = next;
     }
-    offer(curve_, 2 + moves);
+    offer(curve_, 2 + moves, charge);
   }
 
   void set_columns(Family family, double centre, double width) {
     const Index base = curve_.n_base;
     z_ = (time_ - centre) / width;
-    if (family == Family::decay) {
+    if (family == Family::exponential) {
       value_ = (-z_.abs().min(40.0)).exp();
       curve_.set_column(base, value_), curve_.set_column(base + 1, value_ * z_.abs());
       return;
