@@ -115,7 +115,8 @@ class Browser:
             assert select.select([self._process.stdout], [], [], _PATIENCE)[0], (
                 "Chromium is silent."
             )
-            assert (chunk := os.read(self._process.stdout.fileno(), 2**20)), "Chromium has quit."
+            chunk = os.read(self._process.stdout.fileno(), 2**20)
+            assert chunk, "Chromium has quit."
             self._unread += chunk
         text, _, self._unread = self._unread.partition(b"\0")
         if "method" in (message := json.loads(text)):

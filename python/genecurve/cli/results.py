@@ -37,14 +37,15 @@ class Results:
     def write(self, folder: Folder) -> str:
         """Returns a summary in words."""
         from ..report import view_of, write_report
-        from ..report.page import ALPHA
         from .tables import write_table
 
-        counts = [
-            f"{name}: {(table['padj'] < ALPHA).sum()} genes with padj < {ALPHA}"
-            for name, table in view_of(self.fit).per_gene(self.tests).items()
-        ]
-        summary = "\n".join([repr(self.fit), *counts, *self.notes])
+        view = view_of(self.fit)
+        tests, skipped = (self.tests, []) if self.tests else view.run_tests()
+        notes, counts = [*self.notes, *skipped], []
+        for name, table in view.per_gene(tests).items():
+            findings = view.findings(table)
+            counts.append(f"{name}: {findings.found.sum()} genes with {findings.criterion}")
+        summary = "\n".join([repr(self.fit), *counts, *notes])
         tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
         with folder.staging() as staged:
             for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
@@ -52,7 +53,7 @@ class Results:
             for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
                 _write_figure(draw, staged / f"{stem}.png")
             self.fit.save(staged / FIT)
-            write_report(self.fit, staged / REPORT, self.tests, self.notes)
+            write_report(self.fit, staged / REPORT, tests, notes)
             (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
         return f"{summary}\nResults are in {folder.path}"
 

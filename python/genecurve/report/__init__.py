@@ -19,6 +19,9 @@ _VIEWS = {
     "BranchFit": "branches.BranchView",
     "GroupFit": "groups.GroupView",
     "SplitGroupFit": "groups.SplitGroupView",
+    "Changepoints": "breaks.ChangepointView",
+    "SegmentedFit": "breaks.SegmentedView",
+    "Shapes": "breaks.ShapeView",
 }
 
 

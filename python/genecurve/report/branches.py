@@ -47,7 +47,7 @@ class BranchView(View):
     def methods(self) -> list[str]:
         fit, problem, df = self.fit, self.fit._problem, self.fit.design.shape.df
         deviation = "a linear deviation" if df == 1 else f"a spline deviation with {df} df"
-        source = "estimated from all genes" if fit.branchpoint_interval else "fixed in advance"
+        source = "estimated from all genes" if fit.branchpoint_interval else "as given"
         sentences = [
             f"Each gene was fitted with a curve shared by all cells, plus {deviation} per branch "
             f"that starts from zero at the branchpoint ({fit.branchpoint:.4g}, {source}).",
@@ -85,30 +85,27 @@ class BranchView(View):
             return Picture.empty(fit, nothing)
         labels = [design.fates.names.index(name) for name in fit.branches]
         size, forks = n_points(len(fit.genes), len(labels) + 1), [own.time for own in design.forks]
-        tracks = []
+        first = min(design.time[design.used].min(), start)
+        trunk = Track("trunk", np.linspace(first, start, size), _TRUNK_COLOUR)
+        arms = []
         for position, (name, label) in enumerate(zip(fit.branches, labels, strict=True)):
-            first, last = design.span([label])
+            last = design.span([label])[1]
             grid = np.union1d(np.linspace(start, last, size), [t for t in forks if t < last])
-            tracks.append(Track(name, grid, position))
-        tracks.append(Track("trunk", np.linspace(min(first, start), start, size), _TRUNK_COLOUR))
+            arms.append(Track(f"branch {name}", grid, position))
         # The trunk is any branch's curve before the fork.
-        names = [*fit.branches, fit.branches[0]]
         places = [
-            pd.DataFrame({"lineage": name, "time": track.times})
-            for name, track in zip(names, tracks, strict=True)
+            pd.DataFrame({"lineage": fit.branches[0], "time": trunk.times}),
+            pd.concat(
+                pd.DataFrame({"lineage": name, "time": arm.times})
+                for name, arm in zip(fit.branches, arms, strict=True)
+            ),
         ]
 
         def bands(genes: np.ndarray) -> np.ndarray:
-            parts = (
-                fit.predict(genes=genes, newdata=pd.concat(places[:-1])),
-                fit.predict(genes=genes, newdata=places[-1]),
-            )
-            found = np.concatenate([bands_in(part, genes) for part in parts], axis=2)
-            return fit.shifted(found, -fit.typical_offset)
+            parts = [bands_in(fit.predict(genes=genes, newdata=own), genes) for own in places]
+            return fit.shifted(np.concatenate(parts, axis=2), -fit.typical_offset)
 
-        track = np.where(
-            design.time > start, design.probabilities[:, labels].argmax(axis=1), len(labels)
-        )
+        track = (1 + design.probabilities[:, labels].argmax(axis=1)) * (design.time > start)
         offset = fit._problem.offset - fit.typical_offset
         dots = Dots(np.where(design.used, track, -1), design.time, offset, "cells")
-        return Picture(fit, "pseudotime", tracks, bands, dots, forks)
+        return Picture(fit, "pseudotime", [trunk, *arms], bands, dots, forks)

@@ -24,7 +24,7 @@ function ticks(low, high, smallest = 0) {
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => {
     const value = Number(((first + i) * step).toPrecision(12));
-    return [value, Math.abs(value) >= 1e4 && step >= 1 ? counted(value) : String(value)];
+    return [value, high >= 1e4 && step >= 1 ? counted(value) : String(value)];
   });
 }
 
@@ -80,14 +80,19 @@ function drawCurves(picture, gene) {
   const range = padded(plot.low, plot.high, 0.03);
   const up = { ...range, ticks: ticks(plot.low, range.high), name: picture.value };
   const [x, y] = axes(chart, timeAxis(picture), up);
-  for (const time of picture.rules) {
-    const d = `M${x(time)} ${y(range.low)}V${y(range.high)}`;
-    chart.append(svg("path", { d, stroke: "#8793a0", "stroke-dasharray": "2 3" }));
+  const [top, bottom] = [y(range.high), y(range.low)];
+  for (const [time, lower, upper] of [...picture.rules.map((t) => [t]), ...marksOf(picture, gene)]) {
+    const dashes = { class: "mark", stroke: "#5b6673", "stroke-dasharray": "3 3" };
+    chart.append(svg("path", { d: `M${x(time)} ${top}V${bottom}`, ...dashes }));
+    if (!(upper > lower)) continue;
+    const d = `M${x(lower)} ${top}H${x(upper)}V${bottom}H${x(lower)}`;
+    chart.append(svg("path", { d, fill: "#8793a0", opacity: 0.15 }));
   }
   // A group's one value is drawn as a short line.
   const points = ({ times }, values) =>
     values.flatMap((value, i) => {
-      const places = picture.grouped ? [times[i] - 0.3, times[i] + 0.3] : [times[i]];
+      let places = picture.stepped ? times.slice(i, i + 2) : [times[i]];
+      if (picture.grouped) places = [times[i] - 0.3, times[i] + 0.3];
       return Number.isNaN(value) ? [] : places.map((place) => `${x(place)},${y(value)}`);
     });
   picture.tracks.forEach((track, t) => {
@@ -95,11 +100,12 @@ function drawCurves(picture, gene) {
     const band = { points: outline.join(" "), fill: colourOf(track), opacity: 0.18 };
     chart.append(svg("polygon", { class: "band", ...band }));
   });
+  const radius = plot.dots.length > 150 ? 1.8 : 2.8;
   plot.dots.forEach((value, i) => {
     const track = picture.tracks[picture.dots.tracks[i]];
     const paint = { stroke: colourOf(track), fill: track.dash ? "white" : colourOf(track) };
     const jitter = picture.grouped ? (((i * 0.618) % 1) - 0.5) * 0.44 : 0;
-    const place = { cx: x(picture.dots.times[i] + jitter), cy: y(value), r: 2.8 };
+    const place = { cx: x(picture.dots.times[i] + jitter), cy: y(value), r: radius };
     chart.append(svg("circle", { class: "dot", opacity: 0.65, ...paint, ...place }));
   });
   picture.tracks.forEach((track, t) => {
@@ -116,6 +122,8 @@ function drawLegend(picture) {
 }
 
 function drawHistogram(test) {
+  byId("pvalues").hidden = !test.histogram;
+  if (!test.histogram) return;
   const [chart, counts] = [byId("histogram"), test.histogram];
   const high = 1.03 * Math.max(...counts, 1);
   const [x, y] = axes(
@@ -145,7 +153,9 @@ function profileOf(picture, gene) {
   const tracks = links.map((own) => own.map((link) => (link - centre) / spread));
   // Genes are ordered by the middle of their high stretch.
   const weights = tracks.flat().map((z) => Math.max(z || 0, 0) ** 4);
-  return { gene, tracks, place: average(weights.map((w, i) => w * i)) / average(weights) || 0 };
+  const times = picture.tracks.flatMap(({ times }, t) => tracks[t].map((_, i) => times[i] ?? t));
+  const place = average(weights.map((weight, i) => weight * times[i])) / average(weights);
+  return { gene, tracks, place: place || 0 };
 }
 
 function heatOf(z) {
@@ -155,16 +165,16 @@ function heatOf(z) {
 }
 
 function drawHeatmap(test, choose) {
-  const [map, picture, pvalues] = [byId("heatmap"), pictureOf(test), valuesOf(test.pvalue)];
+  const [map, picture, ranks] = [byId("heatmap"), pictureOf(test), valuesOf(test.rank)];
   const top = DATA.genes
-    .flatMap((_, gene) => (picture.tracks.length && isSignificant(test, gene) ? gene : []))
-    .sort((a, b) => pvalues[a] - pvalues[b] || a - b)
+    .flatMap((_, gene) => (picture.tracks.length && isFound(test, gene) ? gene : []))
+    .sort((a, b) => ranks[a] - ranks[b])
     .slice(0, HEATMAP_GENES);
   const panel = picture.grouped ? "is a group" : `runs along ${picture.axis}`;
   byId("heatmap-caption").textContent = top.length
     ? `The ${genesCounted(top.length)} with the strongest evidence in this test, in the order of ` +
       `their peaks. Each panel ${panel}. Red is above a gene's own average, and blue below.`
-    : `No gene with a curve has padj < ${DATA.alpha} in this test.`;
+    : `No gene with a curve has ${test.criterion}.`;
   map.replaceChildren();
   if (!top.length) return;
   const rows = top.map((gene) => profileOf(picture, gene));
@@ -192,7 +202,8 @@ function drawHeatmap(test, choose) {
     return canvas;
   });
   map.className = panels.length > 5 ? "crowded" : "";
-  map.style.gridTemplateColumns = `max-content repeat(${panels.length}, minmax(0, 1fr))`;
+  const widths = panels.map(({ width }) => `minmax(0, ${picture.grouped ? width : 1}fr)`);
+  map.style.gridTemplateColumns = `max-content ${widths.join(" ")}`;
   const titles = picture.tracks.map((track) => html("div", { class: "track" }, track.name));
   map.append(html("div"), ...titles, html("div", {}, ...names), ...panels);
 }

@@ -2,10 +2,13 @@
 // The numbers that the page carries. Users' text only ever enters the page as text nodes.
 
 const byId = (id) => document.getElementById(id);
-const bytes = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 const DATA = JSON.parse(byId("data").textContent);
 const MISSING = 255;
-const LOG_ALPHA = Math.log10(DATA.alpha);
+
+function bytes(text) {
+  const letters = atob(text);
+  return new Uint8Array(letters.length).map((_, i) => letters.charCodeAt(i));
+}
 
 /** A column's numbers, decoded when first used. */
 function valuesOf(column) {
@@ -38,7 +41,19 @@ function plotOf(picture, gene) {
   return { low, high, mean, lower, upper, dots: take(picture.dots.times.length) };
 }
 
-const isSignificant = (test, gene) => valuesOf(test.padj)[gene] < LOG_ALPHA;
+/** The time, lower bound and upper bound of each of a gene's own marks. */
+function marksOf({ marks }, gene) {
+  if (!marks) return [];
+  marks.decoded ??= [
+    new Int32Array(bytes(marks.ends).buffer),
+    new Float64Array(bytes(marks.places).buffer),
+  ];
+  const [ends, places] = marks.decoded;
+  const start = ends[gene - 1] ?? 0;
+  return Array.from({ length: ends[gene] - start }, (_, i) => places.subarray(3 * (start + i)));
+}
+
+const isFound = (test, gene) => (test.decoded ??= bytes(test.found))[gene] === 1;
 const counted = (count) => count.toLocaleString("en");
 const genesCounted = (count) => `${counted(count)} ${count === 1 ? "gene" : "genes"}`;
 const nameOf = (test) => test.name.replaceAll("_", " ");

@@ -11,14 +11,17 @@ function chooseGene(gene) {
   drawCurves(pictureOf(table.test), gene);
   const tests = DATA.tests.length > MOST_ANSWERS ? [table.test] : DATA.tests;
   const rows = tests.map((test) => {
-    const [effect, padj] = [test.effects[0], shownPvalue(test.padj, gene)];
-    const size = effect && shown(effect, gene);
+    const padj = test.padj ? shownPvalue(test.padj, gene) : "";
+    const effects = test.effects.flatMap((own) => {
+      const value = shown(own, gene);
+      return value ? `${own.name} ${value}` : [];
+    });
     return html(
       "tr",
       {},
       html("th", { scope: "row" }, nameOf(test)),
-      html("td", {}, size ? `${effect.name} ${size}` : ""),
-      html("td", { class: isSignificant(test, gene) ? "significant" : "" }, padj && `padj ${padj}`),
+      html("td", {}, effects.join(", ")),
+      html("td", { class: isFound(test, gene) ? "significant" : "" }, padj && `padj ${padj}`),
     );
   });
   byId("answers").tBodies[0].replaceChildren(...rows);
@@ -27,6 +30,7 @@ function chooseGene(gene) {
 function chooseTest(test) {
   for (const own of DATA.tests) own.button.setAttribute("aria-pressed", own === test);
   byId("question").textContent = test.question;
+  byId("criterion").textContent = `with ${test.criterion}`;
   drawLegend(pictureOf(test));
   table.show(test);
   drawHeatmap(test, chooseGene);
@@ -34,7 +38,7 @@ function chooseTest(test) {
 }
 
 for (const test of DATA.tests) {
-  const found = `${genesCounted(test.found)} with padj < ${DATA.alpha}`;
+  const found = `${genesCounted(test.count)} with ${test.criterion}`;
   test.button = html("button", {}, html("span", {}, nameOf(test)), html("span", {}, found));
   test.button.onclick = () => chooseTest(test);
   byId("tests").append(test.button);

@@ -15,17 +15,19 @@ import pandas as pd
 from ..models.result import GIVEN
 from ..versions import version_of
 from .picture import draw
-from .view import View
+from .view import View, log_pvalues
 
-ALPHA = 0.05
 _SCRIPTS = ("data.js", "charts.js", "table.js", "page.js")
 _MOST_ROWS = 12
+_MOST_MARKS = 200_000
 _MEANINGS = {
     "ok": "Fitted.",
     "all zero": "No count in any observation that was used.",
     "too few cells": "Counted in too few cells for a curve.",
     "low counts": "Too few counts to be tested.",
     "outlier": "One sample's count is far from the rest, so there is no p-value.",
+    "no break": "Fitted, with no break that the data support.",
+    "smooth": "A smooth curve fits clearly better than a broken line.",
     "constant": "The same value in every observation.",
     "not converged": "The fit did not settle, so its numbers are withheld.",
 }
@@ -37,7 +39,6 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
     distinct = list(dict.fromkeys(keys.values()))
     drawn = [_picture(view, key) for key in distinct]
     data = {
-        "alpha": ALPHA,
         "genes": [str(gene) for gene in view.genes.index],
         "tests": [
             _test(view, name, table) | {"picture": distinct.index(keys[name])}
@@ -50,7 +51,11 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         **_words(view, notes),
         table=_cells(view.table()),
         meanings=_MEANINGS,
-        methods=" ".join([*view.methods(), _closing()]),
+        methods=" ".join(
+            filter(
+                None, [*view.methods(), _closing(any("padj" in table for table in tests.values()))]
+            )
+        ),
         settings=_settings(view.settings),
         data=data,
         shares=[shares for _, shares in drawn],
@@ -86,26 +91,33 @@ def _picture(view: View, key: Any) -> tuple[dict[str, Any], str]:
     # With whole triples of bytes, one gene's part of the base64 text decodes by itself.
     shares = np.pad(shares, ((0, 0), (0, -shares.shape[1] % 3)))
     shared |= {"limits": _text(limits.astype("<f8")), "stride": shares.shape[1]}
+    if (marks := picture.marks) and len(marks.places) <= _MOST_MARKS:
+        ends, places = marks.counts.cumsum().to_numpy("<i4"), marks.places.to_numpy("<f8")
+        shared["marks"] = {"ends": _text(ends), "places": _text(places)}
     genes = picture.fit.genes
     shared["mean"] = _column("mean", genes["mean"]) if "mean" in genes else None
     return shared, _text(shares)
 
 
 def _test(view: View, name: str, table: pd.DataFrame) -> dict[str, Any]:
-    with np.errstate(divide="ignore"):
-        log_p = table.get("log10_pvalue", np.log10(table["pvalue"]))
-        log_padj = np.log10(table["padj"])
     effects = [own for own in view.effects if own in table and table[own].notna().any()]
-    return {
+    findings = view.findings(table)
+    test = {
         "name": name,
         "question": view.question(name),
         "effects": [_column(own, table[own]) for own in effects],
-        "pvalue": _column("p-value", log_p),
-        "padj": _column("padj", log_padj),
         "status": _column("status", table.get("status", pd.Series("ok", table.index))),
-        "found": int((table["padj"] < ALPHA).sum()),
-        "histogram": np.histogram(table["pvalue"].dropna(), 20, (0, 1))[0].tolist(),
+        "criterion": findings.criterion,
+        "count": int(findings.found.sum()),
+        "rank": _column("rank", pd.Series(findings.rank).rank(method="first")),
+        "found": _text(findings.found.astype(np.uint8)),
     }
+    if "pvalue" in table:
+        with np.errstate(divide="ignore"):
+            test["padj"] = _column("padj", np.log10(table["padj"]))
+        test["pvalue"] = _column("pvalue", log_pvalues(table))
+        test["histogram"] = np.histogram(table["pvalue"].dropna(), 20, (0, 1))[0].tolist()
+    return test
 
 
 def _column(name: str, column: pd.Series) -> dict[str, Any]:
@@ -142,11 +154,14 @@ def _settings(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={own if own == GIVEN else repr(own)}" for name, own in given.items())
 
 
-def _closing() -> str:
+def _closing(has_pvalues: bool) -> str:
     libraries = ", ".join(f"{name} {version_of(name)}" for name in ("NumPy", "SciPy", "pandas"))
-    return (
+    adjusted = (
         "P-values were adjusted across genes, within each test, by the method of Benjamini and "
-        f"Hochberg. The report was made with genecurve {version_of('genecurve')} "
+        "Hochberg. "
+    )
+    return adjusted * has_pvalues + (
+        f"The report was made with genecurve {version_of('genecurve')} "
         f"(Python {platform.python_version()}, {libraries})."
     )
 

@@ -41,6 +41,14 @@ class Dots:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """Times that are marked for single genes."""
+
+    counts: pd.Series  # Per gene.
+    places: pd.DataFrame  # Each one's time, lower bound and upper bound, gene after gene.
+
+
+@dataclass(frozen=True)
 class Picture:
     """
     Attributes
@@ -51,6 +59,8 @@ class Picture:
         Times that are marked for all genes.
     grouped
         Whether the tracks are groups, side by side.
+    stepped
+        Whether a value holds until the next time.
     """
 
     fit: Any
@@ -59,7 +69,9 @@ class Picture:
     bands: Callable[[np.ndarray], np.ndarray]
     dots: Dots | None = None
     rules: list[float] = field(default_factory=list)
+    marks: Marks | None = None
     grouped: bool = False
+    stepped: bool = False
     caption: str = "Lines are fitted means, with 95% pointwise bands."
 
     @classmethod
@@ -67,13 +79,17 @@ class Picture:
         return cls(fit, "", [], lambda genes: np.empty((3, genes.sum(), 0)), caption=reason)
 
 
-def n_points(n_genes: int, n_tracks: int) -> int:
-    return int(np.clip(_BUDGET // (3 * n_genes * max(n_tracks, 1)), 12, 50))
+def n_points(n_genes: int, n_tracks: int, most: int = 50) -> int:
+    return int(np.clip(_BUDGET // (3 * n_genes * max(n_tracks, 1)), 12, most))
 
 
 def bands_in(predicted: pd.DataFrame, genes: np.ndarray) -> np.ndarray:
-    """From the long table that `predict` gives for a mask of genes."""
-    return predicted[["mean", "lower", "upper"]].to_numpy().T.reshape(3, genes.sum(), -1)
+    """From the long table that `predict` gives for a mask of genes. It may have no bounds."""
+    return (
+        predicted.reindex(columns=["mean", "lower", "upper"])
+        .to_numpy()
+        .T.reshape(3, genes.sum(), -1)
+    )
 
 
 def draw(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
@@ -101,6 +117,7 @@ def draw(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarray, np
         "value": "count at a typical depth" if counts else "value",
         "counts": counts,
         "grouped": picture.grouped,
+        "stepped": picture.stepped,
         "rules": picture.rules,
         "caption": f"{picture.caption} {dots.pop('caption')}",
         "tracks": [vars(track) | {"times": track.times.tolist()} for track in picture.tracks],
@@ -137,9 +154,13 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
         return nothing
     used = dots.track >= 0
     bins = np.full(len(used), -1)
-    room = np.clip(_BUDGET // len(fit.genes), *_MOST_SINGLE_DOTS)
-    single = used.sum() <= (room if dots.noun == "samples" else _MOST_SINGLE_DOTS[0])
-    bins[used] = np.arange(used.sum()) if single else _bins(dots.track[used], dots.time[used])
+    fewest, most = _MOST_SINGLE_DOTS
+    room = fewest if dots.noun == "cells" else int(np.clip(_BUDGET // len(fit.genes), fewest, most))
+    if used.sum() <= room:
+        bins[used] = np.arange(used.sum())
+    else:
+        each = _BINS if dots.noun == "cells" else max(room // (2 * len(picture.tracks)), _BINS)
+        bins[used] = _bins(dots.track[used], dots.time[used], each)
     try:
         sums = fit.dataset.matrix.sum_cells(bins, bins.max() + 1)[fit._positions]
     except NoCountsError:
@@ -163,16 +184,16 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
     }, values
 
 
-def _bins(track: np.ndarray, time: np.ndarray) -> np.ndarray:
+def _bins(track: np.ndarray, time: np.ndarray, most: int) -> np.ndarray:
     """Stretches of each track. Observations at one time stay together."""
     stretch = np.zeros(len(track), dtype=int)
     for own in np.unique(track):
         times = time[track == own]
         edges = np.unique(times)[1:]
-        if len(edges) >= _BINS:
-            n_bins = int(np.clip(len(times) // _FEWEST_IN_A_BIN, 1, _BINS))
+        if len(edges) >= most:
+            n_bins = int(np.clip(len(times) // _FEWEST_IN_A_BIN, 1, most))
             # Halfway between even and quantile spacing, so that thin stretches show too.
             shares = np.arange(1, n_bins) / n_bins
             edges = (np.quantile(times, shares) + times.min() + shares * np.ptp(times)) / 2
         stretch[track == own] = np.searchsorted(edges, times, side="right")
-    return np.unique(track * _BINS + stretch, return_inverse=True)[1]
+    return np.unique(track * most + stretch, return_inverse=True)[1]

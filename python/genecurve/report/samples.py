@@ -38,7 +38,7 @@ class GamView(View):
         if problem.rho == "gene":
             serial = ["Errors within a series were AR(1), with each gene's own correlation."]
         elif self.fit.serial.rho:
-            source = "pooled over genes" if problem.rho == "auto" else "fixed in advance"
+            source = "pooled over genes" if problem.rho == "auto" else "as given"
             rho = self.fit.serial.rho
             serial = [
                 f"Errors within a series were AR(1), with a correlation of {rho:.2f} {source}."

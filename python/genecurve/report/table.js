@@ -22,20 +22,20 @@ class GeneTable {
 
   show(test) {
     this.test = test;
+    this.telling = test.criterion.startsWith("padj") ? test.padj : test.effects[0];
     const plain = (column) => ({ column, text: shown, descending: !column.levels });
-    const pvalue = { column: test.pvalue, text: shownPvalue };
+    const pvalues = test.pvalue ? [test.pvalue, test.padj] : [];
     this.columns = [
       { column: { name: "gene", levels: [] }, text: (_, gene) => DATA.genes[gene] },
       ...[pictureOf(test).mean, ...test.effects].filter(Boolean).map(plain),
-      pvalue,
-      { column: test.padj, text: shownPvalue },
+      ...pvalues.map((column) => ({ column, text: shownPvalue })),
       plain(test.status),
     ];
-    this.sort(pvalue, false);
+    this.sort(this.columns.find(({ column }) => column === test.pvalue) ?? { column: test.rank });
   }
 
-  /** Missing values come last either way, and ties go by p-value. */
-  sort(key, descending) {
+  /** Missing values come last either way, and ties go by the test's own order. */
+  sort(key, descending = false) {
     const headers = this.columns.map((own) => {
       const button = html("button", {}, own.column.name);
       const header = html("th", { scope: "col", class: own.column.levels ? "" : "number" }, button);
@@ -54,7 +54,7 @@ class GeneTable {
     const first = key.column.values
       ? by(valuesOf(key.column), sign)
       : (a, b) => sign * compare(DATA.genes[a], DATA.genes[b]);
-    const second = by(valuesOf(this.test.pvalue), 1);
+    const second = by(valuesOf(this.test.rank), 1);
     this.order = [...DATA.genes.keys()].sort((a, b) => first(a, b) || second(a, b) || a - b);
     this.filter();
   }
@@ -69,7 +69,7 @@ class GeneTable {
       const wanted = new Set(query.split(/[\s,;]+/));
       genes = this.order.filter((gene) => wanted.has(this.names[gene]));
     }
-    if (byId("significant").checked) genes = genes.filter((gene) => isSignificant(this.test, gene));
+    if (byId("significant").checked) genes = genes.filter((gene) => isFound(this.test, gene));
     this.listed = genes;
     byId("count").textContent = `${counted(genes.length)} of ${genesCounted(this.names.length)}`;
     this.body.replaceChildren();
@@ -84,7 +84,7 @@ class GeneTable {
       const cells = this.columns.map(({ column, text }) => {
         const cell = html("td", { class: column.levels ? "" : "number" }, text(column, gene));
         if (column.levels) cell.title = cell.textContent;
-        if (column === this.test.padj && isSignificant(this.test, gene)) {
+        if (column === this.telling && isFound(this.test, gene)) {
           cell.classList.add("significant");
         }
         return cell;

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sized
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from ..messages import NothingToCompareError
@@ -11,6 +13,7 @@ from ..models.result import GIVEN
 from .picture import Picture
 
 Tests = dict[str, Callable[[], pd.DataFrame]]
+ALPHA = 0.05
 _MOST_PAIRED = 6
 _MOST_NAMED = 8
 _FAMILIES = {
@@ -26,6 +29,13 @@ _OFFSETS = {
     "poscounts": "the log of the median of ratios over positive counts",
     GIVEN: "supplied with the data",
 }
+
+
+@dataclass(frozen=True)
+class Findings:
+    criterion: str  # Completes "genes with".
+    found: np.ndarray
+    rank: np.ndarray  # The lowest come first.
 
 
 class View(ABC):
@@ -94,11 +104,18 @@ class View(ABC):
                 skipped.append(f"{name}: not tested. {reason}")
         return tables, skipped
 
+    def is_result(self, table: pd.DataFrame) -> bool:
+        return {"pvalue", "padj"} <= set(table)
+
+    def findings(self, table: pd.DataFrame) -> Findings:
+        found = (table["padj"] < ALPHA).to_numpy()
+        return Findings(f"padj < {ALPHA}", found, log_pvalues(table).to_numpy())
+
     def per_gene(self, tests: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         """The tests with their rows in the order of the genes."""
         genes, found = self.genes.index, {}
         for name, table in tests.items():
-            if not isinstance(table, pd.DataFrame) or not {"pvalue", "padj"} <= set(table):
+            if not isinstance(table, pd.DataFrame) or not self.is_result(table):
                 raise ValueError(f"The test {name!r} must be a table with pvalue and padj.")
             if not table.index.equals(genes):
                 if table.index.has_duplicates or not genes.isin(table.index).all():
@@ -131,6 +148,11 @@ class View(ABC):
 
     def adjusted_for(self, terms: Collection[str]) -> list[str]:
         return [f"The model adjusts for {in_words(list(dict.fromkeys(terms)))}."] * bool(terms)
+
+
+def log_pvalues(table: pd.DataFrame) -> pd.Series:
+    with np.errstate(divide="ignore"):
+        return table.get("log10_pvalue", np.log10(table["pvalue"]))
 
 
 def in_words(names: Collection[Any]) -> str:
