@@ -70,7 +70,7 @@ void bind_changepoint(py::module_& module) {
          const Order& order, const Vector& thetas, double lowest, double highest) {
         const auto [rows, changes] =
             path_block(line, offset, request, {values, order}, thetas, lowest, highest);
-        return std::pair{as_table(rows, 4), as_arrays(changes)};
+        return std::pair{as_table(rows, 5), as_table(changes, 2)};
       },
       unlocked);
 }

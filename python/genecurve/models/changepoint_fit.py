@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import find_genes
+from ..data.gather import Arrays
 from ..stats.results import benjamini_hochberg
-from .change_search import ChangeModel, Places
-from .engine import Arrays
 from .series_fit import SeriesFit
 from .series_problem import SeriesProblem
 
@@ -33,19 +32,10 @@ class Changepoints(SeriesFit):
         `highest` penalties that give it.
     """
 
-    def __init__(
-        self,
-        problem: SeriesProblem,
-        model: ChangeModel,
-        arrays: Arrays,
-        segments: np.ndarray,
-        path: tuple[np.ndarray, Places] | None = None,
-    ) -> None:
+    def __init__(self, problem: SeriesProblem, arrays: Arrays, cost: str, module: bool) -> None:
         super().__init__(problem, arrays, [])
-        self.cost, self.module, self._path = model.cost, model.module, path
-        self._owners, self._stops = segments[:, 0].astype(int), segments[:, 1].astype(int)
-        self._levels, self._intervals = segments[:, 2:4], segments[:, 4:].astype(int)
-        columns = {"status": self._status.to_numpy(), "n_changes": np.bincount(self._owners) - 1}
+        self.cost, self.module = cost, module
+        columns = {"status": self._status.to_numpy(), "n_changes": np.bincount(self._ends[0]) - 1}
         if "log_pvalue" in arrays:
             log_p = arrays["log_pvalue"][:, 0]
             columns |= {"stat": arrays["gain"][:, 0], "pvalue": np.exp(log_p)}
@@ -66,14 +56,15 @@ class Changepoints(SeriesFit):
     @cached_property
     def changes(self) -> pd.DataFrame:
         series = self.series
-        rows = np.flatnonzero(self._stops < len(series.firsts) - 1)
-        index = series.firsts[self._stops[rows]]
-        lower, upper = series.time[series.firsts[self._intervals[rows].T]]
-        before, after = self._levels[rows, 1], self._levels[rows + 1, 0]
+        (owners, stops), segments = self._ends, self._arrays["segment_rows"]
+        rows = np.flatnonzero(stops < len(series.firsts) - 1)
+        index = series.firsts[stops[rows]]
+        lower, upper = (series.time[series.firsts[segments[rows, i].astype(int)]] for i in (4, 5))
+        before, after = segments[rows, 3], segments[rows + 1, 2]
         effect = np.zeros(len(rows))
         np.subtract(self._link(after), self._link(before), out=effect, where=after != before)
         columns = {
-            "gene": self.genes.index[self._owners[rows]],
+            "gene": self.genes.index[owners[rows]],
             "index": index,
             "observation": self.dataset.observations.obs.index[series.order[index]],
             "time": series.time[index],
@@ -88,27 +79,26 @@ class Changepoints(SeriesFit):
     @cached_property
     def segments(self) -> pd.DataFrame:
         series = self.series
-        stop = series.firsts[self._stops]
+        (owners, stops), segments = self._ends, self._arrays["segment_rows"]
+        stop = series.firsts[stops]
         start = np.roll(stop, 1) % len(series.time)
-        columns = {"gene": self.genes.index[self._owners], "start": start, "stop": stop}
+        columns = {"gene": self.genes.index[owners], "start": start, "stop": stop}
         columns |= {"first_time": series.time[start], "last_time": series.time[stop - 1]}
-        return pd.DataFrame(
-            columns | {"first_level": self._levels[:, 0], "last_level": self._levels[:, 1]}
-        )
+        return pd.DataFrame(columns | {"first_level": segments[:, 2], "last_level": segments[:, 3]})
 
     @cached_property
     def path(self) -> pd.DataFrame:
-        if self._path is None:
+        if "path_rows" not in self._arrays:
             raise ValueError("There is no path. Ask for one with penalty_range=(lowest, highest).")
-        rows, places = self._path
-        table = pd.DataFrame(rows[:, 1:], columns=["cost", "lowest", "highest"])
+        rows, places = self._arrays["path_rows"], self._arrays["path_change_rows"][:, 1].astype(int)
+        table = pd.DataFrame(rows[:, 1:], columns=["n_changes", "cost", "lowest", "highest"])
+        table = table.astype({"n_changes": int})
         table.insert(0, "gene", self.genes.index[rows[:, 0].astype(int)])
-        table.insert(1, "n_changes", np.diff(places.starts))
-        indices = np.split(self.series.firsts[places.places], places.starts[1:-1])
+        indices = np.split(self.series.firsts[places], table["n_changes"].to_numpy().cumsum()[:-1])
         return table.assign(indices=[own.tolist() for own in indices])
 
     def predict(self, times: Any = None, genes: Any = None, *, n_points: int = 100) -> pd.DataFrame:
-        """The levels as a long table, at offset 0. A change takes effect midway between its times."""
+        """The levels as a long table, at offset 0. They change midway between two times."""
         chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
         link = self._link_at(chosen, times)
         return self._curve_table(chosen, times, {"link": link, "mean": self.inverse_link(link)})
@@ -116,15 +106,20 @@ class Changepoints(SeriesFit):
     def _link_at(self, chosen: np.ndarray, times: np.ndarray) -> np.ndarray:
         distinct = self.series.time[self.series.firsts[:-1]]
         places = np.searchsorted((distinct[1:] + distinct[:-1]) / 2, times, side="right")
-        width = len(distinct) + 1
+        (owners, stops), width = self._ends, len(distinct) + 1
         rows = np.searchsorted(
-            self._owners * width + self._stops, chosen[:, None] * width + places, side="right"
+            owners * width + stops, chosen[:, None] * width + places, side="right"
         )
-        first, last = self._levels[rows, 0], self._levels[rows, 1]
+        first, last = (self._arrays["segment_rows"][rows, i] for i in (2, 3))
         if self.cost != "linear":
             return self._link(first)
         start, stop = (self.segments[name].to_numpy()[rows] for name in ("first_time", "last_time"))
         return first + (last - first) * (times - start) / np.where(stop > start, stop - start, 1)
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """Each segment's gene, and the number of distinct times up to its end."""
+        return self._arrays["segment_rows"][:, :2].T.astype(int, order="C")
 
     def _link(self, levels: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):

@@ -1,6 +1,7 @@
 """Finding steps."""
 
 import numbers
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +10,8 @@ import pandas as pd
 from ..data.blocks import Scheduler
 from ..data.dataset import as_dataset
 from ..messages import check_choice, check_fraction, check_whole
-from .change_search import ChangeModel, ChangeSearch
+from .change_model import ChangeModel
 from .changepoint_fit import Changepoints
-from .engine import Arrays
 from .result import remembers_settings
 from .series_problem import Series, series_problem
 
@@ -20,7 +20,6 @@ _COSTS = ("auto", "l2", "l1", "normal", "linear", "rbf", "poisson", "nb")
 _MOST_RBF_OBSERVATIONS = 100_000
 _MOST_MODULE_GENES, _MOST_NORMAL_MODULE_GENES = 2000, 50
 _MOST_MODULE_ENTRIES, _MOST_TABLE_ENTRIES = 5 * 10**6, 2 * 10**8
-_POISSON_THETA = 1e9
 
 
 @remembers_settings
@@ -46,6 +45,8 @@ def changepoints(
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Changepoints:
     """Find where each gene jumps from one level to another.
 
@@ -83,43 +84,30 @@ def changepoints(
     check_choice("search", search, ("pelt", "binseg"))
     check_fraction("alpha", alpha)
     _check_range(penalty_range)
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     problem = series_problem(
         dataset, time, genes, offset, _family(cost, family), dispersion, scheduler
     )
     family_costs = {"gaussian": "l2", "nb": "nb", "poisson": "poisson"}
     name = family_costs[problem.series.family] if cost == "auto" else cost
-    model = ChangeModel(problem.series, name, min_size, search == "binseg", module)
-    _check_sizes(model, rule, n_changes, len(problem.genes))
     _check_theta(theta, name, rule)
-    engine, size = ChangeSearch(problem, model), len(problem.genes)
-
-    arrays: Arrays = {"status": np.zeros((size, 1))}
-    arrays["kappa"] = np.full((size, 1), np.log(theta or _POISSON_THETA))
-    screened = proposed = None
-    if (name == "nb" and theta is None) or (rule == "proposed" and not module):
-        screened = engine.screen(thorough=rule != "proposed" or module)
-        arrays = {key: screened.arrays[key] for key in arrays}
-    thetas = np.exp(np.nan_to_num(arrays["kappa"][:, 0])) if name == "nb" else None
-    thetas = np.full(size, _POISSON_THETA) if thetas is None else thetas
-    if rule == "proposed":
-        screened = engine.screen_module(thetas) if module or not screened else screened
-        log_p = engine.log_pvalues(screened)
-        proposed = screened.proposed.only(log_p < np.log(alpha))
-        arrays["log_pvalue"] = np.broadcast_to(log_p, size)[:, None]
-        arrays["gain"] = np.broadcast_to(
-            np.fmax.reduce(screened.arrays["gain"]) if module else screened.arrays["gain"],
-            (size, 1),
-        )
-        if module and np.isnan(log_p[0]):
-            arrays["status"] = np.broadcast_to(screened.arrays["status"][0], (size, 1))
-    totals, segments = engine.search(rule, value, thetas, proposed)
-    arrays["cost"] = totals[:, :1]
-    if rule in ("penalty", "bic"):
-        arrays["penalty"] = totals[:, 1:]
-    path = None if penalty_range is None else engine.path(*penalty_range, thetas)
-    return Changepoints(problem, model, arrays, segments, path)
+    model = ChangeModel(
+        problem.series,
+        name,
+        min_size,
+        search == "binseg",
+        module,
+        rule,
+        value,
+        alpha,
+        theta,
+        penalty_range,
+    )
+    _check_sizes(model, len(problem.genes))
+    model = model.with_prior(problem)
+    arrays = problem.run(model.find, 0 if module else model.effort, "Searching")
+    return Changepoints(problem, arrays, name, module)
 
 
 def _rule(penalty: Any, n_changes: Any) -> tuple[str, float]:
@@ -163,8 +151,8 @@ def _check_theta(theta: Any, cost: str, rule: str) -> None:
         raise ValueError("theta= needs cost='nb', and a penalty= or n_changes=.")
 
 
-def _check_sizes(model: ChangeModel, rule: str, n_changes: int | None, n_genes: int) -> None:
-    series, n = model.series, len(model.series.time)
+def _check_sizes(model: ChangeModel, n_genes: int) -> None:
+    series, rule, n = model.series, model.rule, len(model.series.time)
     check_whole("min_size", model.min_size, 1, n)
     if model.cost == "rbf" and n > _MOST_RBF_OBSERVATIONS:
         raise ValueError(f"cost='rbf' is for up to {_MOST_RBF_OBSERVATIONS:,} observations.")
@@ -173,7 +161,7 @@ def _check_sizes(model: ChangeModel, rule: str, n_changes: int | None, n_genes: 
         most = min(most, _MOST_MODULE_ENTRIES // n)
         if n_genes > most:
             raise ValueError(f"This module may have {most} genes, not {n_genes}. Choose genes=.")
-    needed = 1 if rule == "proposed" else n_changes or 0
+    needed = {"proposed": 1, "count": int(model.value)}.get(rule, 0)
     if not model.binseg and needed * len(series.firsts) > _MOST_TABLE_ENTRIES:
         raise ValueError(
             f"n_changes times the number of times may be {_MOST_TABLE_ENTRIES:,}. Use a penalty."

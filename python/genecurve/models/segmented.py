@@ -1,25 +1,22 @@
 """Fitting broken lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from .._native import core
 from ..data.blocks import Scheduler
 from ..data.dataset import as_dataset
 from ..design.confounding import dependent_columns
 from ..design.covariates import build_covariates
 from ..messages import check_fraction, check_whole, listing
-from ..stats.searched import longest_paths
-from ..stats.shrinkage import DispersionPrior
-from .engine import Arrays
+from .bend_model import BendModel, room_for_breaks
 from .result import remembers_settings
 from .segmented_fit import SegmentedFit
-from .series_problem import Series, SeriesProblem, series_problem, stack
+from .series_problem import SeriesProblem, series_problem
 
 _MOST_BREAKS = 10
 
@@ -45,6 +42,8 @@ def fit_segmented(
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> SegmentedFit:
     """Fit a continuous broken line to every gene; for counts, on the natural-log scale.
 
@@ -75,81 +74,17 @@ def fit_segmented(
         check_whole("n_breaks, unless 'auto',", n_breaks, 0, _MOST_BREAKS)
     if len(fixed) and not choose and n_breaks != len(fixed) - 1:
         raise ValueError(f"{len(fixed)} slopes mean {len(fixed) - 1} breaks, not {n_breaks}.")
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     problem = series_problem(dataset, time, genes, offset, family, dispersion, scheduler, weights)
     problem = _with_covariates(problem, covariates)
     most = len(fixed) - 1 if len(fixed) else max_breaks if choose else int(n_breaks)
     choose = choose and not len(fixed)
     room = room_for_breaks(problem.series, 1 if choose else max(most, 1))
-    model = BendModel(problem.series, min(most, room), choose, fixed, alpha, level)
-    prior = problem.learn_prior(
-        lambda pilot: BendModel(problem.series).run(problem, pilot, DispersionPrior())
-    )
-    return model.fit(problem, prior)
-
-
-@dataclass(frozen=True)
-class BendModel:
-    """What a worker needs besides a block's values."""
-
-    series: Series
-    most_breaks: int = 1
-    choose: bool = False
-    slopes: tuple[float, ...] = ()
-    alpha: float = 0.05
-    level: float = 0.95
-
-    def fit(self, problem: SeriesProblem, prior: DispersionPrior) -> SegmentedFit:
-        arrays = self.run(problem, problem.genes, prior, "Fitting")
-        count = self.series.noise_count(prior)
-        return SegmentedFit(problem, arrays, count, self._residual_dfs(count))
-
-    def run(
-        self,
-        problem: SeriesProblem,
-        genes: np.ndarray,
-        prior: DispersionPrior,
-        label: str | None = None,
-    ) -> Arrays:
-        count, priors = self.series.noise_count(prior), problem.priors(prior, genes)
-        dfs = self._residual_dfs(count)
-        longest, step = longest_paths(
-            self.alpha, count, count - self.series.covariates.shape[1] - 3
-        )
-        options = {
-            "most_breaks": self.most_breaks,
-            "choose": self.choose,
-            "slopes": np.multiply(self.slopes, np.ptp(self.series.time)),
-            "critical": stdtrit(dfs, (1 + self.level) / 2) ** 2,
-            "longest": longest,
-            "gain_step": step,
-        }
-        effort = 4 * max(self.most_breaks, 1) ** 3 * (1 if self.series.family == "gaussian" else 10)
-        parts = problem.run(self._block, genes, lambda at: (priors[at], options), effort, label)
-        return stack([part for _, part in parts])
-
-    def _residual_dfs(self, count: float) -> np.ndarray:
-        """By the number of breaks."""
-        fixed = np.count_nonzero(~np.isnan(self.slopes))
-        used = self.series.covariates.shape[1] + 2 + 2 * np.arange(self.most_breaks + 1) - fixed
-        return count - used
-
-    def _block(self, values: np.ndarray, priors: np.ndarray, options: dict[str, Any]) -> Any:
-        series, native = self.series, core.SegmentedOptions(**options)
-        return core.fit_segmented(series.native(), native, values, series.order, priors)
-
-
-def room_for_breaks(series: Series, needed: int) -> int:
-    """The most breaks that leave each segment two times, and the noise a degree of freedom."""
-    n, n_times, n_covariates = len(series.time), len(series.firsts) - 1, series.covariates.shape[1]
-    room = min(n_times - 2, (n - n_covariates - 3) // 2)
-    if room < needed:
-        raise ValueError(
-            f"Fitting {needed} break{'s' * (needed > 1)} needs {needed + 2} distinct times and "
-            f"{2 * needed + n_covariates + 3} observations, but there are {n_times} and {n}."
-        )
-    return room
+    pilot = BendModel(problem.series)
+    prior = problem.learn_prior(pilot.fit, pilot.effort)
+    model = BendModel(problem.series, min(most, room), choose, fixed, alpha, level, prior)
+    return SegmentedFit(problem, problem.run(model.fit, model.effort, "Fitting"), model)
 
 
 def _fixed_slopes(slopes: Any) -> tuple[float, ...]:

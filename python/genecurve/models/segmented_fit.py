@@ -8,12 +8,13 @@ import pandas as pd
 from scipy.special import stdtr
 
 from ..data.dataset import find_genes
+from ..data.gather import Arrays
 from ..messages import check_fraction
 from ..stats.bands import critical_values
 from ..stats.posterior import Posterior
 from ..stats.results import result_table
 from ..stats.searched import davies_pvalue, log_bend_tail
-from .engine import Arrays
+from .bend_model import BendModel
 from .series_fit import SeriesFit
 from .series_problem import SeriesProblem
 
@@ -31,11 +32,9 @@ class SegmentedFit(SeriesFit):
         `upper`, and the slopes on either side with their SEs.
     """
 
-    def __init__(
-        self, problem: SeriesProblem, arrays: Arrays, count: float, dfs: np.ndarray
-    ) -> None:
+    def __init__(self, problem: SeriesProblem, arrays: Arrays, model: BendModel) -> None:
         super().__init__(problem, arrays, [])
-        self._count, self._dfs = count, dfs
+        self._count, self._dfs = model.noise_count, model.residual_dfs
         self._n_breaks = np.nan_to_num(arrays["n_breaks"][:, 0]).astype(int)
         self.genes = self._gene_table()
 

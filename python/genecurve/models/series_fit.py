@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import find_genes
+from ..data.gather import Arrays
 from ..messages import check_whole
 from ..stats.results import long_table
-from .engine import Arrays
 from .fit import MOST_POINTS, Fit, as_times
 from .series_problem import SeriesProblem
 
@@ -43,7 +43,9 @@ class SeriesFit(Fit):
     def _times(self, times: Any, n_points: int) -> np.ndarray:
         check_whole("n_points", n_points, 2, MOST_POINTS)
         return (
-            np.linspace(*self.series.time[[0, -1]], n_points) if times is None else as_times(times)
+            np.linspace(self.series.time[0], self.series.time[-1], n_points)
+            if times is None
+            else as_times(times)
         )
 
     def _curve_table(

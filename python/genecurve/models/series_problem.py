@@ -1,6 +1,6 @@
 """Genes as series in time: what the models of steps and bends share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,14 @@ import pandas as pd
 from .._native import core
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, find_genes
+from ..data.gather import Arrays, gather_blocks, map_genes
 from ..data.normalise import MOST_TMM_SAMPLES
 from ..data.observations import numbers, refuse
 from ..data.offsets import bulk_offset, composition_correction, is_automatic, plain_offset
+from ..data.tiles import GeneBlock
 from ..messages import check_choice
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
-from .engine import Arrays, representative_genes
+from .engine import representative_genes
 
 MOST_OBSERVATIONS = 2_000_000
 # About a tenth of a second's work on Gaussian values, so that progress moves and Ctrl-C is heard.
@@ -34,6 +36,7 @@ class Series:
     offset: np.ndarray
     weights: np.ndarray
     covariates: np.ndarray
+    time_name: str
 
     @cached_property
     def firsts(self) -> np.ndarray:
@@ -48,6 +51,18 @@ class Series:
         """As the core counts it: a prior on theta is worth some observations more."""
         return 1e6 if self.family == "poisson" else len(self.time) + 2 * prior.precision
 
+    def values(self, block: GeneBlock) -> np.ndarray:
+        """Observations, in the data's order, by genes. Gaussian values lose their offset."""
+        values = block.dense()
+        if self.family == "gaussian" and self.offset.any():
+            values = values.copy()
+            values[self.order] -= self.offset[:, None]
+        return values
+
+
+def priors_of(prior: DispersionPrior, values: np.ndarray) -> np.ndarray:
+    return prior.at(values.mean(axis=0)) if prior.precision else np.zeros((values.shape[1], 2))
+
 
 @dataclass(frozen=True)
 class SeriesProblem:
@@ -57,56 +72,50 @@ class SeriesProblem:
     shrink: bool
     scheduler: Scheduler
 
-    def values(self, genes: np.ndarray) -> np.ndarray:
-        """Observations, in the data's order, by genes. Gaussian values lose their offset."""
-        # A slice of a dense matrix needs no copy.
-        is_run = (np.diff(genes) == 1).all()
-        values = self.dataset.matrix.columns(slice(genes[0], genes[-1] + 1) if is_run else genes)
-        if self.series.family == "gaussian" and self.series.offset.any():
-            values = values.copy()
-            values[self.series.order] -= self.series.offset[:, None]
-        return values
+    def run(self, work: Callable[[GeneBlock], Arrays], effort: int, label: str) -> Arrays:
+        """Joins the blocks' arrays. An effort of 0 puts all the genes in one block.
 
-    def run(
-        self,
-        work: Callable[..., Any],
-        genes: np.ndarray,
-        extra: Callable[[slice], tuple[Any, ...]],
-        effort: int,
-        label: str | None = None,
-    ) -> Iterator[tuple[slice, Any]]:
-        """`work(values, *extra(block))` on blocks of the genes. Effort 0 makes them one block."""
-        size = _ENTRIES_PER_BLOCK // (effort * len(self.series.time)) if effort else 0
-        blocks = self.scheduler.split(len(genes), size) if effort else [slice(0, len(genes))]
-        return self.scheduler.map(
-            lambda block: work(self.values(genes[block]), *extra(block)), blocks, label
-        )
+        An array has a row per gene, unless its name ends in "_rows": then its first column says
+        whose each row is.
+        """
+        parts = list(self._blocks(work, self.genes, effort, label))
+        self.scheduler.finish()
+        self.dataset.matrix.release()
+        joined = {}
+        for name in parts[0][1]:
+            values = np.concatenate([part[name] for _, part in parts])
+            ragged = name.endswith("_rows")
+            owners = np.concatenate(
+                [own[part[name][:, 0].astype(int)] if ragged else own for own, part in parts]
+            )
+            if ragged:
+                values[:, 0] = owners
+            in_order = (owners[1:] >= owners[:-1]).all()
+            joined[name] = values if in_order else values[np.argsort(owners, kind="stable")]
+        return joined
 
-    def priors(self, prior: DispersionPrior, genes: np.ndarray) -> np.ndarray:
-        if not prior.precision:
-            return np.zeros((len(genes), 2))
-        return prior.at(self._means(genes))
-
-    def learn_prior(self, pilot: Callable[[np.ndarray], Arrays]) -> DispersionPrior:
+    def learn_prior(self, pilot: Callable[[GeneBlock], Arrays], effort: int) -> DispersionPrior:
         """From some genes' own estimates, whichever genes were asked for."""
         if not (self.shrink and self.series.family == "nb"):
             return DispersionPrior()
-        genes = np.sort(representative_genes(self.dataset.matrix, _PILOT_GENES))
+        matrix = self.dataset.matrix
+        genes = representative_genes(matrix, _PILOT_GENES)
         if len(genes) < 2:
             return DispersionPrior()
-        arrays = pilot(genes)
+        arrays = gather_blocks(self.scheduler, matrix, genes, effort * matrix.n_cells, pilot)
         estimates = arrays["kappa"][:, 0], arrays["kappa_information"][:, 0]
-        return fit_dispersion_prior(self._means(genes), *estimates)
+        return fit_dispersion_prior(matrix.survey.gene_totals[genes] / matrix.n_cells, *estimates)
 
-    def _means(self, genes: np.ndarray) -> np.ndarray:
-        return self.dataset.matrix.survey.gene_totals[genes] / self.dataset.matrix.n_cells
-
-
-def stack(parts: list[list[tuple[str, np.ndarray]]]) -> Arrays:
-    """The core's named arrays, from block after block."""
-    return {
-        name: np.concatenate([part[i][1] for part in parts]) for i, (name, _) in enumerate(parts[0])
-    }
+    def _blocks(self, work: Any, genes: np.ndarray, effort: int, label: str) -> Any:
+        size = len(genes)
+        if effort:
+            most = _ENTRIES_PER_BLOCK // (effort * len(self.series.time))
+            size = self.scheduler.split(len(genes), most)[0].stop
+        order = np.argsort(genes)
+        for block, part in map_genes(
+            self.scheduler, self.dataset.matrix, genes[order], 0, work, (), label, size
+        ):
+            yield order[block], part
 
 
 def series_problem(
@@ -123,9 +132,13 @@ def series_problem(
     n = dataset.matrix.n_cells
     if n > MOST_OBSERVATIONS:
         raise ValueError(f"A series may have {MOST_OBSERVATIONS:,} observations, not {n:,}.")
+    dataset.matrix.stage()
     chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
     order, own = np.arange(n, dtype=np.int32), np.ones(n)
-    times = order.astype(float) if time is None else _finite(dataset, "time", time)[1]
+    times, name = order.astype(float), "position"
+    if time is not None:
+        column, times = _finite(dataset, "time", time)
+        name = column.name if isinstance(column.name, str) else "time"
     if weights is not None:
         column, own = _finite(dataset, "weights", weights)
         refuse("weights", column, own < 0, "is negative")
@@ -135,9 +148,10 @@ def series_problem(
     if time is not None:
         order = order[np.argsort(times[order], kind="stable")]
     depth = _depth(dataset, offset, family, order)
-    is_whole = time is None and weights is None
-    arrays = (each if is_whole else each[order] for each in (times, depth, own))
-    series = Series(family, order, *arrays, covariates=np.empty((len(order), 0)))
+    rows: Any = slice(None) if time is None and weights is None else order
+    series = Series(
+        family, order, times[rows], depth[rows], own[rows], np.empty((len(order), 0)), name
+    )
     return SeriesProblem(dataset, chosen, series, dispersion == "shrunk", scheduler)
 
 

@@ -1,5 +1,7 @@
 """Choosing between a smooth change, a bend and a step."""
 
+from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -7,18 +9,20 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import as_dataset, find_genes
+from ..data.gather import Arrays
+from ..data.tiles import GeneBlock
 from ..messages import check_choice, check_whole
-from .change_search import ChangeModel, ChangeSearch
+from .bend_model import BendModel, room_for_breaks
+from .change_model import ChangeModel
 from .changepoint_fit import Changepoints
-from .engine import Arrays
 from .result import remembers_settings
-from .segmented import BendModel, room_for_breaks
 from .segmented_fit import SegmentedFit
 from .series_fit import SeriesFit
 from .series_problem import SeriesProblem, series_problem
 
 SHAPES = ("flat", "linear", "smooth", "bend", "step")
 _MOST_PROBES = 64
+_PARTS = ("own.", "steps.", "bends.")
 
 
 class Shapes(SeriesFit):
@@ -107,30 +111,43 @@ def compare_shapes(
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
+    memory: int | str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Shapes:
     """Say whether each gene is flat, linear or smooth, has one bend, or moves in steps.
 
     All five are fitted by the same likelihood, and compared by a BIC that charges for each
     location that was searched for. The options are as in `changepoints`.
     """
-    scheduler = Scheduler.create(n_jobs, progress)
+    scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     problem = series_problem(dataset, time, genes, offset, family, dispersion, scheduler)
     series = problem.series
     room_for_breaks(series, 1)
     check_whole("min_size", min_size, 1, len(series.time))
-    model = ChangeModel(series, "l2" if series.family == "gaussian" else series.family, min_size)
-    engine, probes = ChangeSearch(problem, model), series.firsts[:-1]
+    cost = "l2" if series.family == "gaussian" else series.family
+    steps = ChangeModel(series, cost, min_size).with_prior(problem)
+    bends, probes = BendModel(series, prior=steps.prior), series.firsts[:-1]
     if len(probes) > _MOST_PROBES:
-        even = np.linspace(*series.time[[0, -1]], _MOST_PROBES)
+        even = np.linspace(series.time[0], series.time[-1], _MOST_PROBES)
         probes = np.unique(np.searchsorted(series.time, even))
-    screened = engine.screen(probes=probes.astype(np.int32))
-    noise = {name: screened.arrays[name] for name in ("status", "kappa")}
-    thetas = np.exp(np.nan_to_num(noise["kappa"][:, 0]))
-    totals, segments = engine.search("proposed", 0, thetas, screened.proposed)
-    steps = Changepoints(problem, model, noise | {"cost": totals[:, :1]}, segments)
-    bends = BendModel(series).fit(problem, screened.prior)
-    kept = [*SHAPES[:3], "step", *(f"{name}_link" for name in SHAPES[:3])]
-    arrays = noise | {name: screened.arrays[name] for name in kept}
-    arrays["bend"] = bends._arrays["criterion"]
-    return Shapes(problem, arrays, series.time[probes], bends, steps)
+    work = partial(_fit_all, steps, bends, probes)
+    joined = problem.run(work, steps.effort + bends.effort, "Comparing")
+    own, of_steps, of_bends = (
+        {
+            name.removeprefix(part): values
+            for name, values in joined.items()
+            if name.startswith(part)
+        }
+        for part in _PARTS
+    )
+    rivals = SegmentedFit(problem, of_bends, bends), Changepoints(problem, of_steps, cost, False)
+    return Shapes(problem, own, series.time[probes], *rivals)
+
+
+def _fit_all(steps: ChangeModel, bends: BendModel, probes: np.ndarray, block: GeneBlock) -> Arrays:
+    (screened, of_steps), of_bends = steps.rivals(block, probes), bends.fit(block)
+    names = ["status", "kappa", "step", *SHAPES[:3], *(f"{name}_link" for name in SHAPES[:3])]
+    own = {name: screened[name] for name in names} | {"bend": of_bends["criterion"]}
+    parts = zip(_PARTS, (own, of_steps, of_bends), strict=True)
+    return {part + name: values for part, arrays in parts for name, values in arrays.items()}

@@ -56,7 +56,7 @@ def _log_single_tail(gain: np.ndarray, count: float, shares: np.ndarray, added: 
     """
     left = count - 2 * added
     gaps = added * np.diff(np.log(shares / (1 - shares))) / 2
-    numbers = np.ones(len(gaps))
+    numbers: np.ndarray = np.ones(len(gaps))
     if len(gaps) > _MOST_BINS:
         logs = np.log(gaps)
         bins = ((logs - logs.min()) * (_MOST_BINS / (np.ptp(logs) + 1e-9))).astype(int)

@@ -1,6 +1,8 @@
 // Searches a block of genes on one thread, and describes the segments found.
 #pragma once
 
+#include <array>
+
 #include "genecurve/changepoint/costs/by_name.hpp"
 #include "genecurve/changepoint/search.hpp"
 #include "genecurve/shape/series.hpp"
@@ -90,24 +92,25 @@ inline Found search_block(const Timeline& line, const Vector& offset, const Requ
   return found;
 }
 
-// The gene, cost, and lowest and highest penalty of each optimum, with its changes.
-inline std::pair<std::vector<double>, Ragged> path_block(const Timeline& line, const Vector& offset,
-                                                         const Request& request,
-                                                         const shape::Block& block,
-                                                         const Vector& thetas, double lowest,
-                                                         double highest) {
-  std::vector<double> rows;
-  Ragged changes;
+// Two tables: the gene, number of changes, cost, and lowest and highest penalty of each optimum;
+// and the gene and place of each of their changes.
+inline std::array<std::vector<double>, 2> path_block(const Timeline& line, const Vector& offset,
+                                                     const Request& request,
+                                                     const shape::Block& block,
+                                                     const Vector& thetas, double lowest,
+                                                     double highest) {
+  std::vector<double> pieces, changes;
   const auto visit = [&](Index first, const Series& series, Cost&, Search& search) {
     const std::vector<PathPiece> path = search.path(lowest, highest);
-    for (Index gene = first; gene < first + series.cols(); ++gene)
+    for (double gene = first; gene < first + series.cols(); ++gene)
       for (const PathPiece& piece : path) {
-        rows.insert(rows.end(), {1.0 * gene, piece.cost, piece.lowest, piece.highest});
-        changes.add(piece.changes);
+        pieces.insert(pieces.end(),
+                      {gene, 1.0 * piece.changes.size(), piece.cost, piece.lowest, piece.highest});
+        for (const double place : piece.changes) changes.insert(changes.end(), {gene, place});
       }
   };
   for_each_loaded(line, offset, request, block, thetas, visit);
-  return {std::move(rows), std::move(changes)};
+  return {std::move(pieces), std::move(changes)};
 }
 
 }  // namespace genecurve::changepoint

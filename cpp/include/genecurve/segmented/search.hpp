@@ -33,7 +33,7 @@ class Search {
   // The best place for one more break, with the others held. Empty if there is no room.
   Candidate extend(const Breaks& breaks) {
     recall(breaks);
-    Candidate best = insert(breaks, 0);
+    Candidate best = insert(breaks);
     return best.breaks.empty() ? best : judge(std::move(best.breaks));
   }
 
@@ -74,7 +74,7 @@ class Search {
   }
 
  private:
-  static constexpr std::size_t most_grid = 48, most_starts = 4;
+  static constexpr std::size_t most_grid = 48, most_starts = 8;
 
   bool offer(Candidate& best, const Breaks& breaks) {
     double distance = 0;
@@ -95,9 +95,9 @@ class Search {
   }
 
   // In the working model, whose sum of squares stands in for the deviance.
-  Candidate insert(const Breaks& breaks, std::size_t from) {
+  Candidate insert(const Breaks& breaks) {
     Candidate best;
-    for (std::size_t j = from; j <= breaks.size(); ++j) {
+    for (std::size_t j = 0; j <= breaks.size(); ++j) {
       trial_ = breaks, trial_.insert(trial_.begin() + j, 0);
       const Peak peak = line_.scan(trial_, j).best();
       trial_[j] = peak.place;
@@ -122,13 +122,15 @@ class Search {
     Breaks rest = best.breaks;
     rest.erase(rest.begin() + j), rest.erase(rest.begin() + i);
     const std::vector<double>& times = line_.times();
-    const std::size_t inner = times.size() - 2, size = std::min(inner, most_grid);
+    // Halfway between two times counts as a step too.
+    const std::size_t inner = 2 * (times.size() - 3) + 1, size = std::min(inner, most_grid);
     std::vector<Candidate> along, starts;
     for (std::size_t step = 0; step < size; ++step) {
       Breaks breaks = rest;
-      const double place = times[1 + step * (inner - 1) / (size - 1)];
-      const auto at = breaks.insert(std::lower_bound(breaks.begin(), breaks.end(), place), place);
-      if (line_.allows(breaks)) along.push_back(insert(breaks, at - breaks.begin() + 1));
+      const std::size_t half = 2 + step * (inner - 1) / (size - 1);
+      const double place = (times[half / 2] + times[(half + 1) / 2]) / 2;
+      breaks.insert(std::lower_bound(breaks.begin(), breaks.end(), place), place);
+      if (line_.allows(breaks)) along.push_back(insert(breaks));
     }
     for (std::size_t step = 0; step < along.size(); ++step)
       if (!along[step].breaks.empty() && (step == 0 || !(along[step - 1] < along[step])) &&

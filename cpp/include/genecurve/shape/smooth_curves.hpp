@@ -59,8 +59,7 @@ class SmoothCurves {
   }
 
   void offer(Regression& regression, Index parameters, Complexity charge) {
-    const double value =
-        criterion_(regression.fit(regression.n_base + parameters), charge);
+    const double value = criterion_(regression.fit(regression.n_base + parameters), charge);
     if (!(value < best_.criterion)) return;
     best_.criterion = value, best_.noise = regression.estimate(regression.n_base + parameters);
     best_.link = regression.fitted(regression.n_base + parameters);
@@ -83,7 +82,9 @@ class SmoothCurves {
   // smooth curve with as many parameters, so the last step needs no check.
   void fit_family(Family family, double centre, double width, Complexity charge) {
     const Index base = curve_.n_base, moves = family != Family::exponential;
-    const double narrowest = narrowest_ * (family == Family::peak ? 1.25 : family == Family::sigmoid ? 1 : 0.25);
+    const double narrowest = narrowest_ * (family == Family::peak      ? 1.25
+                                           : family == Family::sigmoid ? 1
+                                                                       : 0.25);
     curve_.start();
     width = std::max(width, narrowest);
     for (int iteration = 0;; ++iteration) {
@@ -95,11 +96,13 @@ class SmoothCurves {
         return std::clamp(curve_.coefficients[j] / height, -1., 1.);
       };
       const double shift = moves ? step(base + 1) : 0, stretch = step(base + 1 + moves);
-      const double next = std::clamp(width * std::exp(stretch), narrowest, 1.0);
-      // A curve that would get narrower still is a step in all but name.
-      const bool held = width == narrowest && stretch < 0;
-      if (held && moves) curve_.set_column(base + 2, Vector::Zero(time_.size()));
-      if (iteration == 5 || !(std::abs(shift) + std::abs(std::log(next / width)) > 0.1)) break;
+      const double next = std::clamp(width * std::exp(stretch), narrowest, 2.0);
+      if (iteration == 5 || !(std::abs(shift) + std::abs(std::log(next / width)) > 0.1)) {
+        // Far from its optimum the derivative is no longer a change of width, but another shape.
+        if (std::abs(stretch) > 0.2)
+          curve_.set_column(base + 1 + moves, Vector::Zero(time_.size()));
+        break;
+      }
       centre = std::clamp(centre + shift * width, 0.0, 1.0), width = next;
     }
     offer(curve_, 2 + moves, charge);

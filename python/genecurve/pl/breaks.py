@@ -1,0 +1,107 @@
+"""Plots of steps, bends and the shapes that they compete with."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..models.changepoint_fit import Changepoints
+from ..models.segmented_fit import SegmentedFit
+from ..models.series_fit import SeriesFit
+from ..models.shapes import SHAPES, Shapes
+from .style import colour, dots, one_gene, own_axes, text, thinned, value_name
+
+_POINTS = 400
+
+
+def changepoints(
+    found: Changepoints, gene: Any, *, data: Any = None, ax: Axes | None = None
+) -> Axes:
+    """A gene's levels, with the interval for each change shaded."""
+    ax, mask = _observations(found, gene, data, ax)
+    times = found.series.time
+    counts = found.genes["n_changes"].to_numpy()
+    segments = found.segments[np.repeat(mask, counts + 1)]
+    # A level runs to halfway between its last time and the next one's first.
+    middles = (segments["last_time"][:-1].to_numpy() + segments["first_time"][1:].to_numpy()) / 2
+    places = np.sort([times[0], *np.nextafter(middles, -np.inf), *middles, times[-1]])
+    ax.plot(places, _typical(found, found.predict(places, mask)["link"]), color=colour(0, 1), lw=2)
+    for change in found.changes[np.repeat(mask, counts)].itertuples():
+        before = times[np.searchsorted(times, change.lower) - 1]
+        ax.axvspan(before, change.upper, color=colour(1, 2), alpha=0.2, lw=0)
+    return ax
+
+
+def segmented(fit: SegmentedFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
+    """A gene's broken line with its band, and the interval for each break shaded."""
+    ax, mask = _observations(fit, gene, data, ax)
+    counts = fit.genes["n_breaks"].to_numpy()
+    breaks = fit.breaks[np.repeat(mask, counts)]
+    even = np.linspace(fit.series.time[0], fit.series.time[-1], _POINTS)
+    curve = fit.predict(np.union1d(even, breaks["breakpoint"]), mask)
+    ax.plot(curve["time"], _typical(fit, curve["link"]), color=colour(0, 1), lw=2)
+    # A wild band must not flatten the data.
+    ax.set_ylim(ax.get_ylim())
+    low, high = (fit.shifted(curve[side], -fit.series.offset.mean()) for side in ("lower", "upper"))
+    ax.fill_between(curve["time"], low, high, color=colour(0, 1), alpha=0.2, lw=0)
+    for own in breaks.itertuples():
+        ax.axvspan(own.lower, own.upper, color=colour(1, 2), alpha=0.2, lw=0)
+        ax.axvline(own.breakpoint, color=colour(1, 2), lw=1)
+    return ax
+
+
+def shapes(compared: Shapes, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
+    """A gene's five fits. The legend says how far each one's criterion is above the best."""
+    ax, mask = _observations(compared, gene, data, ax)
+    row = compared.genes[mask].iloc[0]
+    for position, name in enumerate(SHAPES):
+        if np.isfinite(row[name]):
+            curve, wins = (
+                compared.predict(None, mask, shape=name, n_points=_POINTS),
+                name == row["shape"],
+            )
+            label = f"{name} (best)" if wins else f"{name} (+{row[name]:.1f})"
+            style = {"lw": 2.5, "zorder": 3} if wins else {"lw": 1, "ls": "--"}
+            values = _typical(compared, curve["link"])
+            ax.plot(curve["time"], values, color=colour(position, 5), label=label, **style)
+    if row["status"] == "ok":
+        ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) -> Axes:
+    """How many genes step or bend at each time, upward and downward."""
+    ax = own_axes(ax)
+    if isinstance(fit, Changepoints):
+        times, rises = fit.changes["time"], fit.changes["after"] > fit.changes["before"]
+    else:
+        times = fit.breaks["breakpoint"]
+        rises = fit.breaks["slope_after"] > fit.breaks["slope_before"]
+    distinct = np.unique(fit.series.time)
+    edges = np.concatenate([distinct[:1], (distinct[1:] + distinct[:-1]) / 2, distinct[-1:]])
+    if len(distinct) > 50:
+        edges = np.linspace(distinct[0], distinct[-1], 51)
+    for position, (label, own, sign) in enumerate([("up", rises, 1), ("down", ~rises, -1)]):
+        heights = sign * np.histogram(times[own], edges)[0]
+        ax.stairs(heights, edges, fill=True, color=colour(1 - position, 2), label=label)
+    ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+    ax.set(xlabel=text(fit.series.time_name), ylabel="genes")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def _observations(fit: SeriesFit, gene: Any, data: Any, ax: Axes | None) -> tuple[Axes, np.ndarray]:
+    ax, mask = own_axes(ax), one_gene(fit, gene)
+    values = fit.observed(mask, adjusted=True, data=data).to_numpy()[:, 0]
+    shown = thinned(len(values))
+    ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))
+    ax.set(
+        title=text(fit.genes.index[mask][0]),
+        xlabel=text(fit.series.time_name),
+        ylabel=value_name(fit),
+    )
+    return ax, mask
+
+
+def _typical(fit: SeriesFit, link: Any) -> np.ndarray:
+    return fit.inverse_link(np.asarray(link) + fit.series.offset.mean())
