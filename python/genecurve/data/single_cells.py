@@ -18,11 +18,11 @@ _MANY, _MANY_ALIKE = 20, 10
 _SHALLOW = 50_000
 
 
-def refuse_single_cells(dataset: Dataset, variables: pd.DataFrame) -> None:
-    """`variables` are those of the design."""
+def refuse_single_cells(dataset: Dataset, factors: list[pd.Series]) -> None:
+    """`factors` are those that tell a donor's samples apart."""
     if CELL_COUNT in dataset.observations.obs or dataset.matrix.n_cells < _MANY:
         return
-    if sign := _many_per_donor(dataset.observations.obs, variables) or _mostly_zeros(dataset):
+    if sign := _many_per_donor(dataset.observations.obs, factors) or _mostly_zeros(dataset):
         raise ValueError(
             f"These look like single cells: {sign}. Cells of one donor are not replicates, and "
             "testing them calls most genes. Sum them first, as in pseudobulk(data, by=['donor', "
@@ -31,14 +31,14 @@ def refuse_single_cells(dataset: Dataset, variables: pd.DataFrame) -> None:
         )
 
 
-def _many_per_donor(obs: pd.DataFrame, variables: pd.DataFrame) -> str | None:
-    factors = [column.to_numpy() for _, column in variables.select_dtypes("category").items()]
+def _many_per_donor(obs: pd.DataFrame, factors: list[pd.Series]) -> str | None:
+    keys = [factor.array for factor in factors]
     for name, column in obs.items():
         if _DONOR.fullmatch(str(name)) and column.nunique() > 1:
             size = column.groupby(column, observed=True).size().median()
             if (
                 size >= _MANY
-                and column.groupby([column, *factors], observed=True).size().median() >= _MANY_ALIKE
+                and column.groupby([column, *keys], observed=True).size().median() >= _MANY_ALIKE
             ):
                 return f"a typical {name!r} has {size:.0f} observations"
     return None

@@ -133,8 +133,7 @@ class GroupDesign:
         return row
 
     def contrast(self, given: Any, at: Mapping[str, Any]) -> Hypothesis:
-        is_triple = isinstance(given, tuple | list) and len(given) == 3
-        if is_triple and isinstance(given[0], str):
+        if names_levels(given):
             name, *levels = given
             plus, minus = (self.mean_row({**at, name: level}) for level in levels)
             place = "".join(f" at {key}={value}" for key, value in at.items())
@@ -174,7 +173,10 @@ class GroupDesign:
             if own.sum() > 1 and np.allclose(self.x[:, columns[own]].sum(axis=1), 1):
                 rows = np.vstack([rows[own][1:] - rows[own][0], rows[~own]])
                 break
-        return Hypothesis(self.names[columns[0]] if len(columns) == 1 else str(given), rows)
+        name = self.names[columns[0]] if len(columns) == 1 else str(given)
+        if len(rows) == 1 and dropped[0] in self.factors:
+            name = "_vs_".join(self.frame[dropped[0]].cat.categories[::-1])
+        return Hypothesis(name, rows)
 
     def reduced(self, text: str) -> Hypothesis:
         formula = parse_formula(text)
@@ -221,6 +223,12 @@ class GroupDesign:
                 raise unknown("coefficient", name, self.names)
             row[columns[0]] += weight
         return row
+
+
+def names_levels(contrast: Any) -> bool:
+    """Whether it is (column, level, reference)."""
+    is_triple = isinstance(contrast, tuple | list) and len(contrast) == 3
+    return is_triple and isinstance(contrast[0], str)
 
 
 def _hypothesis(name: str, rows: np.ndarray) -> Hypothesis:

@@ -207,7 +207,7 @@ class GroupFit(Result):
         """The fitted means at offset 0, with other variables averaged over the samples.
 
         `newdata` has a column for each variable to set. By default it holds the levels of the last
-        term's factors, or a range of its numbers.
+        term's factors, or a range of its numbers. A number outside the sampled range gives NaN.
         """
         check_fraction("level", level)
         chosen = find_genes(self.genes.index, genes)
@@ -223,22 +223,33 @@ class GroupFit(Result):
         link[known] = (rows @ estimates.coefficients).T
         se[known] = self._standard_errors(estimates, rows).T
         margin[known] = critical_values(level, estimates.df)[:, None] * se[known]
+        for name in set(places) - set(self.design.factors):
+            sampled = self.design.frame[name]
+            outside = ~places[name].astype(float).between(sampled.min(), sampled.max()).to_numpy()
+            link[:, outside] = se[:, outside] = np.nan
         bands = np.array([link, link - margin, link + margin])
         mean, lower, upper = bands if self.family == "gaussian" else np.exp(np.minimum(bands, 700))
         columns = {"link": link, "se": se, "mean": mean, "lower": lower, "upper": upper}
         return long_table(self.genes.index[chosen], places, columns)
 
     def default_places(self) -> pd.DataFrame:
+        """The sampled levels of the last term, each along the range of its first number."""
         design = self.design
         names = design.variables[design.terms[-1]] if design.terms else []
-        places = pd.DataFrame(index=[0])
-        for name in names:
-            column = design.frame[name]
-            values = column.drop_duplicates().sort_values().to_numpy()
-            if name not in design.factors and len(values) > _MOST_PLACES:
+        factors = [name for name in names if name in design.factors]
+        numbers = [name for name in names if name not in factors][:1]
+        if not numbers:
+            places = design.frame[factors].drop_duplicates().sort_values(factors)
+            return places.reset_index(drop=True) if factors else pd.DataFrame(index=[0])
+        parts = []
+        for _, own in (
+            design.frame.groupby(factors, observed=True) if factors else [((), design.frame)]
+        ):
+            values = np.unique(own[numbers[0]])
+            if len(values) > _MOST_PLACES:
                 values = np.linspace(values[0], values[-1], _MOST_PLACES)
-            places = places.merge(pd.DataFrame({name: values}), how="cross")
-        return places
+            parts.append(own[factors].iloc[[0] * len(values)].assign(**{numbers[0]: values}))
+        return pd.concat(parts, ignore_index=True)
 
     def observed(
         self, genes: Any = None, *, adjusted: bool = False, data: Any = None
@@ -250,6 +261,18 @@ class GroupFit(Result):
             shifts = (self.offset - self.offset.mean())[:, None]
             values = values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
         return pd.DataFrame(values, dataset.observations.obs.index, self.genes.index[chosen])
+
+    def trend_variance(self) -> pd.Series:
+        """The variance that genes of the same mean have, at the typical depth."""
+        estimates, mean = self._estimates, self.genes["mean"].to_numpy()[self._fitted]
+        variance, root_sd = estimates.trend, self._precision.root_sd
+        if self.method == "wald":
+            variance = mean + estimates.trend * mean**2
+        elif root_sd is None:
+            variance = variance * (mean + estimates.dispersion * mean**2)
+        elif self.family != "gaussian":
+            variance = variance * root_sd.at(np.log(mean + 0.5)) ** 4 * (mean + 0.5) ** 2
+        return pd.Series(self._spread(variance), self.genes.index)
 
     @property
     def _models_counts(self) -> bool:

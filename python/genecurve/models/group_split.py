@@ -11,6 +11,7 @@ from ..data.blocks import Scheduler
 from ..data.dataset import Dataset
 from ..data.matrix import Matrix
 from ..data.observations import Observations, labels, refuse
+from ..design.groups import names_levels
 from ..messages import unknown
 from ..stats.results import benjamini_hochberg
 from .group_fit import GroupFit
@@ -65,7 +66,7 @@ class SplitGroupFit(Result):
         tables, errors = {}, []
         for level, fit in self.fits.items():
             try:
-                tables[level] = fit.test(contrast, **options)
+                tables[level] = fit.test(self._translated(contrast, fit), **options)
             except ValueError as error:
                 errors.append(error)
                 tables[level] = fit.genes[[]].assign(status="no such comparison")
@@ -74,6 +75,24 @@ class SplitGroupFit(Result):
         table = self._stacked(tables)
         counted = table["pvalue"].where(table["padj"].notna().to_numpy())
         return table.assign(padj_overall=benjamini_hochberg(counted.to_numpy()))
+
+    def _translated(self, contrast: Any, fit: GroupFit) -> Any:
+        """Coefficients are those of the fullest design. In one that lacks a factor's reference
+        level, the same name would mean another comparison.
+        """
+        if contrast is None or names_levels(contrast):
+            return contrast
+        full = max((each.design for each in self.fits.values()), key=lambda own: len(own.names))
+        if fit.design.names == full.names:
+            return contrast
+        rows = full.contrast(contrast, {}).rows
+        terms = list(np.array(full.term_of_column)[rows.any(axis=0)])
+        theirs, own = full.columns(terms), fit.design.columns(terms)
+        if [full.names[j] for j in theirs] != [fit.design.names[j] for j in own]:
+            raise ValueError("The contrast needs levels that are missing.")
+        translated = np.zeros((len(rows), len(fit.design.names)))
+        translated[:, own] = rows[:, theirs]
+        return contrast if isinstance(contrast, str) else translated
 
     def _stacked(self, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
         columns = max((table.columns for table in tables.values()), key=len)

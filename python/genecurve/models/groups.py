@@ -96,7 +96,10 @@ def fit_groups(
         raise ValueError("method='wald' needs counts. For transformed values use method='voom'.")
     frame = read_variables(dataset.observations, variables_of(parsed.expressions), slice(None))
     if unit == "auto":
-        refuse_single_cells(dataset, frame)
+        splits = [] if split_by is None else [dataset.observations.column("split_by", split_by)]
+        refuse_single_cells(
+            dataset, [*(own for _, own in frame.select_dtypes("category").items()), *splits]
+        )
     offset = formula_offset([evaluate(text, frame) for text in parsed.offsets], offset)
     options = _Options(
         parsed,

@@ -4,6 +4,7 @@ from .branches import branch_residuals
 from .curves import curves, difference, gene_grid
 from .diagnostics import aic, pvalues, residuals
 from .embedding import embedding
+from .groups import dispersion_trend, group_means, ma, mean_variance, pca, volcano
 from .overview import clusters, heatmap
 from .samples import acf, check, model_comparison
 
@@ -15,10 +16,16 @@ __all__ = [
     "clusters",
     "curves",
     "difference",
+    "dispersion_trend",
     "embedding",
     "gene_grid",
+    "group_means",
     "heatmap",
+    "ma",
+    "mean_variance",
     "model_comparison",
+    "pca",
     "pvalues",
     "residuals",
+    "volcano",
 ]

@@ -1,0 +1,197 @@
+"""Plots of differences between groups of samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..data.dataset import find_genes
+from ..data.observations import labels
+from ..messages import check_fraction, unknown
+from ..models.group_fit import GroupFit
+from ..models.group_split import SplitGroupFit
+from ..stats.results import LINEAR, LOG2
+from . import style
+
+_GREY, _MOST_LEVELS = "0.65", 20
+
+
+def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
+    """Each gene's effect against its mean, from `GroupFit.test`. It is the shrunken one, if any."""
+    effect, ax = _effect(table), style.own_axes(ax)
+    effect = f"shrunk_{effect}" if f"shrunk_{effect}" in table else effect
+    _scatter_calls(ax, table, table["mean"], table[effect], fdr)
+    ax.axhline(0, color="0.3", linewidth=0.8)
+    counts = LOG2.name in table
+    ax.set(xlabel="mean count" if counts else "mean", xscale="log" if counts else "linear")
+    ax.set_ylabel(effect.replace("_", " "))
+    return ax
+
+
+def volcano(
+    table: pd.DataFrame, *, fdr: float = 0.05, n_labels: int = 8, ax: Axes | None = None
+) -> Axes:
+    """Each gene's evidence against its effect, with the strongest genes named."""
+    effect, evidence, ax = _effect(table), -table["log10_pvalue"], style.own_axes(ax)
+    _scatter_calls(ax, table, table[effect], evidence, fdr)
+    ax.set(xlabel=effect.replace("_", " "), ylabel="-log10 p-value")
+    points = np.column_stack([table[effect], evidence])
+    named: list[np.ndarray] = []
+    room = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) * [0.17, 0.045]
+    for row in np.argsort(-points[:, 1])[:n_labels]:
+        # A name that would cover a stronger gene's is left out.
+        if table["padj"].iloc[row] < fdr and not any(
+            (np.abs(points[row] - other) < room).all() for other in named
+        ):
+            named.append(points[row])
+            place: dict[str, Any] = {
+                "xytext": (0, 3),
+                "textcoords": "offset points",
+                "ha": "center",
+            }
+            ax.annotate(style.text(table.index[row]), tuple(points[row]), size="x-small", **place)
+    return ax
+
+
+def dispersion_trend(fit: GroupFit, *, ax: Axes | None = None) -> Axes:
+    """Each gene's own dispersion or scale, their trend, and the moderated value that tests use."""
+    genes, ax = _single(fit).genes.dropna().sort_values("mean"), style.own_axes(ax)
+    name = "dispersion" if fit.method == "wald" else "scale"
+    layers = {"gene's own": (f"{name}_own", _GREY), "moderated": (name, style.colour(0, 2))}
+    for label, (column, colour) in layers.items():
+        ax.scatter(genes["mean"], genes[column], color=colour, **style.dots(len(genes)))
+        ax.plot([], [], ".", color=colour, label=label)
+    ax.plot(genes["mean"], genes[f"{name}_trend"], color=style.colour(1, 2), label="trend")
+    _label_means(ax, fit, name)
+    # A gene that fits almost exactly would squeeze the rest.
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], genes[name].median() / 1e3))
+    return ax
+
+
+def mean_variance(fit: GroupFit, *, data: Any = None, ax: Axes | None = None) -> Axes:
+    """Each gene's variance around the design, beside what the method expects at its mean."""
+    expected = _single(fit).trend_variance().to_numpy()
+    genes = np.flatnonzero(np.isfinite(expected))
+    mask = np.isin(np.arange(len(expected)), genes[style.thinned(len(genes))])
+    values, x = fit.observed(mask, adjusted=True, data=data).to_numpy(), fit.design.x
+    residuals = values - x @ np.linalg.lstsq(x, values, rcond=None)[0]
+    variances, means = (residuals**2).sum(axis=0) / (len(x) - x.shape[1]), fit.genes["mean"][mask]
+    ax, order = style.own_axes(ax), np.argsort(means.to_numpy())
+    ax.scatter(means, variances, color=_GREY, **style.dots(len(means)))
+    ax.plot(means.iloc[order], expected[mask][order], color=style.colour(1, 2), label="trend")
+    if fit.family != "gaussian":
+        ax.plot(*[[means.min(), means.max()]] * 2, "--", color="0.2", linewidth=1, label="Poisson")
+    _label_means(ax, fit, "residual variance")
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], expected[mask].min() / 100))
+    return ax
+
+
+def pca(
+    fit: GroupFit,
+    color: str | None = None,
+    *,
+    n_genes: int = 500,
+    data: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Samples on the first two components of the most variable genes' logs.
+
+    `color` is a column of `obs`, by default the last variable of the formula.
+    """
+    fit = _single(fit).with_data(data)
+    values = fit.observed(fit.genes["status"].to_numpy() == "ok", adjusted=True).to_numpy()
+    # The added count keeps the noise of small counts from leading.
+    values = values if fit.family == "gaussian" else np.log2(values + 5)
+    values = values[:, np.argsort(-values.var(axis=0))[:n_genes]]
+    if values.shape[1] < 2:
+        raise ValueError("A PCA needs two or more fitted genes.")
+    scores, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    scores, shares, ax = (scores * sizes)[:, :2], sizes**2 / (sizes**2).sum(), style.own_axes(ax)
+    color = color or next(reversed(fit.default_places().columns), None)
+    known = {**fit.dataset.observations.obs, **fit.design.frame}
+    if color is not None and color not in known:
+        raise unknown("color column", color, known)
+    column = known[color] if color else pd.Series("samples", range(len(scores)))
+    if column.dtype.kind in "iuf" and color not in fit.design.factors:
+        ax.figure.colorbar(
+            ax.scatter(scores[:, 0], scores[:, 1], c=column), ax=ax, label=style.text(color)
+        )
+    else:
+        groups = labels(column)
+        for code, level in enumerate(groups.categories):
+            colour = style.colour(code, len(groups.categories))
+            ax.scatter(*scores[groups.codes == code].T, color=colour, label=style.text(level))
+        if len(groups.categories) <= _MOST_LEVELS:
+            ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set(xlabel=f"PC1, {shares[0]:.0%} of variance", ylabel=f"PC2, {shares[1]:.0%}")
+    return ax
+
+
+def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
+    """A gene's samples at the typical depth, with the fitted means of the formula's last term."""
+    mask = np.arange(len(fit.genes)) == find_genes(_single(fit).genes.index, [gene])[0]
+    values, places = fit.observed(mask, adjusted=True, data=data).iloc[:, 0], fit.default_places()
+    bands, shift = fit.predict(mask)[["mean", "lower", "upper"]].to_numpy().T, fit.offset.mean()
+    mean, lower, upper = bands + shift if fit.family == "gaussian" else bands * np.exp(shift)
+    ax, names, colour = style.own_axes(ax), list(places), style.colour(0, 1)
+    numeric = [name for name in names if name not in fit.design.factors][:1]
+    factors = [name for name in names if name not in numeric]
+    groups = places.groupby(factors, sort=False) if factors else [((), places)]
+    ticks = []
+    for position, (levels, rows) in enumerate(groups):
+        own = (fit.design.frame[factors] == levels).all(axis=1).to_numpy()
+        ticks.append(style.text(", ".join(labels(pd.Series(levels, dtype=object).astype(str)))))
+        if numeric:
+            along, colour = rows[numeric[0]], style.colour(position, len(groups))
+            ax.scatter(fit.design.frame[numeric[0]][own], values[own], s=16, color=colour)
+            ax.plot(along, mean[rows.index], color=colour, label=ticks[-1] or None)
+            ax.fill_between(
+                along, lower[rows.index], upper[rows.index], color=colour, alpha=0.2, lw=0
+            )
+        else:
+            spread = np.linspace(-0.2, 0.2, own.sum() + 2)[1:-1]
+            ax.scatter(position + spread, values[own], s=16, color=_GREY)
+            ax.vlines(position, lower[rows.index], upper[rows.index], color=colour)
+            ax.hlines(mean[rows.index], position - 0.25, position + 0.25, color=colour)
+    if not numeric:
+        ax.set_xticks(range(len(ticks)), ticks, rotation=90 * (len(ticks) > 5))
+    elif factors:
+        style.legend(ax)
+    ax.set(title=style.text(gene), xlabel=style.text(", ".join(numeric or factors)))
+    ax.set_ylabel("value" if fit.family == "gaussian" else "count")
+    return ax
+
+
+def _single(fit: GroupFit) -> GroupFit:
+    if isinstance(fit, SplitGroupFit):
+        raise ValueError(f"Plot one {fit.split_by} at a time, such as fit[{next(iter(fit))!r}].")
+    return fit
+
+
+def _effect(table: pd.DataFrame) -> str:
+    for scale in (LOG2, LINEAR):
+        if scale.name in table:
+            return scale.name
+    raise ValueError("This plot needs a test's table with a signed effect, such as fit.test().")
+
+
+def _scatter_calls(ax: Axes, table: pd.DataFrame, x: pd.Series, y: pd.Series, fdr: float) -> None:
+    check_fraction("fdr", fdr)
+    called, up = table["padj"].to_numpy() < fdr, table[_effect(table)].to_numpy() > 0
+    dots = style.dots(len(table))
+    ax.scatter(x[~called], y[~called], color=_GREY, **dots)
+    dots["alpha"] = 0.8
+    for position, (name, own) in enumerate({"down": called & ~up, "up": called & up}.items()):
+        ax.scatter(
+            x[own], y[own], color=style.colour(position, 2), label=f"{own.sum()} {name}", **dots
+        )
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
+    ax.legend(title=f"padj < {fdr:g}", frameon=False, fontsize="small", markerscale=2, **place)
+
+
+def _label_means(ax: Axes, fit: GroupFit, ylabel: str) -> None:
+    counts = fit.family != "gaussian"
+    ax.set(xscale="log" if counts else "linear", xlabel="mean count" if counts else "mean")
+    ax.set(yscale="log", ylabel=ylabel)
+    style.legend(ax)
