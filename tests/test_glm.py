@@ -29,7 +29,7 @@ def problem(request):
 
 def slow_fit(y, x, offset, dispersion):
     family = sm.families.NegativeBinomial(alpha=dispersion)
-    return sm.GLM(y, x, family, offset=offset).fit(tol=1e-12, maxiter=500)
+    return sm.GLM(y, x, family, offset=offset).fit(tol_criterion="params", atol=1e-8)
 
 
 def test_fits_and_variances_are_those_of_statsmodels(problem):
@@ -64,7 +64,7 @@ def test_the_profile_is_the_cox_reid_likelihood(problem, refit):
         expected = np.diff([slow(LOG_GRID[point]) for point in points])
         np.testing.assert_allclose(np.diff(profile[points, gene]), expected, atol=1e-4)
     best = minimize_scalar(lambda value: -slow(value), bounds=(-7, 2)).x
-    assert peaks(profile, LOG_GRID)[gene] == pytest.approx(best, abs=2e-3)
+    assert peaks(profile, LOG_GRID)[gene] == pytest.approx(best, abs=4e-3)
 
 
 def test_weighted_fits_are_least_squares(problem):

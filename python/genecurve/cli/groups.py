@@ -59,8 +59,12 @@ def groups(
                 list(dict.fromkeys([*pseudobulk, *filter(None, [split_by])])),
                 min_cells=min_cells,
                 fractional=family in ("nb", "poisson"),
-                layer=options.pop("layer"),
-                n_jobs=run.n_jobs,
+                layer=options.pop("layer", None),
+                **{
+                    name: options[name]
+                    for name in ("n_jobs", "client", "memory")
+                    if name in options
+                },
             )
         notes = [
             f"Summing the cells left out {each}." for each in data.uns["pseudobulk"]["left_out"]

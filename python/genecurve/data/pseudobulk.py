@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..messages import check_whole, listing
-from .blocks import Scheduler
+from .blocks import Scheduler, slices
 from .dataset import Dataset, as_dataset, find_genes, is_anndata
 from .observations import labels
 from .single_cells import CELL_COUNT
@@ -28,11 +29,16 @@ def pseudobulk(
     layer: str | None = None,
     genes: Any = None,
     n_jobs: int | None = None,
+    progress: bool | None = None,
+    client: Any = None,
+    memory: int | str | None = None,
 ) -> "AnnData":
     """Sum the counts of the cells that share every label in `by`.
 
     Parameters
     ----------
+    data
+        Cells in memory or on disk. A file is read once, a piece at a time.
     by
         Columns such as `["donor", "condition", "cell_type"]`.
     min_cells
@@ -50,7 +56,7 @@ def pseudobulk(
     from anndata import AnnData
 
     check_whole("min_cells", min_cells, 1, 10**9)
-    dataset = as_dataset(data, obs, layer, Scheduler.create(n_jobs))
+    dataset = as_dataset(data, obs, layer, Scheduler.create(n_jobs, progress, client, memory))
     chosen, keys = find_genes(dataset.genes, genes), dataset.observations.table("by", by)
     names = [
         dataset.observations.find("by", name)
@@ -117,11 +123,18 @@ def _samples(keys: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _as_counts(dataset: Dataset, sums: np.ndarray, fractional: bool) -> np.ndarray:
-    """Checking the sums saves a pass over the cells."""
-    if not (sums.min() >= 0 and sums.max() < 2**62):
+    """Whole sums become integers, in place. Checking them saves a slow pass over the cells."""
+    matrix = dataset.matrix
+    # Values on disk would have to be read again.
+    entries = vars(matrix).get("values", sums)
+    entries = entries.data if sparse.issparse(entries) else entries
+    if not (entries.min(initial=0) >= 0 and sums.max() < 2**62):
         dataset.choose_family("nb")
-    whole = sums.astype(np.int64)
-    if (whole == sums).all():
+    chunks = slices(len(sums), 2**16 // matrix.n_genes)
+    if all((np.rint(sums[chunk]) == sums[chunk]).all() for chunk in chunks):
+        whole = sums.view(np.int64)
+        for chunk in chunks:
+            whole[chunk] = sums[chunk].astype(np.int64)
         return whole
     if not fractional:
         layers = [name for name in dataset.layers if name is not None]

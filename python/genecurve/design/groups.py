@@ -1,8 +1,10 @@
 """A linear model of samples, and the hypotheses that can be put to it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,8 @@ from .confounding import dependent_columns
 from .formula import OrdinaryTerms, ParsedFormula, parse_formula, variables_of
 
 INTERCEPT = "Intercept"
+# Each standard null costs a fit, so a long list of covariates or levels does not get one apiece.
+_MOST_TERMS, _MOST_PAIRED_LEVELS = 4, 4
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,8 @@ class GroupDesign:
         return [
             name
             for name in names
-            if self.frame[name].dtype == "category" or f"C({name}" in "".join(self.terms)
+            if self.frame[name].dtype == "category"
+            or re.search(rf"\bC\({re.escape(name)}[,)]", " ".join(self.terms))
         ]
 
     def columns(self, terms: list[str]) -> np.ndarray:
@@ -175,8 +180,18 @@ class GroupDesign:
                 break
         name = self.names[columns[0]] if len(columns) == 1 else str(given)
         if len(rows) == 1 and dropped[0] in self.factors:
-            name = "_vs_".join(self.frame[dropped[0]].cat.categories[::-1])
+            name = "_vs_".join(self._levels(dropped[0])[::-1])
         return Hypothesis(name, rows)
+
+    def standard_nulls(self, pairs: bool) -> list[Hypothesis]:
+        """The last few terms and, perhaps, each pair of the last one's levels."""
+        nulls = [self.term(term) for term in self.terms[-_MOST_TERMS:]]
+        levels = self._levels(self.terms[-1]) if pairs and nulls else []
+        if 2 < len(levels) <= _MOST_PAIRED_LEVELS:
+            (name,) = self.variables[self.terms[-1]]
+            rows = [self.mean_row({name: level}) for level in levels]
+            nulls += [Hypothesis("pair", (a - b)[None]) for a, b in combinations(rows, 2)]
+        return nulls
 
     def reduced(self, text: str) -> Hypothesis:
         formula = parse_formula(text)
@@ -199,6 +214,12 @@ class GroupDesign:
     @cached_property
     def _ordinary(self) -> OrdinaryTerms:
         return OrdinaryTerms(self.formula.ordinary, self.frame, self.formula.intercept)
+
+    def _levels(self, term: str) -> list[str]:
+        """Those of a factor's main effect; any other term has none."""
+        names = self.variables[term]
+        is_factor = len(names) == 1 and names[0] in self.factors
+        return list(labels(self.frame[names[0]]).categories) if is_factor else []
 
     def _value(self, name: str, given: Any) -> Any:
         if name not in self.frame:

@@ -73,7 +73,7 @@ class Glm:
         self, null: "Glm", coefficients: np.ndarray, dispersion: np.ndarray
     ) -> np.ndarray:
         """The likelihood ratio with the fitted means in place of the counts. The two are equal for
-        Poisson counts, and otherwise differ only by residuals that the fit leaves.
+        Poisson counts, and otherwise differ as the expected information does from the observed.
         """
         return null.fit_counts(self.means(coefficients), dispersion)[2]
 

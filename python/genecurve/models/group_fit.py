@@ -130,8 +130,8 @@ class GroupFit(Result):
         independent_filtering
             For "wald", the FDR at which to choose a lowest mean for `padj`, or None.
         data
-            The counts, to refit a null other than a term's. Without them, its likelihood ratio
-            comes from the fitted means, which is nearly the same.
+            The counts, to refit a null that the fit did not keep. Without them, its likelihood
+            ratio comes from the fitted means, which is as well calibrated.
 
         Returns
         -------
@@ -164,13 +164,14 @@ class GroupFit(Result):
             if size == 1:
                 # So that the interval agrees with the test. Near the null, the two SEs are alike.
                 se = np.where(stat > 1, np.abs(effect) / np.sqrt(np.maximum(stat, 1)), se)
-        if threshold:
-            log_p = log_threshold_tail(np.sqrt(stat), allowance, estimates.df)
-            stat = np.maximum(np.sqrt(stat) - allowance, 0) ** 2
-        else:
-            log_p = log_f_tail(stat, size, estimates.df)
-
-        margin = critical_values(level, estimates.df) * se
+        log_p, margin = _verdict(stat, size, allowance, estimates.df, level)
+        if self.method == "ql" and self._models_counts:
+            # No count varies less than Poisson's law says, whatever its scale.
+            excess = estimates.scale * (1 + estimates.dispersion * self._means)
+            root, known = np.sqrt(excess), np.full(len(stat), np.inf)
+            bound, least = _verdict(stat * excess, size, allowance * root, known, level)
+            log_p, margin = np.maximum(log_p, bound), np.maximum(margin, least / root)
+        stat, margin = np.maximum(np.sqrt(stat) - allowance, 0) ** 2, margin * se
         effects = {
             self.scale.name: effect,
             "se": se,
@@ -192,6 +193,8 @@ class GroupFit(Result):
         table = result_table(
             self.genes["status"], self._spread(stat), df, self._spread(log_p), columns
         )
+        involved = np.array(self.design.term_of_column)[(abs(hypothesis.rows) > 1e-9).any(axis=0)]
+        table.attrs["terms"] = list(dict.fromkeys(involved.tolist()))  # For the report to draw.
         if self.method == "wald" and independent_filtering:
             pvalues = table["pvalue"].to_numpy()
             low = ~worth_testing(pvalues, columns["mean"], independent_filtering) & ~np.isnan(
@@ -264,7 +267,7 @@ class GroupFit(Result):
 
     def trend_variance(self) -> pd.Series:
         """The variance that genes of the same mean have, at the typical depth."""
-        estimates, mean = self._estimates, self.genes["mean"].to_numpy()[self._fitted]
+        estimates, mean = self._estimates, self._means
         variance, root_sd = estimates.trend, self._precision.root_sd
         if self.method == "wald":
             variance = mean + estimates.trend * mean**2
@@ -273,6 +276,10 @@ class GroupFit(Result):
         elif self.family != "gaussian":
             variance = variance * root_sd.at(np.log(mean + 0.5)) ** 4 * (mean + 0.5) ** 2
         return pd.Series(self._spread(variance), self.genes.index)
+
+    @property
+    def _means(self) -> np.ndarray:
+        return self.genes["mean"].to_numpy()[self._fitted]
 
     @property
     def _models_counts(self) -> bool:
@@ -366,3 +373,15 @@ class GroupFit(Result):
                 root = np.sqrt(self._run(work, own.plain, own.dispersion) / own.scale)
                 falls[genes] += direction * np.sign(beyond - value) * root
         return np.maximum(falls, 0)
+
+
+def _verdict(
+    stat: np.ndarray, size: int, allowance: np.ndarray, df: np.ndarray, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log p-value, and the interval's half width in SEs."""
+    log_p = (
+        log_threshold_tail(np.sqrt(stat), allowance, df)
+        if allowance.any()
+        else log_f_tail(stat, size, df)
+    )
+    return log_p, critical_values(level, df)

@@ -61,8 +61,6 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
     if problem.shrink and np.count_nonzero(df) > 2:
         prior = robust_prior(own, df, abundance)
     scale, total_df = _moderated(prior, own, df)
-    # No count varies less than Poisson's law says.
-    scale = np.maximum(scale, 1 / (1 + dispersion * problem.means))
     estimates = GroupEstimates.of(
         coefficients=coefficients,
         plain=plain,

@@ -24,8 +24,6 @@ from .group_split import SplitGroupFit, fit_each
 from .result import remembers_settings
 
 METHODS = ("ql", "wald", "voom")
-# Each standard null costs a fit, so a long list of covariates does not get one apiece.
-_MOST_NULLS = 6
 _STATUSES = np.array(
     ["ok", "outlier", "not converged", "constant", "low counts", "all zero"], object
 )
@@ -152,7 +150,7 @@ class _Options:
             # voom's log counts per million add 1 to each library.
             library = max(np.log(dataset.matrix.survey.cell_totals + 1e-9).mean(), np.log(1000))
             depth = depth + np.log1p(np.exp(depth.mean() - depth - library))
-        nulls = [] if linear else [design.term(term) for term in design.terms[-_MOST_NULLS:]]
+        nulls = [] if linear else design.standard_nulls(pairs=self.method == "ql")
         null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
         problem = GroupProblem(
             Glm.of(design.x, depth),

@@ -137,7 +137,7 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
     ax, names, colour = style.own_axes(ax), list(places), style.colour(0, 1)
     numeric = [name for name in names if name not in fit.design.factors][:1]
     factors = [name for name in names if name not in numeric]
-    groups = places.groupby(factors, sort=False) if factors else [((), places)]
+    groups = places.groupby(factors, sort=False, observed=True) if factors else [((), places)]
     ticks = []
     for position, (levels, rows) in enumerate(groups):
         own = (fit.design.frame[factors] == levels).all(axis=1).to_numpy()

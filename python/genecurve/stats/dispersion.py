@@ -10,7 +10,7 @@ from scipy.special import gammainc, zeta
 
 from .trends import Trend, tricube_weights
 
-# Dispersions from 6e-6 to 100. Six neighbours place a peak within about 0.1%.
+# Dispersions from 6e-6 to 100. Six neighbours place a peak within about 0.3%.
 LOG_GRID = np.log(0.1) + np.log(2) * np.arange(-14, 11)
 STENCIL = 6
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(np.arange(STENCIL) - 2.5))

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betaln, fdtr, fdtrc, fdtri
+from scipy.special import betaln, fdtr, fdtrc, fdtri, zeta
 
 from .shrinkage import VariancePrior, log_bias, plain_prior
 from .trends import Trend
@@ -30,7 +30,9 @@ def robust_prior(variances: np.ndarray, dfs: np.ndarray, abundance: np.ndarray) 
     def excess(log_df: float) -> float:
         return np.log(_winsorised_moments(df, np.exp(log_df))[1] / max(observed, 1e-300))
 
-    prior_df = _root(excess, _LEAST_DF * 10, _MOST_DF)
+    # Few genes with few degrees of freedom cannot show that they are all alike.
+    most = VariancePrior.of_logs(0, zeta(2, df / 2) / len(logs) ** 0.5).df
+    prior_df = _root(excess, _LEAST_DF * 10, float(most))
     level = winsorised.mean() - _winsorised_moments(df, prior_df)[0]
     prior_dfs = np.full(len(dfs), prior_df)
     descending = order[::-1]
