@@ -1,6 +1,7 @@
 """Plots. Each takes the axes to draw on, or makes its own, and returns them."""
 
 from .branches import branch_residuals
+from .breaks import change_times, changepoints, segmented, shapes
 from .curves import curves, difference, gene_grid
 from .diagnostics import aic, pvalues, residuals
 from .embedding import embedding
@@ -12,6 +13,8 @@ __all__ = [
     "acf",
     "aic",
     "branch_residuals",
+    "change_times",
+    "changepoints",
     "check",
     "clusters",
     "curves",
@@ -27,5 +30,7 @@ __all__ = [
     "pca",
     "pvalues",
     "residuals",
+    "segmented",
+    "shapes",
     "volcano",
 ]

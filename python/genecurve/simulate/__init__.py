@@ -1,8 +1,9 @@
 """Simulated data with known truth, for trying the package and for testing it."""
 
 from .branches import branches
+from .breaks import breaks
 from .groups import groups
 from .lineages import lineages
 from .timecourse import timecourse
 
-__all__ = ["branches", "groups", "lineages", "timecourse"]
+__all__ = ["branches", "breaks", "groups", "lineages", "timecourse"]
