@@ -9,11 +9,11 @@ import anndata
 import pandas as pd
 
 from ..messages import check_choice, listing
+from .anndata_files import is_anndata_file, read_anndata
 from .count_table import Parts, read_count_table
 from .dataset import merge_obs
 from .htseq import read_htseq_folder
 from .sample_table import SampleTable
-from .anndata_files import is_anndata_file, read_anndata
 from .tenx import MATRIX_FILE, find_matrix, read_hdf5, read_matrix_market
 from .workbooks import split_sheet
 
