@@ -64,6 +64,9 @@ MODELS = {
         lambda d: _fork(d, {0.4: ["1", ["2", "3"]], 0.6: ["2", "3"]}, df=3, penalized=True),
     ),
     "estimated": ("fork", lambda d: _fork(d, "estimate", family="gaussian")),
+    "steps": ("samples", lambda d: gc.changepoints(d, "time", penalty=3, penalty_range=(1, 9))),
+    "bends": ("samples", lambda d: gc.fit_segmented(d, "time", n_breaks=1, covariates="~ age")),
+    "shapes": ("samples", lambda d: gc.compare_shapes(d, "time")),
     "groups": ("bulk", lambda d: gc.fit_groups(d, "~ age + condition * cell_type", unit="sample")),
     "split": (
         "bulk",
@@ -109,4 +112,8 @@ def answers(fit):
         found["coverage"] = fit.coverage
         if fit.branchpoint_interval:
             found["times"] = fit.divergence_times()
+    if isinstance(fit, gc.Changepoints):
+        found |= {"changes": fit.changes, "segments": fit.segments, "path": fit.path}
+    if isinstance(fit, gc.SegmentedFit):
+        found |= {"breaks": fit.breaks, "break": fit.test_break()}
     return found

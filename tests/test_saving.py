@@ -83,6 +83,7 @@ NEEDING_COUNTS = [
     ),
     ("gam", lambda fit, **data: fit.summary("permutation", n_permutations=1, rng=0, **data)),
     ("groups", lambda fit, **data: fit.observed(adjusted=True, **data)),
+    ("shapes", lambda fit, **data: fit.observed(adjusted=True, **data)),
     ("tree", lambda fit, **data: fit.diagnostics(**data)),
     ("estimated", lambda fit, **data: fit.compare_models(**data)),
     ("estimated", lambda fit, **data: fit.sensitivity(dfs=[2], branchpoints=[0.4], **data)),

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..data.normalise import MOST_TMM_SAMPLES
 from ..models.result import GIVEN
 from .picture import Dots, Marks, Picture, Track, bands_in, n_points
 from .view import Findings, Tests, View, counted
@@ -30,7 +29,7 @@ class SeriesView(View):
 
     @property
     def automatic_offset(self) -> str:
-        return "tmm" if len(self.fit.series.time) <= MOST_TMM_SAMPLES else "composition"
+        return "composition"
 
     def tests(self) -> Tests:
         return dict.fromkeys(self.questions, self._genes)
@@ -164,10 +163,10 @@ class SegmentedView(SeriesView):
         if settings["n_breaks"] == "auto" and settings["slopes"] is None:
             rule = (
                 f"A first break was kept where it had p < {settings['alpha']:g}, and up to "
-                f"{settings['max_breaks']} in all by BIC, unless a smooth curve fitted clearly better."
+                f"{settings['max_breaks']} in all by BIC, unless a curve fitted clearly better."
             )
         return [
-            "Each gene was fitted with a continuous broken line, by a global search for its breaks.",
+            "Each gene was fitted with a continuous broken line, by a global search for breaks.",
             self.values(),
             "The best single break was tested against a straight line, allowing for its search.",
             rule,

@@ -121,5 +121,13 @@ _RECORDS = {
     "Precision": ("models.group_estimates.Precision", "glm floor root_sd"),
     "Glm": ("models.group_engine.Glm", "rows row_of_sample offset"),
     "Trend": ("stats.trends.Trend", "knots values"),
+    # Steps and bends.
+    "Changepoints": ("models.changepoint_fit.Changepoints", f"{_FIT} series cost module"),
+    "SegmentedFit": ("models.segmented_fit.SegmentedFit", f"{_FIT} series _count _dfs _n_breaks"),
+    "Shapes": ("models.shapes.Shapes", f"{_FIT} series _probe_times bends steps"),
+    "OrderedSeries": (
+        "models.series_problem.Series",
+        "family order time offset weights covariates",
+    ),
 }
 RECORDS = {name: Record(*row) for name, row in _RECORDS.items()}
