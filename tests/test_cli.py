@@ -1,10 +1,18 @@
+import re
+import shlex
 import subprocess
 import sys
 
+import genecurve as gc
 import numpy as np
 import pandas as pd
 import pytest
-from genecurve.cli import main
+import typer
+from genecurve.cli import app, main
+from genecurve.cli.folder import Folder
+from genecurve.cli.options import spread_lists
+from genecurve.cli.results import Results
+from genecurve.cli.tables import write_table
 
 
 def run(*arguments):
@@ -33,6 +41,9 @@ def test_lineages_writes_what_python_gives(command, donor_fit, tmp_path):
         table = pd.read_csv(tmp_path / "out" / f"{name}.tsv", sep="\t", index_col="gene")
         np.testing.assert_allclose(table["pvalue"], expected["pvalue"], rtol=1e-6)
     assert table.index[0] == "'=1+1"
+    loaded = gc.load(tmp_path / "out" / "fit.genecurve")
+    np.testing.assert_allclose(loaded.test_early((-1, 0.6))["pvalue"], table["pvalue"], rtol=1e-6)
+    assert '"name":"early"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -62,6 +73,103 @@ def test_demo(tmp_path, capsys):
     assert len(pd.read_csv(tmp_path / "demo" / "pattern.tsv", sep="\t")) == 1000
 
 
+COMMANDS = typer.main.get_command(app).commands
+
+
 def test_help_imports_nothing_heavy():
-    script = "import sys, genecurve.cli; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+    script = f"""
+import contextlib, sys, genecurve.cli
+for command in [[], *zip({list(COMMANDS)})]:
+    with contextlib.suppress(SystemExit):
+        genecurve.cli.main([*command, "--help"])
+sys.exit("numpy" in sys.modules)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert done.stdout.count("Usage:") == 1 + len(COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_examples_in_help_are_valid(name):
+    own = COMMANDS[name]
+    examples = re.findall(rf"genecurve {name} (.*)", own.help.replace("\\\n", " "))
+    assert examples
+    lists = {option for each in own.params if each.multiple for option in each.opts}
+    for example in examples:
+        own.make_context(name, spread_lists(shlex.split(example), lists))
+
+
+def fill(folder, **files):
+    with folder.staging() as staged:
+        for name, text in files.items():
+            (staged / name).write_text(text)
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("failing_move", range(6))
+def test_an_interrupted_replacement_puts_the_earlier_results_back(
+    failing_move, tmp_path, monkeypatch
+):
+    fill(Folder(tmp_path, force=False), a="1", b="1")
+    before, rename, moves = contents(tmp_path), type(tmp_path).rename, iter(range(99))
+
+    def interrupted(source, target):
+        if next(moves) == failing_move:
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    monkeypatch.setattr(type(tmp_path), "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fill(Folder(tmp_path, force=True), b="2", c="2")
+    assert contents(tmp_path) == before
+    assert len(list(tmp_path.iterdir())) == len(before)
+
+
+def test_a_failure_while_writing_leaves_nothing(fit, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        Results(fit, figures={"broken": lambda: 1 / 0}).write(Folder(tmp_path / "a" / "b", False))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_users_file_is_kept_and_so_are_the_new_results(tmp_path):
+    (tmp_path / "genes.tsv").write_text("mine")
+    with pytest.raises(ValueError, match="genes.tsv already exists.*genecurve-1"):
+        fill(Folder(tmp_path, force=False), **{"genes.tsv": "new"})
+    assert contents(tmp_path) == {"genes.tsv": "mine"}
+    assert contents(tmp_path / "genecurve-1")["genes.tsv"] == "new"
+
+
+@pytest.mark.parametrize("given", ["genes.tsv", "."])
+def test_force_never_replaces_the_input(given, tmp_path):
+    (tmp_path / "genes.tsv").write_text("input")
+    with pytest.raises(ValueError, match="part of the input"):
+        fill(Folder(tmp_path, True, [tmp_path / given]), **{"genes.tsv": "new"})
+    assert contents(tmp_path) == {"genes.tsv": "input"}
+
+
+def test_force_removes_nothing_outside_the_folder(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (tmp_path / "other").write_text("kept")
+    (out / ".genecurve-files").write_text(f"../other\n{tmp_path / 'other'}\n")
+    fill(Folder(out, force=True), a="1")
+    assert contents(tmp_path) == {"other": "kept"}
+
+
+def test_labels_make_safe_and_distinct_file_names(fit, tmp_path):
+    tables = dict.fromkeys(["../CD4/T", "_cd4_t", "Genes", "細" * 200], fit.curves)
+    Results(fit, tables=tables).write(Folder(tmp_path / "out", False))
+    assert len({path.name.lower() for path in (tmp_path / "out").glob("*.tsv")}) == 5
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_tables_keep_names_as_text_and_numbers_as_numbers(tmp_path):
+    names = ["=A1", "@x", "+1+1", "-1", 'a\t"b"\nc', "100%s", "nan", "007"]
+    numbers = [0.1, np.nan, -1e-300, np.inf, 123456.789, 0, 1, 2]
+    table = pd.DataFrame({"=x": numbers, "n": range(-4, 4)}, pd.Index(names, name="gene"))
+    write_table(table, tmp_path / "table.tsv")
+    back = pd.read_csv(tmp_path / "table.tsv", sep="\t", keep_default_na=False, na_values="NA")
+    assert list(back["gene"]) == ["'=A1", "'@x", "'+1+1", *names[3:]]
+    assert list(back["n"]) == list(range(-4, 4))
+    np.testing.assert_allclose(back["'=x"], numbers, rtol=1e-7)

@@ -3,6 +3,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from helpers import fit_means, layout
+from saved_models import MODELS, data, fitted
 
 
 @pytest.fixture(autouse=True)
@@ -62,3 +63,12 @@ def test_many_cells_odd_names_and_failed_genes():
         drawn = gc.pl.embedding(fit, gene, basis=places).collections
         assert sum(len(points.get_offsets()) for points in drawn) == 30_000
     assert gc.pl.curves(fit, "silent").get_title() == "silent (all zero)"
+
+
+@pytest.mark.parametrize("name", ["lineages", "timecourse", "tree"])
+def test_a_loaded_fit_draws_points_only_with_data(name, tmp_path):
+    fitted(name).save(tmp_path / "fit")
+    loaded = gc.load(tmp_path / "fit")
+    bare, full = (gc.pl.curves(loaded, "gene_1", data=own) for own in (None, data(MODELS[name][0])))
+    assert len(bare.lines) == len(full.lines)
+    assert len(bare.collections) < len(full.collections)

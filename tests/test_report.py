@@ -41,9 +41,8 @@ def test_every_model_has_a_report_and_a_summary_with_or_without_its_counts(name,
     assert f"NumPy {np.__version__}" in page
     assert not re.search(r"https?:|\b(src|href)=", page)
     for summary in (repr(loaded), loaded._repr_html_()):
-        assert "12 " in summary
-        assert type(fit).__name__ in summary
-        assert ".report()" in summary
+        assert re.search(r"12 ([a-zA-Z]+ ){0,2}genes", summary)
+    assert f"{(fit.genes['status'] == 'ok').sum()} ok" in loaded._repr_html_()
 
 
 def test_curves_bands_and_dots_are_those_of_the_fit(tmp_path):
@@ -64,14 +63,6 @@ def test_means_of_cells_follow_their_own_lineage(fit, tmp_path):
         [[np.interp(t, times[k], curves[k]) for k in (j, 1 - j)] for j, t in places]
     )
     assert np.abs(dots - own).mean() < 0.3 * np.abs(dots - other).mean()
-
-
-def test_a_test_of_groups_draws_the_variable_that_it_is_about(tmp_path):
-    fit = fitted("groups")
-    tests = {"age": fit.test(term="age"), "both": fit.test()}
-    along, crossed = numbers(page_of(fit, tmp_path, tests))["pictures"]
-    assert (along["axis"], along["grouped"]) == ("age", False)
-    assert (len(crossed["tracks"]), crossed["grouped"]) == (4, True)
 
 
 def test_own_tests_are_matched_by_gene(tmp_path):

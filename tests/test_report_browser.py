@@ -130,9 +130,10 @@ def test_a_whole_transcriptome_stays_small_and_can_be_searched(show, tmp_path):
     page = show(gc.fit_groups(gc.simulate.groups(3, 20_000), "~ condition"))
     assert (tmp_path / "report.html").stat().st_size < 3e6
     assert len(page.each(NAMES)) == 100
-    page.value(
-        "byId('scroller').scrollTop = 1e6; new Promise((done) => byId('scroller').addEventListener('scroll', done))"
-    )
+    page.value("""new Promise((done) => {
+        byId("scroller").addEventListener("scroll", done);
+        byId("scroller").scrollTop = 1e6;
+    })""")
     assert len(page.each(NAMES)) == 200
     page.type("#search", "gene_20000")
     assert page.each("#gene") == ["gene_20000"]

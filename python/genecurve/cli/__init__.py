@@ -1,10 +1,11 @@
 """The command line. Heavy imports wait until a command runs."""
 
 import io
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,16 +16,43 @@ from .options import spread_lists
 from .timecourse import timecourse
 
 app = typer.Typer(
-    help="How each gene changes along pseudotime, measured time, lineages and conditions.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from ..versions import version_of
+
+        print(f"genecurve {version_of('genecurve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def genecurve(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """How each gene changes along pseudotime, measured time, branches and groups.
+
+    Every command writes its tables, the saved fit and report.html to the folder given as --out.
+
+    \b
+    genecurve demo
+    genecurve lineages cells.h5ad --time dpt_pseudotime --out results
+    genecurve timecourse counts.csv --obs samples.csv --time hour --out results
+    genecurve COMMAND --help
+    """
+
+
 app.command(no_args_is_help=True)(lineages)
 app.command(no_args_is_help=True)(timecourse)
 app.command(no_args_is_help=True)(branches)
-for name in ("groups", "changepoints", "segmented"):
+for name in ("groups", "changepoints", "segmented", "shapes"):
     if find_spec(f".{name}", __name__):
         app.command(no_args_is_help=True)(getattr(import_module(f".{name}", __name__), name))
 app.command()(demo)
@@ -33,8 +61,11 @@ app.command()(demo)
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A job that a queue stops then tidies up, as it does after Ctrl-C.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        arguments = sys.argv[1:] if arguments is None else arguments
         app(spread_lists(arguments, _list_options(arguments)), prog_name="genecurve")
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -7,7 +7,11 @@ from .options import Force, Jobs, Out
 
 
 def demo(out: Out = Path("genecurve-demo"), n_jobs: Jobs = None, force: Force = False) -> None:
-    """Fit simulated cells on two lineages, and compare the result with the truth."""
+    """Fit simulated cells on two lineages, and compare the result with the truth.
+
+    \b
+    genecurve demo --out demo
+    """
     from .. import fit_lineages, simulate
     from .standard import lineage_results
 

@@ -18,7 +18,7 @@ class Folder:
     """Made before the work starts, so that what can be refused is refused at once."""
 
     def __init__(self, path: Path, force: bool, inputs: Sequence[Path] = ()) -> None:
-        self.path, self._force = path, force
+        self.path, self._force = path.resolve() if path.is_symlink() else path, force
         self._inputs = [each.resolve() for each in inputs]
         if not (nearest := self._nearest()).is_dir():
             raise ValueError(f"--out must be a folder, but {nearest} is a file.")
@@ -75,12 +75,15 @@ class Folder:
         path = self.path.absolute()
         return next(folder for folder in (path, *path.parents) if folder.exists())
 
+    def _listed(self) -> list[str]:
+        manifest = self.path / MANIFEST
+        return manifest.read_text(encoding="utf-8").splitlines() if manifest.is_file() else []
+
     def _in_the_way(self, names: Iterable[str]) -> list[Path]:
         """What is left of the last run's files, and any others that have these names."""
         if not self.path.exists():
             return []
-        manifest = self.path / MANIFEST
-        listed = manifest.read_text(encoding="utf-8").splitlines() if manifest.is_file() else []
+        listed = self._listed()
         # Matching what the folder holds keeps a manifest from naming a file outside it.
         left = {path for path in self.path.iterdir() if path.name in listed}
         return sorted(
@@ -91,9 +94,12 @@ class Folder:
         for path in paths:
             if path.is_dir():
                 return f"{path} is a folder. Choose another --out."
-            if any(
-                path.resolve() == given or path.resolve().parent == given for given in self._inputs
-            ):
+            # A 10x folder has a genes.tsv of its own.
+            in_input = self.path.resolve() in self._inputs and path.name not in (
+                MANIFEST,
+                *self._listed(),
+            )
+            if in_input or path.resolve() in self._inputs:
                 return f"{path} is part of the input. Choose another --out."
             if not self._force and path.name != MANIFEST:
                 return f"{path} already exists. Choose another --out, or pass --force."

@@ -1,6 +1,7 @@
 """What a command hands over, and the files that it becomes."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,7 +46,9 @@ class Results:
         for name, table in view.per_gene(tests).items():
             findings = view.findings(table)
             counts.append(f"{name}: {findings.found.sum()} genes with {findings.criterion}")
-        summary = "\n".join([repr(self.fit), *counts, *notes])
+        statuses = ", ".join(f"{count} {status}" for status, count in view.statuses().items())
+        lines = [*view.design(), *view.notes(), *notes, f"Genes: {statuses}", *counts]
+        summary = "\n".join(lines)
         tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
         with folder.staging() as staged:
             for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
@@ -76,6 +79,9 @@ def _write_figure(draw: Callable[[], Any], path: Path) -> None:
     import numpy as np
 
     plt.switch_backend("agg")
-    figure = np.ravel(draw())[0].figure
-    figure.savefig(path, dpi=130)
+    with warnings.catch_warnings():
+        # The tables and the report have the names that the plots' font cannot draw.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = np.ravel(draw())[0].figure
+        figure.savefig(path, dpi=130)
     plt.close(figure)

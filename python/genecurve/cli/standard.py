@@ -35,7 +35,8 @@ def timecourse_results(fit: TimecourseFit, threshold: float) -> Results:
 
 def branch_results(fit: BranchFit) -> Results:
     if not fit.design.tested(0):
-        raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{fit!r}")
+        coverage = fit.coverage.to_string(index=False)
+        raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{coverage}")
     return _results(fit, {"coverage": fit.coverage})
 
 
@@ -46,5 +47,5 @@ def _results(fit: Any, tables: dict[str, pd.DataFrame], **options: Any) -> Resul
         notes.append(f"Comparisons test for a log2 fold change beyond {threshold:g}.")
     top = np.argsort(next(iter(tests.values()))["log10_pvalue"].to_numpy())[:9]
     tables = tables | {"curves": fit.predict(n_points=_CURVE_POINTS)}
-    figures = {"curves": lambda: pl.gene_grid(fit, list(fit.genes.index[top]))}
+    figures = {"curves": lambda: pl.gene_grid(fit, list(top))}
     return Results(fit, tests, tables, figures, notes)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import Dataset
+from ..data.matrix import Matrix
 from ..stats.results import LINEAR, LOG2
 from .engine import STATUSES, Arrays
 from .result import Result
@@ -13,6 +14,7 @@ from .result import Result
 Band = Literal["pointwise", "simultaneous"]
 BANDS = ("pointwise", "simultaneous")
 MOST_POINTS = 10**6
+_MOST_ROWS = 13
 _FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
 
 
@@ -35,6 +37,11 @@ class Fit(Result):
         statuses = STATUSES[arrays["status"][:, 0].astype(int)]
         self._status = pd.Series(statuses, dataset.genes[positions], name="status")
 
+    @property
+    def has_data(self) -> bool:
+        """False for a loaded fit, until `with_data` gives it its counts."""
+        return isinstance(self.dataset.matrix, Matrix)
+
     def inverse_link(self, link: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return link if self.family == "gaussian" else np.exp(link)
@@ -45,7 +52,10 @@ class Fit(Result):
         )
         genes = f"{len(self.genes)} {_FAMILY_NAMES[self.family]} genes"
         title = f"{type(self).__name__}: {genes}, {observations}"
-        return "\n".join([title, model, f"Genes: {counts}", *self.notes])
+        rows = model.splitlines()
+        if len(rows) > _MOST_ROWS + 1:
+            rows[_MOST_ROWS:] = [f"and {len(rows) - _MOST_ROWS} more"]
+        return self._with_next_steps(title, *rows, f"Genes: {counts}", *self.notes)
 
     def _basic_gene_table(self, parameters: np.ndarray) -> pd.DataFrame:
         arrays, kappa = self._arrays, self._arrays["kappa"][:, 0]

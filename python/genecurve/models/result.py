@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
 from typing import Any, ParamSpec, Self, TypeVar
@@ -55,11 +56,16 @@ class Result:
 
         write_report(self.with_data(data), path, tests)
 
-    def next_steps(self) -> list[str]:
+    def _next_steps(self) -> list[str]:
         """What a summary suggests calling."""
-        tests = [name for name in dir(self) if name.split("_")[0] in ("test", "summary")]
-        others = [name for name in ("predict", "report", "save") if hasattr(self, name)]
-        return [".genes", *(f".{name}()" for name in (*tests, *others))]
+        known = dir(self)
+        tests = [name for name in known if name.split("_")[0] in ("test", "summary")]
+        tables = [f".{name}" for name in ("genes", "changes", "breaks") if name in known]
+        others = [name for name in ("predict", "report", "save") if name in known]
+        return [*tables, *(f".{name}()" for name in (*tests, *others))]
+
+    def _with_next_steps(self, *lines: str) -> str:
+        return "\n".join([*lines, textwrap.fill(f"Next: {', '.join(self._next_steps())}", 100)])
 
     def _repr_html_(self) -> str:
         from ..report import notebook_summary

@@ -26,9 +26,15 @@ def curves(
     conditions: Any = None,
     points: bool = True,
     band: Band = "pointwise",
+    data: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A gene's cells or samples, curves and 95% bands, at a typical depth."""
+    """A gene's cells or samples, curves and 95% bands, at a typical depth.
+
+    A loaded fit has points only if it is given `data`.
+    """
+    fit = fit.with_data(data)
+    points &= fit.has_data
     mask = style.one_gene(fit, gene)
     ax, status = style.own_axes(ax), fit.genes["status"].to_numpy()[mask][0]
     if isinstance(fit, LineageFit):
@@ -43,7 +49,7 @@ def curves(
         ax.set_ylim(-0.02 * highest, 1.15 * highest + 0.01)
     elif fit.family != "gaussian":
         _count_axis(ax, max(highest, 0.01))
-    title = style.text(gene) + ("" if status == "ok" else f" ({status})")
+    title = style.text(fit.genes.index[mask][0]) + ("" if status == "ok" else f" ({status})")
     ax.set(title=title, ylabel=style.value_name(fit))
     if len(ax.lines) > 1:
         style.legend(ax)
@@ -78,12 +84,13 @@ def gene_grid(
     fit: LineageFit | GamFit | BranchFit,
     genes: Sequence[Any],
     *,
+    data: Any = None,
     axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """`curves` for each of a few genes, with one legend."""
     if not 1 <= len(genes) <= 100:
         raise ValueError(f"gene_grid draws 1 to 100 genes, not {len(genes)}. Try heatmap.")
-    drawn = style.panels(axes, len(genes))
+    fit, drawn = fit.with_data(data), style.panels(axes, len(genes))
     for ax, gene in zip(drawn, genes, strict=True):
         if legend := curves(fit, gene, ax=ax).get_legend():
             legend.remove()

@@ -19,7 +19,8 @@ _MODEL_LINES = {"lm": ":", "glm": "--", "gam": "-"}
 def draw_samples(fit: GamFit, mask: np.ndarray, points: bool, band: Band, ax: Axes) -> float:
     """Returns the highest value worth showing."""
     highest, groups = 0.0, _groups(fit, mask, band)
-    values, along = fit.observed(mask, adjusted=True).to_numpy()[:, 0], fit.axis[0]
+    values = fit.observed(mask, adjusted=True).to_numpy()[:, 0] if points else np.zeros(1)
+    along = fit.axis[0]
     for position, (label, samples, curve) in enumerate(groups):
         colour = style.colour(position, len(groups))
         if points:

@@ -19,11 +19,15 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ["-", "--", ":", "-."]
 # More points than this only hide each other.
 MOST_POINTS = 8000
+_LONGEST_LABEL = 40
 
 
 def text(label: Any) -> str:
     """A user's label, safe from being read as mathematics or hidden from a legend."""
-    label = str(label).replace("$", r"\$")
+    label = " ".join(str(label).split())
+    if len(label) > _LONGEST_LABEL:
+        label = label[: _LONGEST_LABEL - 1] + "…"
+    label = label.replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 
 

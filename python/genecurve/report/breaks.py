@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..models.result import GIVEN
 from .picture import Dots, Marks, Picture, Track, bands_in, n_points
 from .view import Findings, Tests, View, counted
 
@@ -58,7 +57,7 @@ class SeriesView(View):
         track[series.order], time[series.order] = 0, series.time
         offset[series.order] = series.offset - typical
         dots = Dots(track, time, offset, "observations")
-        return Picture(fit, self._axis(), [Track("", times, 0)], bands, dots)
+        return Picture(fit, self.fit.series.time_name, [Track("", times, 0)], bands, dots)
 
     def _genes(self) -> pd.DataFrame:
         return self.fit.genes
@@ -68,23 +67,13 @@ class SeriesView(View):
         return table[self.effects[0]] > 0, -table[self.effects[0]]
 
     def _grid(self, size: int) -> np.ndarray:
-        return np.linspace(*self.fit.series.time[[0, -1]], size)
-
-    def _axis(self) -> str:
-        time = self.settings.get("time")
-        return (
-            "position"
-            if time is None
-            else time
-            if isinstance(time, str) and time != GIVEN
-            else "time"
-        )
+        return np.linspace(self.fit.series.time[0], self.fit.series.time[-1], size)
 
     def _size(self) -> str:
         time = self.fit.series.time
         return (
             f"{counted(len(self.fit.genes), 'gene')} in {counted(len(time), 'observation')}, at "
-            f"{len(np.unique(time)):,} values of {self._axis()} from {time[0]:g} to {time[-1]:g}."
+            f"{len(np.unique(time)):,} values of {self.fit.series.time_name} from {time[0]:g} to {time[-1]:g}."
         )
 
 

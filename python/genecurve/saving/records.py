@@ -127,7 +127,7 @@ _RECORDS = {
     "Shapes": ("models.shapes.Shapes", f"{_FIT} series _probe_times bends steps"),
     "OrderedSeries": (
         "models.series_problem.Series",
-        "family order time offset weights covariates",
+        "family order time time_name offset weights covariates",
     ),
 }
 RECORDS = {name: Record(*row) for name, row in _RECORDS.items()}
