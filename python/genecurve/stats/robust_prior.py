@@ -32,7 +32,9 @@ def robust_prior(variances: np.ndarray, dfs: np.ndarray, abundance: np.ndarray) 
 
     # Few genes with few degrees of freedom cannot show that they are all alike.
     most = VariancePrior.of_logs(0, zeta(2, df / 2) / len(logs) ** 0.5).df
-    prior_df = _root(excess, _LEAST_DF * 10, float(most))
+    # Outliers can only lower the plain estimate, which otherwise uses more of the data.
+    least = plain_prior(np.exp(residuals), np.full(len(logs), df)).df
+    prior_df = _root(excess, float(min(least, most)), float(most))
     level = winsorised.mean() - _winsorised_moments(df, prior_df)[0]
     prior_dfs = np.full(len(dfs), prior_df)
     descending = order[::-1]
