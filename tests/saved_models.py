@@ -61,7 +61,7 @@ MODELS = {
     ),
     "tree": (
         "fork",
-        lambda d: _fork(d, {0.4: ["1", ["2", "3"]], 0.6: ["2", "3"]}, df=3, penalized=True),
+        lambda d: _fork(d, {0.4: ["1", ["2", "3"]], 0.6: ["2", "3"]}, df=2, penalized=True),
     ),
     "estimated": ("fork", lambda d: _fork(d, "estimate", family="gaussian")),
     "steps": ("samples", lambda d: gc.changepoints(d, "time", penalty=3, penalty_range=(1, 9))),

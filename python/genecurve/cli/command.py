@@ -46,11 +46,17 @@ class Run:
         self.client: Any = None
         self.notes: list[str] = []
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for path in (self.counts, self.obs) if path]
+
     def read(self) -> Any:
         from .. import read
 
         layout: dict[str, Any] = {"subset": self.subset, "genes_in": self.genes_in}
         data = read(self.counts, self.obs, **layout)
+        names = " and ".join(path.name or str(path) for path in self.inputs)
+        self.notes.append(f"The data were read from {names}.")
         self.notes.extend(data.uns.get("genecurve_read", []))
         return data
 
@@ -68,8 +74,7 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
 
     def execute(**options: Any) -> None:
         run = Run(**{name: options.pop(name) for name in shared})
-        inputs: list[Path] = [path for path in (run.counts, run.obs) if path]
-        folder = Folder(run.out, run.force, inputs)
+        folder = Folder(run.out, run.force, run.inputs)
         with ExitStack() as stack:
             if run.scheduler:
                 from ..data.cluster import connect

@@ -50,7 +50,7 @@ class Fit(Result):
         counts = ", ".join(
             f"{count} {status}" for status, count in self._status.value_counts().items()
         )
-        genes = f"{len(self.genes)} {_FAMILY_NAMES[self.family]} genes"
+        genes = f"{len(self.genes)} {_FAMILY_NAMES[self.family]} gene" + "s" * (len(self.genes) > 1)
         title = f"{type(self).__name__}: {genes}, {observations}"
         rows = model.splitlines()
         if len(rows) > _MOST_ROWS + 1:
@@ -88,7 +88,8 @@ class Fit(Result):
 
     def shifted(self, values: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """The values as they would be with these shifts taken off their links."""
-        return values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
+        with np.errstate(over="ignore"):  # The upper bound of a gene that is off.
+            return values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
 
     def _cell_table(self, values: np.ndarray, genes: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, self.dataset.observations.obs.index, self.genes.index[genes])

@@ -63,7 +63,9 @@ def heatmap(
     for edge in range(1, len(curves)):
         ax.axvline(edge, color="white", linewidth=3)
     names = [style.curve_name(curve) for curve in curves]
-    ax.set_xticks(np.arange(len(curves)) + 0.5, names, rotation=45 * (len(curves) > 6))
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    crowded = len(curves) > 6 or (len(curves) > 1 and max(map(len, names)) > 16)
+    ax.set_xticks(np.arange(len(curves)) + 0.5, names, **(slanted if crowded else {}))
     if len(chosen) <= _MOST_LABELS:
         ax.set_yticks(
             range(len(chosen)), map(style.text, fit.genes.index[chosen[order]]), fontsize=7

@@ -26,7 +26,7 @@ def text(label: Any) -> str:
     """A user's label, safe from being read as mathematics or hidden from a legend."""
     label = " ".join(str(label).split())
     if len(label) > _LONGEST_LABEL:
-        label = label[: _LONGEST_LABEL - 1] + "…"
+        label = f"{label[: _LONGEST_LABEL // 2]}…{label[1 - _LONGEST_LABEL // 2 :]}"
     label = label.replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 

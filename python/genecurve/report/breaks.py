@@ -70,10 +70,10 @@ class SeriesView(View):
         return np.linspace(self.fit.series.time[0], self.fit.series.time[-1], size)
 
     def _size(self) -> str:
-        time = self.fit.series.time
+        time, name = self.fit.series.time, self.fit.series.time_name
         return (
             f"{counted(len(self.fit.genes), 'gene')} in {counted(len(time), 'observation')}, at "
-            f"{len(np.unique(time)):,} values of {self.fit.series.time_name} from {time[0]:g} to {time[-1]:g}."
+            f"{len(np.unique(time)):,} values of {name} from {time[0]:g} to {time[-1]:g}."
         )
 
 
@@ -173,6 +173,7 @@ class SegmentedView(SeriesView):
 
 class ShapeView(SeriesView):
     title, finding = "The shape of each gene's change", "a shape other than flat"
+    table_title = "Shapes"
     effects = ("shape", "margin")
     questions: ClassVar = {
         "shapes": "Is the gene flat, linear, smooth, a bend or a step? A margin over the next best "

@@ -116,7 +116,9 @@ function drawCurves(picture, gene) {
 
 function drawLegend(picture) {
   const key = (track) => svg("svg", {}, svg("path", { d: "M0 5H26", ...strokeOf(track) }));
-  const entries = picture.tracks.map((track) => html("span", {}, key(track), track.name));
+  const entries = picture.tracks.map((track) =>
+    html("span", { title: track.name }, key(track), track.name),
+  );
   byId("legend").replaceChildren(...(entries.length > 1 && !namesFitAxis(picture) ? entries : []));
   byId("caption").textContent = picture.caption;
 }
@@ -204,6 +206,6 @@ function drawHeatmap(test, choose) {
   map.className = panels.length > 5 ? "crowded" : "";
   const widths = panels.map(({ width }) => `minmax(0, ${picture.grouped ? width : 1}fr)`);
   map.style.gridTemplateColumns = `max-content ${widths.join(" ")}`;
-  const titles = picture.tracks.map((track) => html("div", { class: "track" }, track.name));
+  const titles = picture.tracks.map(({ name }) => html("div", { class: "track", title: name }, name));
   map.append(html("div"), ...titles, html("div", {}, ...names), ...panels);
 }

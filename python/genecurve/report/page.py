@@ -79,6 +79,7 @@ def render_summary(view: View) -> str:
 def _words(view: View, notes: Sequence[str]) -> dict[str, Any]:
     return {
         "title": view.title,
+        "table_title": view.table_title,
         "design": view.design(),
         "notes": [*view.notes(), *notes],
         "statuses": view.statuses(),

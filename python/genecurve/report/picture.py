@@ -180,7 +180,7 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
     return {
         "tracks": means(dots.track).round().astype(int).tolist(),
         "times": means(dots.time).tolist(),
-        "caption": f"Dots are {what}, {'adjusted for depth alone' if counts else 'as measured'}.",
+        "caption": f"Dots are {what}{', adjusted for depth alone' * counts}.",
     }, values
 
 

@@ -40,6 +40,7 @@ class Findings:
 
 class View(ABC):
     title: ClassVar[str]
+    table_title: ClassVar[str] = "Design"
     # By the name of a test: what it asks, and what its effect is.
     questions: ClassVar[dict[str, str]] = {}
     # The columns of a test that the gene table shows, beside its p-values.
