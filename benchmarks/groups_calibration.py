@@ -25,6 +25,7 @@ for n in (2, 3, 10, 50):
     null(f"{n} against {n}", n_replicates=n)
 null("3 against 3, means 0.3 to 10", mean=(0.3, 10))
 null("10 against 10, means 0.3 to 10", n_replicates=10, mean=(0.3, 10))
+null("2 pairs", "~ donor + condition", n_replicates=2, paired=True)
 null("3 pairs", "~ donor + condition", paired=True)
 null("70 pairs", "~ donor + condition", n_replicates=70, paired=True)
 null("4 groups of 3, the term", n_conditions=4)
@@ -34,7 +35,7 @@ null(
 )
 null("a number, 12 samples", "~ condition + age", n_replicates=6)
 
-for n in (3, 10):
+for n in (3, 10, 30):
     data = gc.simulate.groups(n, 10_000, rng=seed)
     theirs = run_r("groups.R", "~ condition", "ql", "voom", counts=data.to_df().T, samples=data.obs)
     ours = gc.fit_groups(data, "~ condition").test()

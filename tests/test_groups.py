@@ -70,6 +70,13 @@ def test_one_residual_df_never_looks_like_a_known_variance(seed):
     assert (gc.fit_groups(data, "~ donor + condition").test()["pvalue"] < 0.001).mean() < 0.005
 
 
+def test_many_heavy_tailed_samples_are_calibrated():
+    rng = np.random.default_rng(13)
+    counts = rng.poisson(np.geomspace(0.1, 10, 5000) * rng.lognormal(0, 1.3, (150, 5000)))
+    obs = pd.DataFrame({"g": np.arange(150) % 2})
+    assert_calibrated(gc.fit_groups(counts, "~ g", obs=obs, unit="cell").test().dropna())
+
+
 def test_sparse_genes_are_not_liberal():
     data = gc.simulate.groups(3, 8000, responsive=0, mean=(0.3, 8), rng=5)
     table = gc.fit_groups(data, "~ condition").test()
@@ -297,6 +304,7 @@ def test_an_offset_in_the_formula(three):
         ("~ cell_type + condition", {}, "'cell_type' is 'T1' in every sample"),
         ("~ conditon", {}, "Did you mean 'condition'"),
         ("~ dirty", {}, "'#DIV/0!'.*not a number"),
+        ("~ I(age + 1e9)", {}, "vary too little"),
         ("~ s(age)", {}, "fit_gam"),
         ("~ condition", {"method": "deseq"}, "method must be"),
         ("~ condition", {"method": "wald", "family": "gaussian"}, "needs counts"),
@@ -343,6 +351,9 @@ def test_single_cells_are_refused_unless_meant():
         gc.fit_groups(cells, "~ condition")
     with pytest.raises(ValueError, match="% of the values are zero.*pseudobulk"):
         gc.fit_groups(cells.X, "~ condition", obs=cells.obs[["condition"]])
+    deep = cells.X.toarray() * 10**4 * (np.arange(100) < 70) + (np.arange(100) >= 70)
+    with pytest.raises(ValueError, match="even abundant genes are zero"):
+        gc.fit_groups(deep, "~ condition", obs=cells.obs[["condition"]])
     table = gc.fit_groups(cells, "~ condition", unit="cell").test()
     assert (table["padj"][cells.var["responsive"]] < 0.05).mean() > 0.7
 

@@ -71,7 +71,7 @@ def bulk_offset(
     if matrix.n_cells > MOST_TMM_SAMPLES:
         raise ValueError(
             f"TMM and size factors are for up to {MOST_TMM_SAMPLES} bulk samples, not "
-            f"{matrix.n_cells}. For cells use fit_lineages, or pass offset='library'."
+            f"{matrix.n_cells}. For cells use pseudobulk or fit_lineages, or pass offset='library'."
         )
     if method == "tmm":
         return depth + tmm_correction(matrix)

@@ -16,6 +16,7 @@ _DONOR = re.compile(
 _MANY, _MANY_ALIKE = 20, 10
 # Bulk samples can be half zeros too, but they have far more counts than this.
 _SHALLOW = 50_000
+_ABUNDANT = 10
 
 
 def refuse_single_cells(dataset: Dataset, factors: list[pd.Series]) -> None:
@@ -45,10 +46,12 @@ def _many_per_donor(obs: pd.DataFrame, factors: list[pd.Series]) -> str | None:
 
 
 def _mostly_zeros(dataset: Dataset) -> str | None:
-    survey = dataset.matrix.survey
-    seen = survey.gene_detections[survey.gene_detections > 0]
-    if len(seen) < _MANY:
-        return None
-    zeros = 1 - seen.mean() / dataset.matrix.n_cells
+    survey, n_cells = dataset.matrix.survey, dataset.matrix.n_cells
+    zeros = 1 - survey.gene_detections / n_cells
+    seen, abundant = zeros[zeros < 1], zeros[survey.gene_totals >= _ABUNDANT * n_cells]
     shallow = np.median(survey.cell_totals) < _SHALLOW
-    return f"{zeros:.0%} of the values are zero" if zeros > (0.5 if shallow else 0.75) else None
+    if len(seen) >= _MANY and seen.mean() > (0.5 if shallow else 0.75):
+        return f"{seen.mean():.0%} of the values are zero"
+    if len(abundant) >= _MANY and abundant.mean() > 0.5:
+        return f"even abundant genes are zero in {abundant.mean():.0%} of the observations"
+    return None

@@ -72,7 +72,9 @@ def _plain_errors(text: str) -> Iterator[Any]:
         with np.errstate(all="ignore"):
             yield parse
     except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The formula {text!r} cannot be built: {error}") from error
+        # Later lines repeat the formula with a terminal's colour codes.
+        reason = str(error).partition("\n")[0]
+        raise ValueError(f"The formula {text!r} cannot be built: {reason}") from error
 
 
 def quoted(name: str) -> str:

@@ -78,6 +78,13 @@ class GroupDesign:
                 f"{listing([self.names[j] for j in empty], 3)}. Drop the interaction, or combine "
                 "the factors into one column."
             )
+        columns = self.x[:, dependent]
+        spreads = columns.std(axis=0) / np.abs(columns).max(axis=0)
+        if ((spreads > 0) & (spreads < 0.01)).any():
+            raise ValueError(
+                f"The terms {listing(terms)} are confounded, or vary too little for their size. "
+                "Drop one, or centre a number such as a year: center(year)."
+            )
         if len(dependent):
             raise ValueError(
                 f"These terms are confounded: {listing(terms)}. Their effects cannot be told "
@@ -138,6 +145,8 @@ class GroupDesign:
         return row
 
     def contrast(self, given: Any, at: Mapping[str, Any]) -> Hypothesis:
+        if not isinstance(at, Mapping):
+            raise ValueError(f"at must be a dict such as {{'sex': 'F'}}, not {at!r}.")
         if names_levels(given):
             name, *levels = given
             plus, minus = (self.mean_row({**at, name: level}) for level in levels)
@@ -179,7 +188,7 @@ class GroupDesign:
                 rows = np.vstack([rows[own][1:] - rows[own][0], rows[~own]])
                 break
         name = self.names[columns[0]] if len(columns) == 1 else str(given)
-        if len(rows) == 1 and dropped[0] in self.factors:
+        if len(rows) == 1 and re.sub(r"^C\((.*)\)$", r"\1", dropped[0]) in self.factors:
             name = "_vs_".join(self._levels(dropped[0])[::-1])
         return Hypothesis(name, rows)
 
@@ -242,7 +251,7 @@ class GroupDesign:
             columns = [self.names.index(name)] if name in self.names else self.columns([name])
             if len(columns) != 1:
                 raise unknown("coefficient", name, self.names)
-            row[columns[0]] += weight
+            row[columns[0]] += float(weight)
         return row
 
 

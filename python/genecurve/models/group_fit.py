@@ -70,6 +70,10 @@ class GroupFit(Result):
         )
 
     def __repr__(self) -> str:
+        return self._with_next_steps(self.describe())
+
+    def describe(self) -> str:
+        """The design, the genes' statuses and the notes, in words."""
         counts = self.genes["status"].value_counts()
         model = (
             "a moderated linear model" if self.family == "gaussian" else _METHOD_NAMES[self.method]

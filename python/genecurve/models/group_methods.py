@@ -27,6 +27,7 @@ from .group_estimates import GroupEstimates, Precision
 _PRIOR_COUNT, _LEAST_MEAN = 0.125, 0.5
 _PILOT_GENES, _TREND_GENES, _TREND_VALUES = 300, 2000, 300_000
 _TYPICAL_DISPERSION, _ABUNDANCE_PRIOR_COUNT = 0.05, 2
+_MANY_DF = 50
 _VOOM_SPAN = 0.5
 
 
@@ -61,6 +62,11 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
     if problem.shrink and np.count_nonzero(df) > 2:
         prior = robust_prior(own, df, abundance)
     scale, total_df = _moderated(prior, own, df)
+    if problem.residual_df >= _MANY_DF:
+        # The deviance understates the variance of sparse or heavy-tailed counts. Pearson's
+        # statistic does not, but it takes many samples to be steady.
+        pearson = problem.counts.run(glm.pearson, plain, dispersion)
+        scale = np.maximum(scale, pearson / np.maximum(df, 1))
     estimates = GroupEstimates.of(
         coefficients=coefficients,
         plain=plain,

@@ -46,8 +46,8 @@ class SplitGroupFit(Result):
         return len(self.fits)
 
     def __repr__(self) -> str:
-        parts = [f"{self.split_by} {level}: {fit!r}" for level, fit in self.fits.items()]
-        return "\n\n".join([*parts, *self.notes])
+        parts = [f"{self.split_by} {level}: {fit.describe()}\n" for level, fit in self.fits.items()]
+        return self._with_next_steps(*parts, *self.notes)
 
     @property
     def notes(self) -> list[str]:
