@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..atomic import replacing
 from .recipe import Recipe
 
 # A file's name holds its step in the run, that step's fingerprint, and its first gene.
@@ -58,16 +59,13 @@ class Checkpoint:
                 with path.open("rb") as file:
                     arrays = dict(np.load(file))
             except (zipfile.BadZipFile, EOFError, ValueError):
-                # Cut short by a power failure. Its genes are fitted again.
+                # The genes of a damaged file are fitted again.
                 continue
             yield arrays.pop("_places"), arrays
 
     def save(self, step: str, places: np.ndarray, arrays: dict[str, Any]) -> None:
-        path = self.folder / f"{step}-{places[0]}.npz"
-        unfinished = path.with_suffix(f".{os.getpid()}.part")
-        with unfinished.open("wb") as file:
+        with replacing(self.folder / f"{step}-{places[0]}.npz") as file:
             np.savez(file, _places=places, **arrays)
-        unfinished.replace(path)
 
 
 def _contents(value: Any) -> Iterator[Any]:

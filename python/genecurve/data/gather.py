@@ -1,11 +1,11 @@
 """Work on blocks of genes, wherever the matrix is and wherever the work runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
 
+from ..versions import version_of
 from .blocks import Scheduler, slices
 from .matrix import Matrix
 
@@ -41,6 +41,35 @@ def map_genes(
     )
 
 
+def kept_blocks(
+    scheduler: Scheduler,
+    matrix: Matrix,
+    genes: np.ndarray,
+    cost: int,
+    work: Callable[..., Any],
+    label: str | None = None,
+    others: Sequence[Matrix | None] = (),
+    size: int | None = None,
+) -> Iterator[tuple[np.ndarray, Arrays]]:
+    """The same for distinct genes in any order, through the checkpoint if there is one.
+
+    `work` returns named arrays, as a dict or as pairs. Each comes with its places among `genes`.
+    """
+    order, step, checkpoint = np.argsort(genes), None, scheduler.checkpoint
+    if checkpoint and checkpoint.is_open:
+        contents = [each and (each.shape, each.checksum) for each in (matrix, *others)]
+        step = checkpoint.begin(version_of("genecurve"), contents, genes, work)
+        done = np.zeros(len(genes), dtype=bool)
+        for places, part in checkpoint.load(step):
+            done[places] = True
+            yield places, part
+        order = order[~done[order]]
+    for block, part in map_genes(scheduler, matrix, genes[order], cost, work, others, label, size):
+        if checkpoint and step:
+            checkpoint.save(step, order[block], dict(part))
+        yield order[block], dict(part)
+
+
 def gather_blocks(
     scheduler: Scheduler,
     matrix: Matrix,
@@ -51,37 +80,11 @@ def gather_blocks(
     others: Sequence[Matrix | None] = (),
     size: int | None = None,
 ) -> Arrays:
-    """The same for distinct genes in any order, with the checkpoint if there is one.
-
-    `work` returns named arrays with a row per gene, as a dict or as pairs. They come back joined,
-    in the order of `genes`.
-    """
+    """The same for arrays with a row per gene, which come back joined in the order of `genes`."""
     arrays: Arrays = {}
-
-    def place(places: np.ndarray, part: Arrays) -> None:
+    for places, part in kept_blocks(scheduler, matrix, genes, cost, work, label, others, size):
         for name, values in part.items():
             if name not in arrays:
                 arrays[name] = np.empty((len(genes), *values.shape[1:]), values.dtype)
             arrays[name][places] = values
-
-    order, step = np.argsort(genes), None
-    checkpoint = scheduler.checkpoint
-    if checkpoint and checkpoint.is_open:
-        contents = [each and (each.shape, each.checksum) for each in (matrix, *others)]
-        step, done = checkpoint.begin(_version(), contents, genes, work), np.zeros(len(genes), bool)
-        for places, part in checkpoint.load(step):
-            place(places, part)
-            done[places] = True
-        order = order[~done[order]]
-    for block, part in map_genes(scheduler, matrix, genes[order], cost, work, others, label, size):
-        place(order[block], dict(part))
-        if checkpoint and step:
-            checkpoint.save(step, order[block], dict(part))
     return arrays
-
-
-def _version() -> str:
-    try:
-        return version("genecurve")
-    except PackageNotFoundError:
-        return "not installed"

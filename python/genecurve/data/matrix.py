@@ -98,6 +98,18 @@ class Matrix:
             tiles = self._scheduler.client.gather(tiles)
         return _block(distinct, tiles).dense()[:, order]
 
+    def of_cells(self, cells: np.ndarray) -> "Matrix":
+        """Some increasing cells, in memory, and ready to give their genes quickly."""
+        if self._store is None:
+            values = self.values[cells]
+        else:
+            rows: dict[int, list[Any]] = {}
+            for own, _, part in self._each(self._store.read, self._rectangles):
+                wanted = cells[(cells >= own.start) & (cells < own.stop)] - own.start
+                rows.setdefault(own.start, []).append(sparse.csr_array(readable(part)[wanted]))
+            values = sparse.block_array(list(rows.values()))
+        return Matrix(values.tocsc() if sparse.issparse(values) else values, self._scheduler)
+
     def find(self, is_bad: Callable[[np.ndarray], np.ndarray]) -> tuple[int, int, float]:
         """The cell, gene and value of the first non-zero entry that is bad."""
         for cells, genes in self._rectangles:

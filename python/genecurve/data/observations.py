@@ -1,5 +1,6 @@
 """What is known about the cells or samples, and options that name or give a column of it."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -125,12 +126,25 @@ def refuse(option: str, column: pd.Series, bad: Any, problem: str) -> None:
         )
 
 
+def _refuse_two_spellings(name: Any, levels: pd.Index) -> None:
+    seen: dict[str, str] = {}
+    for level in (each for each in levels if isinstance(each, str)):
+        key = unicodedata.normalize("NFKC", level).casefold().strip().rstrip(".")
+        if seen.setdefault(key, level) != level:
+            raise ValueError(
+                f"The column {name!r} has the labels {seen[key]!r} and {level!r}, which may be one "
+                "label typed in two ways. Spell them alike or, if they differ, rename one or make "
+                "the column categorical."
+            )
+
+
 def labels(column: pd.Series) -> pd.Categorical:
     """The values as text. Levels keep a categorical's order, and otherwise sort naturally."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         found = column.array.remove_unused_categories()
     else:
         found = pd.Categorical(column, categories=natsorted(column.dropna().unique()))
+        _refuse_two_spellings(column.name, found.categories)
     # A column of whole numbers turns to floats as soon as one is missing.
     return found.rename_categories(
         lambda level: str(int(level) if isinstance(level, float) and level % 1 == 0 else level)

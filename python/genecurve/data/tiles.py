@@ -85,10 +85,13 @@ class GeneBlock:
         return core.mosaic([tile.native() for tile in self.tiles])
 
     def dense(self) -> np.ndarray:
-        """A copy with a row per cell."""
-        values = self.tiles[0].values
+        """With a row per cell. It may be a view of the data, and is then read-only."""
+        values, (first, last) = self.tiles[0].values, self.columns[[0, -1]]
         if isinstance(values, np.ndarray):
-            return values[:, self.columns].astype(float, copy=False)
+            is_run = last - first < len(self.columns)
+            chosen = values[:, first : last + 1] if is_run else values[:, self.columns]
+            chosen.flags.writeable &= not is_run
+            return chosen.astype(float, copy=False)
         return core.read_dense(self.storage, self.tiles[-1].cells.stop, self.columns)
 
 

@@ -14,7 +14,7 @@ from ..stats.posterior import paired_forms
 from ..stats.results import long_table, result_table
 from .branch_problem import BranchProblem
 from .branch_search import Search
-from .engine import STATUSES
+from .engine import STATUSES, methods_used
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 THIN_BRANCH = "thin branch"
@@ -211,21 +211,27 @@ class BranchCurves(Fit):
 
     def fitted(self, genes: Any = None) -> pd.DataFrame:
         """Each cell's expected value: its branches' mixture, with its offset and covariates."""
-        chosen, design = find_genes(self.genes.index, genes), self.design
+        chosen = find_genes(self.genes.index, genes)
+        means = self._means(chosen, slice(None))
+        return self._cell_table(np.where(self.design.used[:, None], means, np.nan), chosen)
+
+    def _means(self, chosen: np.ndarray, cells: Any) -> np.ndarray:
+        design = self.design
         beta, n_covariates = (
             self._arrays["coefficients"][chosen].T,
             len(self._shown.covariates.terms),
         )
         covariates = slice(design.n_shared, design.n_shared + n_covariates)
-        shift = self._problem.offset[:, None] + self._shown.covariates.matrix @ beta[covariates]
+        shift = self._shown.covariates.matrix[cells] @ beta[covariates]
+        shift += self._problem.offset[cells, None]
         beta, total = np.delete(beta, covariates, axis=0), np.zeros_like(shift)
         for on_branch, share in zip(
-            np.eye(len(design.fates.names)), design.probabilities.T, strict=True
+            np.eye(len(design.fates.names)), design.probabilities[cells].T, strict=True
         ):
             total += share[:, None] * self.inverse_link(
-                design.rows(design.time, on_branch[None]) @ beta + shift
+                design.rows(design.time[cells], on_branch[None]) @ beta + shift
             )
-        return self._cell_table(np.where(design.used[:, None], total, np.nan), chosen)
+        return total
 
     def observed(
         self, genes: Any = None, *, adjusted: bool = False, data: Any = None

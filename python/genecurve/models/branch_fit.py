@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.linalg import orth
 from scipy.special import fdtrc
 
@@ -117,41 +118,48 @@ class BranchFit(BranchCurves):
             self._variance(mean.to_numpy(), chosen)
         )
 
-    def diagnostics(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
+    def diagnostics(
+        self, genes: Any = None, *, max_cells: int = 20_000, data: Any = None
+    ) -> pd.DataFrame:
         """A row per gene, from its Pearson residuals.
 
         `mean_` and `sd_` are by branch after the fork. `spread_pvalue` tests for a spread that
         changes with time or branch, and `curvature_pvalue` for bends that the model lacks.
         `influence` is how many SEs the `influential_cell` moves the first slope difference.
+        With more than `max_cells` cells, all of this is from that many, drawn at random.
         """
+        check_whole("max_cells", max_cells, 100, 10**12)
         self = self.with_data(data)
         design, chosen = self.design, find_genes(self.genes.index, genes)
         if not design.tested(0):
             raise NothingToCompareError("A branch is too thin for diagnostics; see fit.coverage.")
-        used = design.used
-        x = design.rows(design.time, design.probabilities)[used]
+        used = np.flatnonzero(design.used)
+        if len(used) > max_cells:
+            used = np.sort(np.random.default_rng(0).choice(used, max_cells, replace=False))
+        matrix = self.dataset.matrix.of_cells(used)
+        places = design.time[used], design.probabilities[used]
+        x = design.rows(*places)
         wider = BranchDesign(
             design.fates,
             design.all_forks,
             replace(design.shape, df=design.shape.df + 2, curvature=True),
-            used,
+            design.used,
         )
-        model = orth(np.hstack([x, self._solution.covariates.matrix.toarray()[used]]))
-        bends = wider.rows(design.time, design.probabilities)[used]
+        model = orth(np.hstack([x, self._solution.covariates.matrix[used].toarray()]))
+        bends = wider.rows(*places)
         bends, sizes, _ = np.linalg.svd(bends - model @ (model.T @ bends), full_matrices=False)
         bends = bends[:, sizes > 1e-6 * np.sqrt(len(x))]
         lines = x[:, [1, *(design.columns(own)[0] for own in design.deviations)]]
         lines = orth(lines - lines.mean(axis=0))
         pull = np.linalg.pinv(x)[design.columns(design.tested(0)[0])[0]]
         pull /= np.linalg.norm(pull) * np.maximum(1 - (model**2).sum(axis=1), 1e-3)
+        pull *= np.sqrt(len(used) / design.used.sum())
         after = design.probabilities[used] * (design.time[used] > self.branchpoint)[:, None]
         cells, parts = self.dataset.observations.obs.index[used], []
         for block in slices(len(chosen), _VALUES_PER_BLOCK // len(x)):
-            positions = np.sort(chosen[block])
-            residuals = self.residuals(np.isin(np.arange(len(self.genes)), positions)).to_numpy()[
-                used
-            ]
-            residuals = residuals[:, np.searchsorted(positions, chosen[block])]
+            means = self._means(chosen[block], used)
+            residuals = matrix.columns(self._positions[chosen[block]]) - means
+            residuals /= np.sqrt(self._variance(means, chosen[block]))
             part: dict[str, Any] = {}
             for name in self.branches:
                 weights = after[:, design.fates.names.index(name)]
@@ -176,13 +184,15 @@ class BranchFit(BranchCurves):
         )
 
     def _rescaled(self, problem: BranchProblem) -> tuple[str, BranchProblem]:
-        values = self.dataset.matrix.columns(problem.genes)
-        values = self.shifted(values, (problem.offset - self.typical_offset)[:, None])
-        name, values = (
-            ("ranks", pd.DataFrame(values).rank(pct=True).to_numpy())
-            if self.family == "gaussian"
-            else ("log1p", np.log1p(values))
-        )
+        shifts, parts = (problem.offset - self.typical_offset)[:, None], []
+        for block in slices(len(problem.genes), 8 * _VALUES_PER_BLOCK // len(shifts)):
+            own = self.shifted(self.dataset.matrix.columns(problem.genes[block]), shifts)
+            if self.family == "gaussian":
+                # A level changes no slope, and this one keeps sparse values sparse.
+                own = pd.DataFrame(own).rank(pct=True).to_numpy(copy=True)
+                own -= np.median(own, axis=0)
+            parts.append(sparse.csc_array(own if self.family == "gaussian" else np.log1p(own)))
+        name, values = "ranks" if self.family == "gaussian" else "log1p", sparse.hstack(parts)
         dataset = replace(
             self.dataset,
             matrix=Matrix(values, problem.scheduler),

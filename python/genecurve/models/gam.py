@@ -10,7 +10,7 @@ import pandas as pd
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, as_dataset, find_genes
 from ..data.observations import labels, numbers, refuse
-from ..data.offsets import bulk_offset
+from ..data.offsets import bulk_offset, formula_offset
 from ..design.covariates import covariate_terms
 from ..design.formula import (
     ParsedFormula,
@@ -178,10 +178,7 @@ def _problem(
     frame = read_variables(
         dataset.observations, variables_of([*formula.expressions, *extra]), slice(None)
     )
-    if formula.offsets:
-        if not (isinstance(offset, str) and offset == "auto"):
-            raise ValueError("Give the offset in the formula or as offset=, not both.")
-        offset = sum(evaluate(text, frame).to_numpy(dtype=float) for text in formula.offsets)
+    offset = formula_offset([evaluate(text, frame) for text in formula.offsets], offset)
     depth = bulk_offset(dataset, offset, family)
     shrink, gcv = dispersion == "shrunk", method == "GCV"
     return GamProblem(
