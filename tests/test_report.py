@@ -65,6 +65,14 @@ def test_means_of_cells_follow_their_own_lineage(fit, tmp_path):
     assert np.abs(dots - own).mean() < 0.3 * np.abs(dots - other).mean()
 
 
+def test_a_test_of_groups_draws_the_variable_that_it_is_about(tmp_path):
+    fit = fitted("groups")
+    tests = {"age": fit.test(term="age"), "both": fit.test()}
+    along, crossed = numbers(page_of(fit, tmp_path, tests))["pictures"]
+    assert (along["axis"], along["grouped"]) == ("age", False)
+    assert (len(crossed["tracks"]), crossed["grouped"]) == (4, True)
+
+
 def test_own_tests_are_matched_by_gene(tmp_path):
     fit = fitted("donors")
     table = fit.test_condition("level")

@@ -195,7 +195,9 @@ def test_a_pickle_is_not_opened(path):
 
 
 @pytest.mark.parametrize("term", [b"C(batch)", b"np.sqrt(time)"])
-@pytest.mark.parametrize("code", ["open('ran', 'w')", "np.save('ran', 1)", "max(['1'], key=eval)"])
+@pytest.mark.parametrize(
+    "code", ["open('ran', 'w')", "np.save('ran', 1)", "max(['1'], key=eval)", "time.where(exit)"]
+)
 def test_a_formula_in_a_file_cannot_run_code(term, code, path, monkeypatch):
     monkeypatch.chdir(path.parent)
     fitted("gam").save(path)

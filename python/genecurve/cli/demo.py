@@ -7,7 +7,7 @@ from .options import Force, Jobs, Out
 
 
 def demo(out: Out = Path("genecurve-demo"), n_jobs: Jobs = None, force: Force = False) -> None:
-    """Fit simulated cells on two lineages, and compare the result with the truth.
+    """Fit simulated cells, and compare the result with the truth.
 
     \b
     genecurve demo --out demo

@@ -34,7 +34,7 @@ def timecourse(
     dispersion: Dispersion = "shrunk",
     min_log2_fold_change: Threshold = 0.0,
 ) -> Results:
-    """Fit and test curves over measured time, in bulk or pseudobulk samples.
+    """Fit and test curves over measured time, in samples.
 
     \b
     genecurve timecourse counts.csv --obs samples.csv --out results \\

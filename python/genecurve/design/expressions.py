@@ -16,7 +16,7 @@ _FUNCTIONS = {
 # Of numpy, of a column, or of formulaic's contr.
 _ATTRIBUTES = {
     *(name for name, value in vars(np).items() if isinstance(value, np.ufunc)),
-    *("where", "clip", "round", "digitize", "pi", "e"),
+    *("clip", "round", "digitize", "pi", "e"),
     *("mean", "median", "std", "min", "max", "abs", "astype", "isin"),
     *("treatment", "SAS", "sum", "helmert", "diff", "poly", "custom"),
 }
@@ -68,7 +68,8 @@ def _is_allowed(node: ast.AST) -> bool:
             else isinstance(called, ast.Attribute)
         )
     if isinstance(node, ast.Attribute):
-        return node.attr in _ATTRIBUTES
+        # Unlike numpy's, a column's `where` would call a function that it is given.
+        return node.attr in _ATTRIBUTES or ast.unparse(node) == "np.where"
     if isinstance(node, ast.Name):
         return node.id != "__builtins__"
     return isinstance(node, _SYNTAX)

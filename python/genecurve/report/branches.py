@@ -73,10 +73,10 @@ class BranchView(View):
             tests["divergence_times"] = fit.divergence_times
         return tests
 
-    def question(self, test: str) -> str:
+    def question(self, test: str, table: pd.DataFrame) -> str:
         if test.startswith("divergence_fork_"):
             return f"Do the branches differ after fork {test.rpartition('_')[2]}?"
-        return super().question(test)
+        return super().question(test, table)
 
     def picture(self, key: Any) -> Picture:
         fit, design, start = self.fit, self.fit.design, self.fit.branchpoint

@@ -81,7 +81,8 @@ function drawCurves(picture, gene) {
   const up = { ...range, ticks: ticks(plot.low, range.high), name: picture.value };
   const [x, y] = axes(chart, timeAxis(picture), up);
   const [top, bottom] = [y(range.high), y(range.low)];
-  for (const [time, lower, upper] of [...picture.rules.map((t) => [t]), ...marksOf(picture, gene)]) {
+  const marks = [...picture.rules.map((time) => [time]), ...marksOf(picture, gene)];
+  for (const [time, lower, upper] of marks) {
     const dashes = { class: "mark", stroke: "#5b6673", "stroke-dasharray": "3 3" };
     chart.append(svg("path", { d: `M${x(time)} ${top}V${bottom}`, ...dashes }));
     if (!(upper > lower)) continue;
@@ -206,6 +207,8 @@ function drawHeatmap(test, choose) {
   map.className = panels.length > 5 ? "crowded" : "";
   const widths = panels.map(({ width }) => `minmax(0, ${picture.grouped ? width : 1}fr)`);
   map.style.gridTemplateColumns = `max-content ${widths.join(" ")}`;
-  const titles = picture.tracks.map(({ name }) => html("div", { class: "track", title: name }, name));
+  const titles = picture.tracks.map(({ name }) =>
+    html("div", { class: "track", title: name }, name),
+  );
   map.append(html("div"), ...titles, html("div", {}, ...names), ...panels);
 }

@@ -25,6 +25,7 @@ _METHODS = {
 
 class GroupView(View):
     title = "Differences between groups"
+    effects = ("log2_fold_change", "difference", "shrunk_log2_fold_change", "comparison")
 
     def design(self) -> list[str]:
         fit, design = self.fit, self.fit.design
@@ -65,10 +66,10 @@ class GroupView(View):
         first = self.fit.test if self.fit.design.terms else partial(self.fit.test, last)
         return {last: first} | {term: partial(self.fit.test, term=term) for term in others[::-1]}
 
-    def question(self, test: str) -> str:
-        if test not in self.fit.design.terms:
+    def question(self, test: str, table: pd.DataFrame) -> str:
+        if not (terms := self._terms(table)):
             return ""
-        return f"Does the gene depend on {test}, given the other terms?"
+        return f"In this comparison, does the gene depend on {terms[0]}, given the other terms?"
 
     def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
         return tuple(self._variables(table))
@@ -101,12 +102,14 @@ class GroupView(View):
         dots = Dots(track_of_sample, times, fit.offset - fit.offset.mean(), "samples")
         return Picture(fit, along or ", ".join(by), tracks, bands, dots, grouped=not along)
 
+    def _terms(self, table: pd.DataFrame | None) -> list[str]:
+        """Those that a test is about; by default, the last."""
+        named, known = [] if table is None else table.attrs.get("terms", []), self.fit.design.terms
+        return [term for term in named if term in known] or known[-1:]
+
     def _variables(self, table: pd.DataFrame | None) -> list[str]:
-        """Those that a test is about; by default, the last term's."""
-        design = self.fit.design
-        terms = [] if table is None else table.attrs.get("terms", [])
-        terms = [term for term in terms if term in design.terms] or design.terms[-1:]
-        return list(dict.fromkeys(name for term in terms for name in design.variables[term]))
+        variables = self.fit.design.variables
+        return list(dict.fromkeys(name for term in self._terms(table) for name in variables[term]))
 
     def _formula(self) -> str:
         design = self.fit.design
@@ -120,7 +123,7 @@ class GroupView(View):
 class SplitGroupView(View):
     """Each level of `split_by` has its own tests and its own pictures."""
 
-    title = GroupView.title
+    title, effects = GroupView.title, GroupView.effects
 
     def __init__(self, fit: Any) -> None:
         super().__init__(fit)
@@ -162,11 +165,8 @@ class SplitGroupView(View):
     def tests(self) -> Tests:
         return {level: next(iter(view.tests().values())) for level, view in self._views.items()}
 
-    def question(self, test: str) -> str:
-        terms = self._first.fit.design.terms
-        if test not in self._views or not terms:
-            return ""
-        return f"In {test}, does the gene depend on {terms[-1]}?"
+    def question(self, test: str, table: pd.DataFrame) -> str:
+        return self._first.question(test, table)
 
     def per_gene(self, tests: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         found, column = {}, self.fit.split_by

@@ -39,7 +39,8 @@ function chooseTest(test) {
 
 for (const test of DATA.tests) {
   const found = `${genesCounted(test.count)} with ${test.criterion}`;
-  test.button = html("button", {}, html("span", {}, nameOf(test)), html("span", {}, found));
+  const lines = [nameOf(test), found].map((line) => html("span", {}, line));
+  test.button = html("button", { title: test.name }, ...lines);
   test.button.onclick = () => chooseTest(test);
   byId("tests").append(test.button);
 }

@@ -105,7 +105,7 @@ def _test(view: View, name: str, table: pd.DataFrame) -> dict[str, Any]:
     findings = view.findings(table)
     test = {
         "name": name,
-        "question": view.question(name),
+        "question": view.question(name, table),
         "effects": [_column(own, table[own]) for own in effects],
         "status": _column("status", table.get("status", pd.Series("ok", table.index))),
         "criterion": findings.criterion,

@@ -55,9 +55,9 @@ class GamView(View):
 
         return {term: partial(test, position) for position, term in enumerate(terms)}
 
-    def question(self, test: str) -> str:
+    def question(self, test: str, table: pd.DataFrame) -> str:
         if test in self.questions or test not in self._terms():
-            return super().question(test)
+            return super().question(test, table)
         return f"Does {test} matter, given the other terms?"
 
     def picture(self, key: Any) -> Picture:

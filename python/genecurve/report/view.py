@@ -74,7 +74,7 @@ class View(ABC):
         """A few rows about the design."""
         return None
 
-    def question(self, test: str) -> str:
+    def question(self, test: str, table: pd.DataFrame) -> str:
         return self.questions.get(test, "")
 
     def notes(self) -> list[str]:

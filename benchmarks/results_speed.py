@@ -1,0 +1,45 @@
+"""What it costs to save a fit of 20,000 genes, to load it, and to write and open its report."""
+
+from common import row, seconds
+
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import genecurve as gc
+from genecurve.report import view_of
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from browser import Browser
+
+GENES = 20_000
+FITS = {
+    "2 lineages, 1,000 cells": lambda: gc.fit_lineages(
+        gc.simulate.lineages(1000, GENES), "pseudotime", "weight"
+    ),
+    "2 conditions, 36 samples": lambda: gc.fit_timecourse(
+        gc.simulate.timecourse(n_genes=GENES, n_conditions=2), "time", condition="condition"
+    ),
+    "groups, 6 against 6": lambda: gc.fit_groups(gc.simulate.groups(6, GENES), "~ condition"),
+}
+
+row("fit", "save, s", "load, s", "file, MB", "report, s", "page, MB", "opening it, s")
+with tempfile.TemporaryDirectory() as folder:
+    saved, page = Path(folder, "fit.genecurve"), Path(folder, "report.html")
+    browser = Browser(Path(folder, "profile"))
+    try:
+        for name, make in FITS.items():
+            fit = make()
+            tests = view_of(fit).run_tests()[0]
+            row(
+                name,
+                seconds(partial(fit.save, saved)),
+                seconds(partial(gc.load, saved)),
+                saved.stat().st_size / 1e6,
+                seconds(partial(fit.report, page, tests)),
+                page.stat().st_size / 1e6,
+                seconds(partial(browser.open, page)),
+            )
+    finally:
+        browser.close()
