@@ -1,9 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
-SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -name '*.[ch]pp' -o -name '*.py')
+BIN := $(abspath $(VENV))/bin
+CXX_FILES := $(shell find cpp examples -name '*.[ch]pp')
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -name '*.pyc')
+# Deferred, because the tools that it asks are installed by the first rule to run.
+EIGEN = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")/cmeel.prefix
+CMAKE := PATH="$(BIN):$$PATH" cmake
 
-.PHONY: demo test lint install
+.PHONY: install demo test test-cpp sanitize lint docs
 
 install: $(VENV)/installed
 
@@ -11,17 +15,42 @@ demo: install
 	$(BIN)/genecurve demo --out demo --force
 
 test: install
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
+# Unoptimised, since that compiles fastest and the tests are small.
+test-cpp: $(VENV)/tools
+	$(CMAKE) -S . -B build/cpp -G Ninja -DCMAKE_PREFIX_PATH="$(EIGEN)" -DGENECURVE_TESTS=ON \
+	  -DGENECURVE_WERROR=ON -DGENECURVE_SANITIZE=address,undefined
+	$(CMAKE) --build build/cpp
+	$(BIN)/ctest --test-dir build/cpp --output-on-failure
+	$(CMAKE) --install build/cpp --prefix build/prefix >/dev/null
+	$(CMAKE) -S examples/embedding -B build/example -G Ninja \
+	  -DCMAKE_PREFIX_PATH="$(abspath build/prefix);$(EIGEN)"
+	$(CMAKE) --build build/example
+	build/example/example | grep -B5 'change at time 0.60'
+
+# Python itself leaks, and does not link the C++ runtime that ASan hooks into.
+sanitize: install
+	$(BIN)/pip install --no-deps --upgrade --target build/sanitized . -Cbuild-dir=build/sanitizing \
+	  -Ccmake.build-type=None -Ccmake.define.CMAKE_CXX_FLAGS=-O1 -Ccmake.define.GENECURVE_VARIANTS=avx2 \
+	  -Ccmake.define.GENECURVE_SANITIZE=address,undefined
+	LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0 PYTHONPATH="$(abspath build/sanitized)" $(BIN)/pytest --capture=sys
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(filter %pp,$(SOURCES))
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+docs: install
+	OPENBLAS_NUM_THREADS=1 $(BIN)/sphinx-build --fresh-env --fail-on-warning --quiet --jobs auto docs build/docs
 
-$(VENV)/installed: $(BIN)/pip $(SOURCES)
-	$(BIN)/pip install ".[test,lint]"
+$(VENV)/tools: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet cmake ninja "cmeel-eigen>=3.4,<4"
+	touch $@
+
+$(VENV)/installed: $(VENV)/tools $(SOURCES)
+	$(BIN)/pip install ".[test,lint,docs]"
 	touch $@

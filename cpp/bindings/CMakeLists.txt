@@ -33,4 +33,8 @@ foreach(variant IN LISTS variants)
   target_compile_definitions(_${variant} PRIVATE GENECURVE_MODULE=_${variant})
   target_compile_options(_${variant} PRIVATE
     ${flags_${variant}} $<$<BOOL:${MSVC}>:/clang:>-ffp-contract=fast)
+  # A precompiled header speeds a one-off build, but would defeat a compiler cache.
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT CMAKE_UNITY_BUILD)
+    target_precompile_headers(_${variant} PRIVATE bindings.hpp)
+  endif()
 endforeach()
