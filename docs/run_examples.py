@@ -50,7 +50,9 @@ def run_page(app: Sphinx, page: nodes.document) -> None:
 def run(code: str, names: dict[str, Any], source: str) -> str:
     """What the code prints and, as in a notebook, the table or fit on its last line."""
     tree = ast.parse(code, source)
-    last = tree.body.pop().value if isinstance(tree.body[-1], ast.Expr) else None
+    last = None
+    if isinstance(statement := tree.body[-1], ast.Expr):
+        last, tree.body = statement.value, tree.body[:-1]
     display = ("display.max_rows", 8, "display.min_rows", 6, "display.width", 90)
     with (
         contextlib.redirect_stdout(io.StringIO()) as printed,
