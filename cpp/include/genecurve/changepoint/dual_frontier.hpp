@@ -22,34 +22,44 @@ class DualFrontier {
  public:
   explicit DualFrontier(const RunningSums& sums) : sums_(sums) { grow(); }
 
-  void clear() {
-    value_.head(size_).setConstant(HUGE_VAL);
+  // The recursion of `sweep`, for a register's worth of ends at a time.
+  void run(const Timeline& line, const Pass& pass) {
     size_ = 0, next_pruning_ = first_pruning;
-  }
-
-  void admit(int place, double entry) {
-    if (!(entry < HUGE_VAL)) return;
-    value_[size_] = entry - sums_.constant[place];
-    weight_[size_] = sums_.weight[place], sum_[size_] = sums_.sum[place];
-    place_[size_] = place, low_[size_] = -HUGE_VAL, high_[size_] = HUGE_VAL;
-    if (++size_ == next_pruning_) prune();
-  }
-
-  Choice choose(int to) const {
-    const double weight = sums_.weight[to], sum = sums_.sum[to];
-    Least least;
-    for (Index i = 0; i < size_; i += simd::lanes)
-      least.offer(at(value_, i) + Law::cost(weight - at(weight_, i), sum - at(sum_, i)),
-                  at(place_, i));
-    const Choice choice = least.choice();
-    return {choice.value + sums_.constant[to], choice.place};
+    for (int to = 1, from = 0; to <= line.end; to += simd::lanes) {
+      const Pack weight = at(sums_.weight, to), sum = at(sums_.sum, to);
+      const Pack constant = at(sums_.constant, to);
+      Least least;
+      for (Index i = 0; i < size_; ++i)
+        least.offer(value_[i] + Law::cost(weight - weight_[i], sum - sum_[i]),
+                    simd::broadcast(place_[i]));
+      simd::store(pass.best + to, least.values + constant);
+      for (const int last = line.latest[std::min<int>(to + simd::lanes - 1, line.end)];
+           from <= last; ++from) {
+        const double value = pass.entry[from] + (pass.penalty - sums_.constant[from]);
+        if (!(value < HUGE_VAL)) continue;
+        const Pack cost = Law::cost(weight - sums_.weight[from], sum - sums_.sum[from]);
+        const auto fits = simd::positions() >= static_cast<double>(line.earliest[from] - to);
+        least.offer(value + (fits ? cost : simd::broadcast(HUGE_VAL)), simd::broadcast(from));
+        simd::store(pass.best + to, least.values + constant);
+        add(from, value);
+      }
+      for (Index lane = 0; lane < simd::lanes; ++lane)
+        pass.previous[to + lane] = static_cast<int>(least.places[lane]);
+      if (size_ >= next_pruning_) prune();
+    }
   }
 
  private:
   // Pruning costs a few evaluations of every place, so it waits for several new ones.
-  static constexpr Index first_pruning = 32, between_prunings = 12;
+  static constexpr Index first_pruning = 32, between_prunings = 20;
 
   static Pack at(const Vector& values, Index i) { return simd::load(&values[i]); }
+
+  void add(int place, double value) {
+    value_[size_] = value, weight_[size_] = sums_.weight[place], sum_[size_] = sums_.sum[place];
+    place_[size_] = place, low_[size_] = -HUGE_VAL, high_[size_] = HUGE_VAL;
+    if (++size_ + 2 * simd::lanes > value_.size()) grow();
+  }
 
   void prune() {
     const Index last = size_ - 1;
@@ -85,23 +95,21 @@ class DualFrontier {
       place_[kept] = place_[i], low_[kept] = low_[i], high_[kept] = high_[i];
       kept += keep_[i] < 0;
     }
-    value_.segment(kept, size_ - kept).setConstant(HUGE_VAL);
+
     size_ = kept, next_pruning_ = kept + std::max(between_prunings, kept / 4);
-    if (next_pruning_ + 2 * simd::lanes > value_.size()) grow();
   }
 
   void grow() {
-    const Index room = 2 * (next_pruning_ + simd::lanes);
-    value_.conservativeResizeLike(Vector::Constant(room, HUGE_VAL));
-    for (Vector* each : {&weight_, &sum_, &place_, &low_, &high_, &mean_, &rise_, &keep_})
+    const Index room = 2 * (size_ + first_pruning);
+    for (Vector* each : {&value_, &weight_, &sum_, &place_, &low_, &high_, &mean_, &rise_, &keep_})
       each->conservativeResizeLike(Vector::Zero(room));
   }
 
   const RunningSums& sums_;
   Index size_ = 0, next_pruning_ = first_pruning;
-  Vector value_, weight_, sum_, place_, low_, high_;  // Past `size_`, values are infinite.
-  Vector mean_, rise_;                                // From each place to the next, per weight.
-  Vector keep_;                                       // Negative for a place that can still win.
+  Vector value_, weight_, sum_, place_, low_, high_;
+  Vector mean_, rise_;  // From each place to the next, per weight.
+  Vector keep_;         // Negative for a place that can still win.
 };
 
 }  // namespace genecurve::changepoint

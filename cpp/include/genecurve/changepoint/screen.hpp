@@ -48,11 +48,16 @@ class Screen {
         samples_(samples),
         options_(options),
         cost_(make_cost(cost_name(), line, 1, samples.offset)),
+        own_squares_(samples.counts() ? make_cost(CostName::l2, line) : nullptr),
+        squares_(samples.counts() ? own_squares_.get() : cost_.get()),
         search_(*cost_),
+        proposer_(*squares_),
         regression_(samples, 1),
         criterion_(regression_, samples.size()),
         stable_(samples.size()),
         link_(samples.size()),
+        shares_(samples.counts() ? Vector((samples.offset.mean() - samples.offset.array()).exp())
+                                 : Vector()),
         off_(std::exp(-25 - samples.offset.maxCoeff())) {
     regression_.set_column(1, samples.unit_time());
   }
@@ -62,7 +67,7 @@ class Screen {
     static_cast<Outcome&>(verdict) = regression_.load(y.col(0), prior);
     if (verdict.status != Status::ok) return verdict;
     cost_->load(y);
-    stabilise(y);
+    use_kappa(regression_.kappa);
     const Staircase none = assess({}, y), best = best_staircase(y, none, verdict);
     const auto contender = [&](const Staircase& own) {
       return Contender{own.criterion, own.noise,
@@ -70,8 +75,7 @@ class Screen {
     };
     verdict.flat = contender(none), verdict.step = contender(best);
     // A rise and its fall have paid for two searches, and a peak for none.
-    verdict.smooth_margin =
-        2 + (best.changes.size() > 1) * criterion_.jump();
+    verdict.smooth_margin = 2 + (best.changes.size() > 1) * criterion_.jump();
     if (options_.thorough || verdict.claims_changes()) {
       const double deviance = regression_.fit(2);
       verdict.linear = {criterion_(deviance, criterion_.plain(1)), regression_.estimate(2),
@@ -88,10 +92,7 @@ class Screen {
   Search& search() { return search_; }
 
   // The cost that is worth one unit of deviance, in the series last judged.
-  double unit(const Changes& changes) const {
-    const double left = std::max<double>(samples_.size() - 1.0 - complexity(changes).parameters, 1);
-    return regression_.unit(cost_->total(changes) * samples_.size() / left);
-  }
+  double unit(const Changes& changes) const { return samples_.counts() ? 1 : noise(changes); }
 
  private:
   struct Staircase {
@@ -113,21 +114,28 @@ class Screen {
   // Of each change.
   double charge() const { return complexity({1}).charge - complexity({}).charge; }
 
-  // Values with about equal noise at any level, and a first theta from their differences.
-  void stabilise(const Series& y) {
-    stable_ = y.col(0);
-    const double mean = stable_.mean();
-    if (samples_.counts())
-      stable_ =
-          (y.col(0).array() * (samples_.offset.mean() - samples_.offset.array()).exp() + 0.5).log();
-    const Index n = y.rows() - 1;
+  // Counts are searched as values of about equal noise, which is far quicker than their likelihood.
+  // That still places the changes and judges them.
+  void stabilise(const Series& y, double kappa) {
+    if (!samples_.counts()) return void(stable_ = y.col(0));
+    const double theta = std::exp(std::min(kappa, 14.0));
+    stable_ = y.col(0).cwiseProduct(shares_) / theta;
+    stable_ = std::sqrt(theta) * (stable_.array().sqrt() + (1 + stable_.array()).sqrt()).log();
+    squares_->load(stable_);
+  }
+
+  // From the median squared difference, which is 0.91 for standard normals and 0 with many ties.
+  double robust_noise() {
+    const Index n = stable_.size() - 1;
     link_.head(n) = (stable_.tail(n) - stable_.head(n)).cwiseAbs2();
-    const double half_mean = link_.head(n).mean() / 2;
-    // 0.91 is the median squared difference of two standard normals. With many ties it is zero.
-    robust_ = median(link_.data(), n) / 0.91;
-    if (robust_ == 0) robust_ = half_mean;
-    robust_kappa_ = -std::log(std::max(robust_ - 1 / mean, 1e-4));
-    use_kappa(robust_kappa_);
+    const double mean = link_.head(n).mean(), middle = median(link_.data(), n);
+    return middle > 0 ? middle / 0.91 : mean / 2;
+  }
+
+  // The variance of the stable values around these steps.
+  double noise(const Changes& changes) const {
+    const double left = std::max<double>(samples_.size() - 1.0 - complexity(changes).parameters, 1);
+    return std::max(squares_->total(changes), 1e-13 * squares_->magnitude()) / left;
   }
 
   void use_kappa(double kappa) {
@@ -154,23 +162,25 @@ class Screen {
     use_kappa(none.noise.kappa);
     const Split split = search_.best_split(0, line_.end);
     if (split.place == 0) return {};
-    Staircase best = assess({split.place}, y), last = best, several;
+    Staircase best = assess({split.place}, y), last, several;
     verdict.single_gain = std::max(none.deviance - best.deviance, 0.0);
-    
-    double kappa = std::max(robust_kappa_, best.noise.kappa);
-    double noise = samples_.counts() ? 1 : std::min(robust_, unit(best.changes));
+
+    stabilise(y, best.noise.kappa), use_kappa(best.noise.kappa);
+    double variance = std::min(robust_noise(), noise(best.changes));
+    Changes before;
     for (int round = 0; round < 6; ++round) {
-      use_kappa(kappa);
-      Changes changes =
-          options_.binseg ? search_.binseg(charge() * noise) : search_.pelt(charge() * noise);
-      if (changes.size() < 2 || changes == last.changes) break;
+      const double penalty = charge() * variance;
+      Changes changes = options_.binseg ? proposer_.binseg(penalty) : proposer_.pelt(penalty);
+      if (changes.size() < 2 || changes == before) break;
+      before = changes, variance = noise(changes);
+      if (samples_.counts()) search_.settle(changes);
       last = assess(std::move(changes), y);
-      if (!(last.criterion >= several.criterion) || several.changes.empty()) several = last;
-      kappa = last.noise.kappa, noise = unit(last.changes);
+      if (last.criterion < several.criterion || several.changes.empty()) several = last;
     }
+    if (!several.changes.empty()) use_kappa(several.noise.kappa);
     for (last = several; last.changes.size() > 2;) {
       Changes fewer = last.changes;
- fewer.erase(fewer.begin() + weakest(fewer).first);
+      fewer.erase(fewer.begin() + weakest(fewer).first);
       if (fewer.size() < few && !options_.binseg) search_.settle(fewer);
       last = assess(std::move(fewer), y);
       if (last.criterion < several.criterion)
@@ -204,18 +214,18 @@ class Screen {
   // that has a true step may still be climbing a ramp with its others.
   Changes sharp(Changes changes) {
     if (changes.size() < 2) return changes;
-    for (const double noise = unit(changes); !samples_.counts() && !changes.empty();) {
-      const auto [i, gain] = weakest(changes, noise);
+    for (const double pooled = unit(changes); !samples_.counts() && !changes.empty();) {
+      const auto [i, gain] = weakest(changes, pooled);
       if (gain >= 0.8 * charge()) break;
       changes.erase(changes.begin() + i);
     }
     if (options_.lines) return changes;
-    if (!ramp_) ramp_.emplace(line_), level_.emplace(line_);
-    ramp_->load(stable_), level_->load(stable_);
+    if (!ramp_) ramp_.emplace(line_);
+    ramp_->load(stable_);
     Changes kept;
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const auto [from, to] = line_.around(changes, i);
-      const double step = level_->segment(from, changes[i]) + level_->segment(changes[i], to);
+      const double step = squares_->segment(from, changes[i]) + squares_->segment(changes[i], to);
       if (to - from == 2 || step <= ramp_->segment(from, to)) kept.push_back(changes[i]);
     }
     return kept;
@@ -229,7 +239,8 @@ class Screen {
     };
     const double first = changes.empty() ? 0.5 : at(changes.front());
     const double last = changes.empty() ? 0.5 : at(changes.back());
-    if (options_.with_bends) return {first, last, criterion_.bends(1), criterion_.decay_for_bend(0)};
+    if (options_.with_bends)
+      return {first, last, criterion_.bends(1), criterion_.decay_for_bend(0)};
     return {first, last, {0, 0}, criterion_.plain(2)};
   }
 
@@ -247,17 +258,17 @@ class Screen {
   const Timeline& line_;
   const shape::Samples& samples_;
   ScreenOptions options_;
-  std::unique_ptr<Cost> cost_;
-  Search search_;
+  std::unique_ptr<Cost> cost_, own_squares_;
+  Cost* squares_;  // On the stable values.
+  Search search_, proposer_;
   shape::Regression regression_;
   shape::Criterion criterion_;
   // Made when first needed, which on a long quiet series is never.
   std::optional<shape::SmoothCurves> smooth_;
   std::optional<LinearCost> ramp_;
-  std::optional<SquaredCost> level_;
-  Vector stable_, link_;
+
+  Vector stable_, link_, shares_;
   double off_;  // A rate that stands for zero.
-  double robust_ = 0, robust_kappa_ = 0;
 };
 
 }  // namespace genecurve::changepoint

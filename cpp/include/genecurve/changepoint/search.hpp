@@ -27,7 +27,7 @@ class Search {
       : cost_(cost),
         line_(cost.line),
         best_(line_.end + 1 + simd::lanes),
-        previous_(line_.end + 1) {}
+        previous_(best_.size()) {}
 
   // The least total cost plus a penalty per change. Ties go to fewer changes.
   Changes pelt(double penalty) {
@@ -44,7 +44,7 @@ class Search {
   Changes exactly(int n_changes) {
     if (n_changes == 0) return {};
     if (n_changes == 1) return {best_split(0, line_.end).place};
-    Eigen::MatrixXi previous(line_.end + 1, n_changes + 1);
+    Eigen::MatrixXi previous(best_.size(), n_changes + 1);
     std::vector<double> entry(best_.size(), HUGE_VAL);
     entry[0] = 0;
     for (int layer = 0; layer <= n_changes; ++layer, entry.swap(best_)) {

@@ -6,10 +6,22 @@
 #include "genecurve/changepoint/timeline.hpp"
 #include "genecurve/simd/pack.hpp"
 
+namespace genecurve::simd {
+
+// 0, 1, 2 and so on.
+inline Pack positions() {
+  Pack pack{};
+  for (Index lane = 0; lane < lanes; ++lane) pack[lane] = static_cast<double>(lane);
+  return pack;
+}
+
+}  // namespace genecurve::simd
+
 namespace genecurve::changepoint {
 
 // best[to] = the least entry[from] + penalty + cost(from, to), and previous[to] = that `from`.
 // `entry` is `best` itself under a penalty, and the layer before for a given number of changes.
+// `best` and `previous` have a register's worth of room to spare.
 struct Pass {
   const double* entry;
   double penalty;
@@ -22,24 +34,21 @@ struct Choice {
   int place = 0;
 };
 
-// The least of many values, a register at a time. Ties go to the earliest place.
-class Least {
- public:
-  void offer(simd::Pack values, simd::Pack places) {
-    places_ = values < values_ ? places : places_;
-    values_ = simd::min(values, values_);
+// The least of many values in each lane. Ties go to the first offered.
+struct Least {
+  simd::Pack values = simd::broadcast(HUGE_VAL), places{};
+
+  void offer(simd::Pack more, simd::Pack their_places) {
+    places = more < values ? their_places : places;
+    values = simd::min(more, values);
   }
 
-  Choice choice() const {
-    double value = values_[0], place = HUGE_VAL;
-    for (Index lane = 1; lane < simd::lanes; ++lane) value = std::min(value, values_[lane]);
-    const simd::Pack tied = values_ == value ? places_ : simd::broadcast(HUGE_VAL);
-    for (Index lane = 0; lane < simd::lanes; ++lane) place = std::min(place, tied[lane]);
-    return {value, static_cast<int>(place)};
+  Choice overall() const {
+    Choice choice;
+    for (Index lane = 0; lane < simd::lanes; ++lane)
+      if (values[lane] < choice.value) choice = {values[lane], static_cast<int>(places[lane])};
+    return choice;
   }
-
- private:
-  simd::Pack values_ = simd::broadcast(HUGE_VAL), places_{};
 };
 
 // A frontier holds the places where the last segment may start, and discards those that cannot win.

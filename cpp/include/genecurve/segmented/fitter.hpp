@@ -130,9 +130,9 @@ class Fitter {
       Candidate more = search_.extend(best.breaks);
       if (more.breaks.empty()) break;
       search_.refine(more);
-      // The wider search is for genes where the nearest optimum earns half of its charge.
+      // The wider search is for genes where the nearest optimum earns most of its charge.
       const double gain = best.deviance - more.deviance, charge = score(more) - score(best) + gain;
-      if (!(gain > charge / 2)) break;
+      if (!(gain > 0.7 * charge)) break;
       search_.explore(more, more.breaks.size());
       if (!(score(more) < score(best))) break;
       best = std::move(more);

@@ -59,7 +59,7 @@ class Search {
   // The best that moving any two breaks anywhere can reach, from `best` or from even spacing.
   void explore(Candidate& best, std::size_t count) {
     const std::vector<double>& times = line_.times();
-    if (count > 2 || best.breaks.size() != count) {
+    if ((count > 2 && is_rugged()) || best.breaks.size() != count) {
       Breaks even(count);
       for (std::size_t j = 0; j < count; ++j)
         even[j] = times[(j + 1) * (times.size() - 1) / (count + 1)];
@@ -74,7 +74,8 @@ class Search {
   }
 
  private:
-  static constexpr std::size_t most_grid = 48, most_starts = 8;
+  // With few times each makes a kink, and there are many local optima. With many it is smooth.
+  bool is_rugged() const { return line_.times().size() <= 100; }
 
   bool offer(Candidate& best, const Breaks& breaks) {
     double distance = 0;
@@ -123,7 +124,8 @@ class Search {
     rest.erase(rest.begin() + j), rest.erase(rest.begin() + i);
     const std::vector<double>& times = line_.times();
     // Halfway between two times counts as a step too.
-    const std::size_t inner = 2 * (times.size() - 3) + 1, size = std::min(inner, most_grid);
+    const std::size_t inner = 2 * (times.size() - 3) + 1,
+                      size = std::min<std::size_t>(inner, is_rugged() ? 48 : 20);
     std::vector<Candidate> along, starts;
     for (std::size_t step = 0; step < size; ++step) {
       Breaks breaks = rest;
@@ -137,7 +139,7 @@ class Search {
           (step + 1 == along.size() || along[step] < along[step + 1]))
         starts.push_back(along[step]);
     std::sort(starts.begin(), starts.end());
-    starts.resize(std::min(starts.size(), most_starts));
+    starts.resize(std::min<std::size_t>(starts.size(), is_rugged() ? 8 : 3));
     for (Candidate& start : starts) {
       start = judge(std::move(start.breaks));
       refine(start), best = std::min(best, start);

@@ -43,8 +43,10 @@ class SmoothCurves {
     fit_polynomial();
     if (degree_ < 3) return best_;
     const double middle = (rival.first + rival.last) / 2, span = rival.last - rival.first;
-    fit_family(Family::exponential, 0, rival.first / 2, rival.decay);
-    if (middle > 0.4) fit_family(Family::exponential, 1, (1 - rival.last) / 2, charged(2));
+    // A slow exponential is all but a quadratic, so it matters only if it is the cheaper.
+    if (rival.first < 0.3 || rival.decay.charge < charged(2).charge)
+      fit_family(Family::exponential, 0, rival.first / 2, rival.decay);
+    if (rival.last > 0.7) fit_family(Family::exponential, 1, (1 - rival.last) / 2, charged(2));
     fit_family(Family::sigmoid, middle, std::max(span / 4, 1.25 * narrowest_), charged(3));
     if (span > 0) fit_family(Family::peak, middle, span / 2.5, charged(3));
     return best_;

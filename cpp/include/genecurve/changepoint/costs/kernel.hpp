@@ -91,7 +91,7 @@ class KernelCost final : public Cost {
         least.offer(value, simd::load(&places_[i]));
       }
       if (saved_place_ == 0) saved_.swap(values_), saved_place_ = to, saved_end_ = admitted_;
-      return least.choice();
+      return least.overall();
     }
 
    private:
@@ -109,8 +109,7 @@ class KernelCost final : public Cost {
 
   // Adds the kernel between observation i and each from `begin` up to it, and returns their sum.
   double add_row(Index begin, Index i) const {
-    Pack sum{}, lane{};
-    for (Index j = 0; j < simd::lanes; ++j) lane[j] = static_cast<double>(j);
+    Pack sum{};
     const Index stride = points_.rows(), size = points_.size();
     const double* points = points_.data();
     double* later = later_.data();
@@ -127,7 +126,7 @@ class KernelCost final : public Cost {
     };
     Index j = begin;
     for (; j + simd::lanes <= i; j += simd::lanes) add(j, kernel(j));
-    add(j, lane < static_cast<double>(i - j) ? kernel(j) : Pack{});
+    add(j, simd::positions() < static_cast<double>(i - j) ? kernel(j) : Pack{});
     return simd::sum(sum);
   }
 

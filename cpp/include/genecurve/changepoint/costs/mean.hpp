@@ -35,10 +35,7 @@ class MeanCost : public Cost {
     }
   }
 
-  void run(const Pass& pass) final {
-    frontier_.clear();
-    sweep(frontier_, line, pass);
-  }
+  void run(const Pass& pass) final { frontier_.run(line, pass); }
 
  protected:
   double sum(int from, int to) const { return sums_.sum[to] - sums_.sum[from]; }
@@ -67,7 +64,8 @@ class SquaredCost final : public MeanCost<NormalLaw> {
   void load(const Series& series) override {
     const double *y = series.data(), middle = centre_ = centre(series.col(0));
     line.accumulate(sums_.sum.data(), [=](int i) { return y[i] - middle; });
-    line.accumulate(sums_.constant.data(), [=](int i) { return (y[i] - middle) * (y[i] - middle); });
+    line.accumulate(sums_.constant.data(),
+                    [=](int i) { return (y[i] - middle) * (y[i] - middle); });
   }
 
   Levels levels(int from, int to, const Series&, Index) const override {

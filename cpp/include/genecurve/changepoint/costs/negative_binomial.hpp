@@ -101,7 +101,7 @@ class NegativeBinomialCost final : public Cost {
       }
       const double step = (count - simd::sum(expected)) / simd::sum(slope);
       odds *= std::max(1 + step, 0.25);
-      if (std::abs(step) < 1e-5) break;
+      if (std::abs(step) < 1e-4) break;
     }
     return odds;
   }

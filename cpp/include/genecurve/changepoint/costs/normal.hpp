@@ -32,6 +32,10 @@ class NormalCost final : public Cost {
     const auto mean = [&](const Matrix& sums, Index j) {
       return (sums(to, j) - sums(from, j)) * share;
     };
+    if (sums_.cols() == 1) {
+      const double variance = mean(products_, 0) - mean(sums_, 0) * mean(sums_, 0);
+      return size * std::log(std::max(variance, 0.0) + floors_[0]);
+    }
     // An LDL' factorisation, with L below the diagonal and LD above it.
     double log_determinant = 0;
     for (Index a = 0, pair = 0; a < sums_.cols(); ++a)
@@ -44,6 +48,12 @@ class NormalCost final : public Cost {
           log_determinant += std::log(factor_(a, a) = std::max(rest, 0.0) + floors_[a]);
       }
     return size * log_determinant;
+  }
+
+  // A few values can have almost no variance.
+  void run(const Pass& pass) override {
+    TreeFrontier<NormalCost> frontier(*this, 2 + static_cast<int>(sums_.cols()));
+    sweep(frontier, line, pass);
   }
 
   double unit(double) const override { return 1; }
