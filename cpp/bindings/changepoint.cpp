@@ -43,8 +43,7 @@ void bind_changepoint(py::module_& module) {
   py::class_<ScreenOptions>(module, "ScreenOptions", py::module_local())
       .def(py::init<bool, bool, bool>(), py::kw_only(), "lines"_a, "binseg"_a, "thorough"_a);
   py::class_<Views>(module, "Views", py::module_local())
-      .def(py::init<bool, bool, bool, bool>(), py::kw_only(), "trimmed"_a, "spread"_a, "together"_a,
-           "rivals"_a);
+      .def(py::init<bool, bool, bool>(), py::kw_only(), "spread"_a, "together"_a, "rivals"_a);
 
   module.def(
       "screen_changes",

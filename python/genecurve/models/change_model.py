@@ -103,7 +103,6 @@ class ChangeModel:
             lines=self.cost == "linear", binseg=self.binseg, thorough=thorough
         )
         views = core.Views(
-            trimmed=self.cost in ("l1", "rbf"),
             spread=self.cost in ("normal", "rbf"),
             together=together,
             rivals=len(probes) > 0,

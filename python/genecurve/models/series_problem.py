@@ -13,7 +13,7 @@ from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, find_genes
 from ..data.gather import Arrays, gather_blocks, map_genes
 from ..data.normalise import MOST_TMM_SAMPLES
-from ..data.observations import numbers, refuse
+from ..data.observations import has_ids, numbers, refuse
 from ..data.offsets import bulk_offset, composition_correction, is_automatic, plain_offset
 from ..data.tiles import GeneBlock
 from ..messages import check_choice
@@ -146,13 +146,21 @@ def series_problem(
         if len(order) == 0:
             raise ValueError("The weights are all zero.")
     if time is not None:
-        order = order[np.argsort(times[order], kind="stable")]
+        order = _by_time(order, times, dataset.observations.obs.index)
     depth = _depth(dataset, offset, family, order)
     rows: Any = slice(None) if time is None and weights is None else order
     series = Series(
         family, order, times[rows], depth[rows], own[rows], np.empty((len(order), 0)), name
     )
     return SeriesProblem(dataset, chosen, series, dispersion == "shrunk", scheduler)
+
+
+def _by_time(used: np.ndarray, times: np.ndarray, ids: pd.Index) -> np.ndarray:
+    """Replicates go by id, so that the order of the rows does not matter."""
+    order = used[np.argsort(times[used], kind="stable")]
+    if has_ids(ids) and (np.diff(times[order]) == 0).any():
+        return order[np.lexsort((ids[order].to_numpy(dtype=str), times[order]))]
+    return order
 
 
 def _finite(dataset: Dataset, option: str, given: Any) -> tuple[pd.Series, np.ndarray]:

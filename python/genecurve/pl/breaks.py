@@ -91,7 +91,8 @@ def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) ->
 
 
 def _observations(fit: SeriesFit, gene: Any, data: Any, ax: Axes | None) -> tuple[Axes, np.ndarray]:
-    ax, mask = own_axes(ax), one_gene(fit, gene)
+    # A mask tells apart genes that share a name.
+    ax, mask = own_axes(ax), gene if np.ndim(gene) else one_gene(fit, gene)
     values = fit.observed(mask, adjusted=True, data=data).to_numpy()[:, 0]
     shown = thinned(len(values))
     ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))

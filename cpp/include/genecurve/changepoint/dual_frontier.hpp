@@ -51,7 +51,7 @@ class DualFrontier {
 
  private:
   // Pruning costs a few evaluations of every place, so it waits for several new ones.
-  static constexpr Index first_pruning = 32, between_prunings = 20;
+  static constexpr Index first_pruning = 32, between_prunings = 12;
 
   static Pack at(const Vector& values, Index i) { return simd::load(&values[i]); }
 

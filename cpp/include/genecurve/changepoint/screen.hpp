@@ -27,8 +27,8 @@ struct Verdict : Outcome {
   // The deviance that the best single change gains, and that the best staircase does.
   double single_gain = 0, gain = 0;
   Index n_steps = 0;
-  double smooth_margin = 0;  // By how much a smooth curve must win to overrule the steps.
-  Changes changes;           // Those of the staircase that are sharp.
+  double smooth_margin = 0;    // By how much a smooth curve must win to overrule the steps.
+  Changes staircase, changes;  // The best steps, and those of them that are sharp.
 
   const Contender& best() const {
     return *std::min({&flat, &linear, &smooth, &step},
@@ -62,7 +62,34 @@ class Screen {
     regression_.set_column(1, samples.unit_time());
   }
 
+  // If the noise has heavy tails, the gains are those of the ranks, and the shapes are fitted with
+  // outliers pulled in.
   Verdict judge(const Series& y, const KappaPrior& prior) {
+    Verdict verdict = compare(y, prior);
+    if (verdict.status != Status::ok || samples_.counts() || !heavy_tailed(y, verdict))
+      return verdict;
+    const Verdict ranks =
+        compare(scores_.of(shape::often_tied(y.col(0)) ? y : Series(residuals({}, y))), prior);
+    const Vector trimmed = shape::trimmed(y.col(0));
+    verdict = compare(trimmed.maxCoeff() > trimmed.minCoeff() ? Series(trimmed) : y, prior);
+    verdict.single_gain = ranks.single_gain, verdict.gain = ranks.gain,
+    verdict.n_steps = ranks.n_steps;
+    return verdict;
+  }
+
+  Search& search() { return search_; }
+
+  // The cost that is worth one unit of deviance, in the series last judged.
+  double unit(const Changes& changes) const { return samples_.counts() ? 1 : noise(changes); }
+
+ private:
+  struct Staircase {
+    Changes changes;
+    double deviance = 0, criterion = HUGE_VAL;
+    Estimate noise;
+  };
+
+  Verdict compare(const Series& y, const KappaPrior& prior) {
     Verdict verdict;
     static_cast<Outcome&>(verdict) = regression_.load(y.col(0), prior);
     if (verdict.status != Status::ok) return verdict;
@@ -73,6 +100,7 @@ class Screen {
       return Contender{own.criterion, own.noise,
                        options_.thorough ? set_link(own.changes, y) : Vector{}};
     };
+    verdict.staircase = best.changes;
     verdict.flat = contender(none), verdict.step = contender(best);
     // A rise and its fall have paid for two searches, and a peak for none.
     verdict.smooth_margin = 2 + (best.changes.size() > 1) * criterion_.jump();
@@ -89,17 +117,20 @@ class Screen {
     return verdict;
   }
 
-  Search& search() { return search_; }
+  // Of a shape that leaves some noise: the steps or, if a smooth curve beat them, that curve.
+  bool heavy_tailed(const Series& y, const Verdict& verdict) {
+    const Contender& best = verdict.best();
+    if (&best == &verdict.step || &best == &verdict.flat)
+      residuals(&best == &verdict.step ? verdict.staircase : Changes{}, y);
+    else
+      link_ = y.col(0) - best.link;
+    return link_.squaredNorm() > 1e-12 * cost_->magnitude() && shape::heavy_tailed(link_, y.rows());
+  }
 
-  // The cost that is worth one unit of deviance, in the series last judged.
-  double unit(const Changes& changes) const { return samples_.counts() ? 1 : noise(changes); }
-
- private:
-  struct Staircase {
-    Changes changes;
-    double deviance = 0, criterion = HUGE_VAL;
-    Estimate noise;
-  };
+  const Vector& residuals(const Changes& changes, const Series& y) {
+    set_link(changes, y);
+    return link_ = y.col(0) - link_;
+  }
 
   CostName cost_name() const {
     if (samples_.family == FamilyName::negative_binomial) return CostName::nb;
@@ -128,7 +159,7 @@ class Screen {
   double robust_noise() {
     const Index n = stable_.size() - 1;
     link_.head(n) = (stable_.tail(n) - stable_.head(n)).cwiseAbs2();
-    const double mean = link_.head(n).mean(), middle = median(link_.data(), n);
+    const double mean = link_.head(n).mean(), middle = shape::median(link_.data(), n);
     return middle > 0 ? middle / 0.91 : mean / 2;
   }
 
@@ -246,9 +277,13 @@ class Screen {
 
   const Vector& set_link(const Changes& changes, const Series& y) {
     line_.for_each_segment(changes, [&](int from, int to) {
-      const double level = cost_->levels(from, to, y, 0).first;
-      link_.segment(line_.first[from], line_.size(from, to))
-          .setConstant(samples_.counts() ? std::log(level + off_) : level);
+      const auto [first, last] = cost_->levels(from, to, y, 0);
+      const auto time = line_.time.segment(line_.first[from], line_.size(from, to)).array();
+      auto link = link_.segment(line_.first[from], time.size());
+      if (first == last)
+        link.setConstant(samples_.counts() ? std::log(first + off_) : first);
+      else
+        link = first + (time - time[0]) * ((last - first) / (time[time.size() - 1] - time[0]));
     });
     return link_;
   }
@@ -267,6 +302,7 @@ class Screen {
   std::optional<shape::SmoothCurves> smooth_;
   std::optional<LinearCost> ramp_;
 
+  shape::NormalScores scores_;
   Vector stable_, link_, shares_;
   double off_;  // A rate that stands for zero.
 };

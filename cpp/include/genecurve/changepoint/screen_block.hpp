@@ -9,25 +9,10 @@ namespace genecurve::changepoint {
 
 // The screen looks at means. These turn what another cost can see into a mean.
 struct Views {
-  bool trimmed = false;   // Outliers are pulled in first.
   bool spread = false;    // The size of the residuals is screened too.
   bool together = false;  // The columns describe one module, so their changes are pooled.
   bool rivals = false;    // Every shape's fit is returned, and the steps even if they lose.
 };
-
-// Each value within three noise SDs of the median of its five neighbours.
-inline Vector trimmed(const Eigen::Ref<const Vector>& y) {
-  const Index n = y.size(), width = std::min<Index>(5, n);
-  Vector result = y, gaps = (y.tail(n - 1) - y.head(n - 1)).cwiseAbs();
-  const double typical = median(gaps.data(), n - 1), reach = 3 * typical / 0.954;
-  for (Index i = 0; i < n; ++i) {
-    double window[5];
-    std::copy_n(y.data() + std::clamp<Index>(i - 2, 0, n - width), width, window);
-    const double middle = median(window, width);
-    if (typical > 0) result[i] = std::clamp(y[i], middle - reach, middle + reach);
-  }
-  return result;
-}
 
 // Adds those of the screen's latest changes that are not already there, give or take their error.
 inline void pool(Changes& pooled, const Changes& changes, Screen& screen, const Timeline& line) {
@@ -54,8 +39,7 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
   Changes pooled;
   block.for_each(1, [&](Index gene, const Series& y) {
     const KappaPrior prior{priors(gene, 0), priors(gene, 1)};
-    const Verdict level =
-        views.trimmed ? screen.judge(trimmed(y.col(0)), prior) : screen.judge(y, prior);
+    const Verdict level = screen.judge(y, prior);
     if (views.rivals || level.claims_changes()) pool(pooled, level.changes, screen, line);
     table.begin_gene(level);
     if (views.rivals) {
@@ -73,7 +57,8 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
       // The root of a normal's size is close to normal. An exact fit leaves nothing but rounding.
       Verdict size;
       if (level.status == Status::ok) {
-        const Vector residual = y.col(0) - level.best().link;
+        const Contender& fit = shape::often_tied(y.col(0)) ? level.flat : level.best();
+        const Vector residual = y.col(0) - fit.link;
         if (residual.norm() > 1e-7 * (y.array() - y.mean()).matrix().norm())
           size = screen.judge(residual.cwiseAbs().cwiseSqrt(), prior);
       }

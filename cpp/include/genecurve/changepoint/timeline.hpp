@@ -29,17 +29,19 @@ struct Timeline {
   Timeline(Vector sorted_time, Index min_size) : time(std::move(sorted_time)) {
     const int n = static_cast<int>(time.size());
     if (min_size < 1 || n < min_size) throw std::invalid_argument("min_size must be from 1 to n");
-    first.reserve(n + 1);
-    for (int i = 0; i < n; ++i) {
-      if (i > 0 && !(time[i] >= time[i - 1])) throw std::invalid_argument("time must be sorted");
-      if (i == 0 || time[i] > time[i - 1]) first.push_back(i);
-    }
-    end = static_cast<int>(first.size());
-    first.push_back(n);
-    latest.resize(end + 1), earliest.resize(end + 1);
-    for (int place = 0, before = -1, after = 0; place <= end; ++place) {
-      while (size(before + 1, place) >= min_size) ++before;
-      while (after <= end && size(place, after) < min_size) ++after;
+    if (!(time.tail(n - 1).array() >= time.head(n - 1).array()).all())
+      throw std::invalid_argument("time must be sorted");
+    first.resize(n + 1);
+    int count = 1;
+    for (int i = 1; i < n; ++i) first[count] = i, count += time[i] > time[i - 1];
+    first[end = count] = n;
+    first.resize(end + 1), latest.resize(end + 1), earliest.resize(end + 1);
+    const int least = static_cast<int>(min_size), *starts = first.data();
+    for (int place = 0; count == n && place <= count; ++place)
+      latest[place] = std::max(place - least, -1), earliest[place] = std::min(place + least, n + 1);
+    for (int place = 0, before = -1, after = 0; count < n && place <= count; ++place) {
+      while (starts[place] - starts[before + 1] >= least) ++before;
+      while (after <= count && starts[after] - starts[place] < least) ++after;
       latest[place] = before, earliest[place] = after;
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "genecurve/segmented/search.hpp"
+#include "genecurve/shape/robust.hpp"
 #include "genecurve/shape/smooth_curves.hpp"
 
 namespace genecurve::segmented {
@@ -60,6 +61,7 @@ class Fitter {
     if (fit_.status != Status::ok) return fit_;
     line_.slopes.clear(), fit_.smooth = false;
     Candidate best = test();
+    if (!samples_.counts()) test_ranks(y, best);
     line_.slopes = options_.slopes;
     if (options_.choose) {
       best = choose(std::move(best), y, prior);
@@ -111,6 +113,24 @@ class Fitter {
     return best;
   }
 
+  // If the noise has heavy tails, the gain becomes that of the ranks. A break that only the first
+  // or last observation needs has absorbed that outlier, so then the straight line's residuals
+  // count.
+  void test_ranks(const Eigen::Ref<const Vector>& y, const Candidate& best) {
+    const Index n = y.size();
+    const bool at_edge = best.breaks[0] <= line_.time()[1] || best.breaks[0] >= line_.time()[n - 2];
+    if (regression_.is_exact()) return;
+    if (at_edge) line_.project({});
+    if (!shape::heavy_tailed(regression_.working.residual, n)) return;
+    line_.project({});
+    const Vector scores =
+        shape::often_tied(y) ? scores_.of(y) : scores_.of(regression_.working.residual.head(n));
+    regression_.load(scores.cwiseQuotient(regression_.working.root.head(n)), {});
+    const double none = line_.fit({}), gain = line_.scan({0}, 0).best().gain;
+    fit_.tests.gain = std::max(none - regression_.deviance_of(regression_.rss - gain), 0.0);
+    regression_.load(y, {});
+  }
+
   Candidate with_breaks(Candidate best, std::size_t count) {
     for (std::size_t size = best.breaks.size(); size < count; ++size) {
       best = search_.extend(best.breaks);
@@ -140,8 +160,7 @@ class Fitter {
     if (!smooth_) smooth_.emplace(samples_, line_.times().size());
     constexpr double clearly = 4;
     const shape::SmoothCurves::Rival rival{best.breaks.front(), best.breaks.back(),
-                                           criterion_.bends(best.breaks.size()),
-                                           criterion_.decay_for_bend(clearly)};
+                                           criterion_.bends(1), criterion_.decay_for_bend(clearly)};
     fit_.smooth = smooth_->fit(y, prior, rival).criterion + clearly < score(best);
     return fit_.smooth ? Candidate{} : best;
   }
@@ -198,6 +217,7 @@ class Fitter {
   Search search_;
   shape::Criterion criterion_;
   std::optional<shape::SmoothCurves> smooth_;
+  shape::NormalScores scores_;
   Vector places_;
   Eigen::ArrayXd mean_hinge_;
   Fit fit_;

@@ -22,14 +22,14 @@ struct Contender {
 // BIC, with each charge raised as the parameters use up the observations.
 class Criterion {
  public:
-  
-
   Criterion(const Regression& regression, Index n) : regression_(regression), log_n_(std::log(n)) {}
 
   double operator()(double deviance, Complexity model) const {
     const double count = regression_.noise_count();
     const double left = count - regression_.n_base - model.parameters;
-    return left > 0 ? deviance + model.charge * count / left : HUGE_VAL;
+    // In a short series BIC alone would see a trend in one flat gene in ten.
+    const double entry = model.parameters > 0 ? std::fmax(4.5 - log_n_, 0) : 0;
+    return left > 0 ? deviance + (entry + model.charge) * count / left : HUGE_VAL;
   }
 
   Complexity plain(Index parameters) const { return {parameters, parameters * log_n_}; }

@@ -110,6 +110,8 @@ class Regression {
     return n_ * std::log(std::max(squares, least_rss_) / n_);
   }
 
+  bool is_exact() const { return rss <= least_rss_; }
+
   // The working sum of squares that is worth one unit of deviance, near a fit that leaves
   // `squares`.
   double unit(double squares) const {

@@ -4,15 +4,9 @@
 #include <algorithm>
 
 #include "genecurve/changepoint/cost.hpp"
+#include "genecurve/shape/robust.hpp"
 
 namespace genecurve::changepoint {
-
-// Reorders the values.
-inline double median(double* values, Index size) {
-  std::nth_element(values, values + size / 2, values + size);
-  const double upper = values[size / 2];
-  return size % 2 ? upper : (upper + *std::max_element(values, values + size / 2)) / 2;
-}
 
 // The gap between two sorted values that has `smaller` gaps below it, by bisection on a count.
 inline double ordered_gap(const Vector& sorted, Index smaller) {
@@ -50,7 +44,7 @@ inline double median_squared_distance(const Series& series) {
     for (Index gene = 0; gene < some.cols(); ++gene)
       distances.segment(i * (i - 1) / 2, i).array() +=
           (some.col(gene).head(i).array() - some(i, gene)).square();
-  return median(distances.data(), distances.size());
+  return shape::median(distances.data(), distances.size());
 }
 
 }  // namespace genecurve::changepoint

@@ -1,0 +1,79 @@
+// What stands in for Gaussian values whose noise is plainly not normal. A search would otherwise
+// find its "change" in an outlier.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "genecurve/types.hpp"
+
+namespace genecurve::shape {
+
+// Reorders the values.
+inline double median(double* values, Index size) {
+  std::nth_element(values, values + size / 2, values + size);
+  const double upper = values[size / 2];
+  return size % 2 ? upper : (upper + *std::max_element(values, values + size / 2)) / 2;
+}
+
+// Whether the kurtosis is more than three standard errors above the normal's.
+inline bool heavy_tailed(const Eigen::Ref<const Vector>& residuals, Index n) {
+  const double squares = residuals.squaredNorm(), fourths = residuals.cwiseAbs2().squaredNorm();
+  const double variance = 24.0 * n * (n - 2) * (n - 3) / (std::pow(n + 1, 2) * (n + 3) * (n + 5));
+  return n * fourths > squares * squares * (3.0 * (n - 1) / (n + 1) + 3 * std::sqrt(variance));
+}
+
+// Sparse log counts, for one. Residuals from a fit would order their ties by the fit.
+inline bool often_tied(const Eigen::Ref<const Vector>& y) {
+  const Index n = y.size() - 1;
+  return 5 * (y.tail(n).array() == y.head(n).array()).count() > n;
+}
+
+// Each value within three noise SDs of the median of its five neighbours.
+inline Vector trimmed(const Eigen::Ref<const Vector>& y) {
+  const Index n = y.size(), width = std::min<Index>(5, n);
+  Vector result = y, gaps = (y.tail(n - 1) - y.head(n - 1)).cwiseAbs();
+  const double typical = median(gaps.data(), n - 1), reach = 3 * typical / 0.954;
+  for (Index i = 0; typical > 0 && i < n; ++i) {
+    double window[5];
+    std::copy_n(y.data() + std::clamp<Index>(i - 2, 0, n - width), width, window);
+    const double middle = median(window, width);
+    result[i] = std::clamp(y[i], middle - reach, middle + reach);
+  }
+  return result;
+}
+
+// The normal quantiles of the values' ranks, whose null distribution is the same for any noise.
+class NormalScores {
+ public:
+  Vector of(const Eigen::Ref<const Vector>& y) {
+    const Index n = y.size();
+    // Tukey's lambda distribution is the normal to two decimals.
+    if (quantiles_.size() != n) {
+      const Eigen::ArrayXd p = Eigen::ArrayXd::LinSpaced(n, 0.5, n - 0.5) / n;
+      quantiles_ = 4.91 * (p.pow(0.14) - (1 - p).pow(0.14));
+    }
+    // Ties are broken as if at random: the same way on every run, but differently for each gene.
+    std::uint64_t state = 0;
+    for (Index i = 1; i < n; ++i) state = 3 * state + (y[i] > y[i - 1]);
+    keys_.resize(n);
+    for (Index i = 0; i < n; ++i) {
+      state = state * 6364136223846793005 + 1442695040888963407;
+      keys_[i] = {y[i], (state >> 32 << 32) | i};
+    }
+    std::sort(keys_.begin(), keys_.end());
+    Vector scores(n);
+    for (Index rank = 0; rank < n; ++rank)
+      scores[keys_[rank].second & 0xffffffff] = quantiles_[rank];
+    return scores;
+  }
+
+ private:
+  Vector quantiles_;
+  std::vector<std::pair<double, std::uint64_t>> keys_;
+};
+
+}  // namespace genecurve::shape

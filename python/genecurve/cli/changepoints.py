@@ -1,0 +1,73 @@
+"""`genecurve changepoints`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from .command import Run, command
+from .options import Dispersion, Family, Offset, unless_none
+from .results import Results
+from .series import Alpha, MinSize, Time, series_results
+
+
+@command
+def changepoints(
+    run: Run,
+    time: Time = None,
+    cost: Annotated[str, Option(help="auto, l2, l1, normal, linear, rbf, poisson or nb.")] = "auto",
+    search: Annotated[str, Option(help="pelt or binseg.")] = "pelt",
+    penalty: Annotated[str, Option(help="auto, bic or a number.")] = "auto",
+    n_changes: Annotated[int | None, Option(help="Exactly this many, with no penalty.")] = None,
+    min_size: MinSize = 2,
+    penalty_range: Annotated[
+        list[float] | None, Option(help="The lowest and highest penalty, for path.tsv.")
+    ] = None,
+    module: Annotated[bool, Option("--module", help="The genes change together.")] = False,
+    alpha: Alpha = 0.05,
+    theta: Annotated[float | None, Option(help="A known theta, for --cost nb.")] = None,
+    offset: Offset = "auto",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
+) -> Results:
+    """Find where each gene steps from one level to another.
+
+    \b
+    genecurve changepoints counts.csv --obs samples.csv --time hour --out results
+    genecurve changepoints series.csv --cost l2 --penalty 10 --out results
+    """
+    from .. import changepoints, pl
+
+    choices: dict[str, Any] = {
+        "cost": cost,
+        "search": search,
+        "penalty": _number_or_word(penalty),
+        "penalty_range": penalty_range,
+        "family": family,
+        "dispersion": dispersion,
+    }
+    found = changepoints(
+        run.read(),
+        time,
+        n_changes=n_changes,
+        min_size=min_size,
+        module=module,
+        alpha=alpha,
+        theta=theta,
+        offset=unless_none(offset, None),
+        **run.options,
+        **choices,
+    )
+    tables = {"changes": found.changes, "segments": found.segments}
+    if penalty_range:
+        indices = found.path["indices"].map(lambda own: " ".join(map(str, own)))
+        tables["path"] = found.path.assign(indices=indices)
+    results = series_results(found, tables, pl.changepoints, found.genes["n_changes"] > 0)
+    results.figures["change_times"] = lambda: pl.change_times(found)
+    return results
+
+
+def _number_or_word(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,58 @@
+"""`genecurve segmented`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from .command import Run, command
+from .options import Covariates, Dispersion, Family, Offset, unless_none
+from .results import Results
+from .series import Alpha, Time, series_results
+
+
+@command
+def segmented(
+    run: Run,
+    time: Time = None,
+    n_breaks: Annotated[str, Option(help="auto, or exactly this many.")] = "auto",
+    max_breaks: Annotated[int, Option(help="The most that auto may choose.")] = 3,
+    slopes: Annotated[
+        list[str] | None, Option(help="A number for each segment, or none to estimate it.")
+    ] = None,
+    covariates: Covariates = None,
+    weights: Annotated[str | None, Option(help="The column of precision weights.")] = None,
+    alpha: Alpha = 0.05,
+    level: Annotated[float, Option(help="Of the intervals for the breaks.")] = 0.95,
+    offset: Offset = "auto",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
+) -> Results:
+    """Fit a broken line to each gene, and test whether it bends.
+
+    \b
+    genecurve segmented counts.csv --obs samples.csv --time hour --out results
+    genecurve segmented counts.csv --obs samples.csv --time dose --slopes 0 none --out results
+    """
+    from .. import fit_segmented, pl
+
+    choices: dict[str, Any] = {
+        "n_breaks": int(n_breaks) if n_breaks.isdecimal() else n_breaks,
+        "slopes": slopes and [unless_none(slope, None) for slope in slopes],
+        "family": family,
+        "dispersion": dispersion,
+    }
+    fit = fit_segmented(
+        run.read(),
+        time,
+        max_breaks=max_breaks,
+        covariates=covariates,
+        weights=weights,
+        alpha=alpha,
+        level=level,
+        offset=unless_none(offset, None),
+        **run.options,
+        **choices,
+    )
+    results = series_results(fit, {"breaks": fit.breaks}, pl.segmented, fit.genes["n_breaks"] > 0)
+    results.figures["break_times"] = lambda: pl.change_times(fit)
+    return results
