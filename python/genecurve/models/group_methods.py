@@ -65,8 +65,10 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
     if problem.residual_df >= _MANY_DF:
         # The deviance understates the variance of sparse or heavy-tailed counts. Pearson's
         # statistic does not, but it takes many samples to be steady.
-        pearson = problem.counts.run(glm.pearson, plain, dispersion)
-        scale = np.maximum(scale, pearson / np.maximum(df, 1))
+        pearson = problem.counts.run(glm.pearson, plain, dispersion) / np.maximum(df, 1)
+        # For skewed counts it too falls short, by the variance of the fitted means.
+        shortfall = np.minimum(pearson * dispersion * len(plain) / len(glm.offset), 1)
+        scale = np.maximum(scale, pearson * (1 + shortfall))
     estimates = GroupEstimates.of(
         coefficients=coefficients,
         plain=plain,
