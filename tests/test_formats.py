@@ -140,6 +140,8 @@ def test_a_folder_of_htseq_files(tmp_path, obs):
 
 def test_sheets_of_a_workbook(tmp_path):
     book = openpyxl.Workbook()
+    for row in (["Counted by", "the core facility"], ["Version", 2]):
+        book.active.append(row)
     for name, text in {"counts": COUNTS, "my samples": OBS}.items():
         sheet = book.create_sheet(name)
         sheet.append(["", "Experiment 4"])

@@ -96,9 +96,10 @@ def find_layout(text: TextIO, path: Path, of_numbers: bool = False) -> Layout:
     unused, header = [row for row in headers if row is not names], max([header, *more])
     if len(names) == width - 1:
         # R's write.table does not name the ids. If they are named, it is the last name that lacks.
-        padded = lines[header - 1].rstrip(" \n").endswith(separator)
+        line = lines[header - 1].rstrip(" \n")
+        padded, quoted = line.endswith(separator), line.endswith('"')
         seconds = [row[margin + 1] for row in below.values() if len(row) > margin + 1]
-        numbers_next = of_numbers and all(map(is_number, seconds))
+        numbers_next = of_numbers and not quoted and all(map(is_number, seconds))
         named = ID_HEADING.fullmatch(names[margin]) and "entrez" not in names[margin].lower()
         names.insert(width if named and (padded or numbers_next) else margin, "")
     body = [row + [""] * (len(names) - len(row)) for number, row in rows.items() if number > header]

@@ -35,21 +35,30 @@ def sheet_as_text(path: Path) -> str:
         if name is not None and name not in book.sheet_names:
             raise unknown("sheet", name, book.sheet_names)
         names = [name] if name else book.sheet_names
-        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
-        filled = [sheet for sheet in sheets if sheet.height]
+        sheets = {each: _cells(book, each) for each in names}
     except (CalamineError, OSError) as error:
         raise ValueError(f"{file} cannot be read as a workbook: {error}") from error
-    if len(filled) > 1:
+    # A sheet of notes is passed over: it has few numbers, or no second column.
+    tables = [each for each, rows in sheets.items() if _count(rows, float, 1) > 1]
+    tables = tables or [each for each, rows in sheets.items() if _count(rows, object, 2) > 1]
+    if len(tables) > 1:
         raise ValueError(
-            f"{file} has the sheets {listing([sheet.name for sheet in filled])}. "
-            f"Choose one, as in '{file.name}#{filled[0].name}'."
+            f"{file} has the sheets {listing(tables)}. Choose one, as in '{file.name}#{tables[0]}'."
         )
     text = io.StringIO()
-    rows = filled[0].to_python(skip_empty_area=False, preserve_errors=True) if filled else []
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        map(_field, row) for row in rows
-    )
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows(map(_field, row) for each in tables for row in sheets[each])
     return text.getvalue()
+
+
+def _cells(book: Any, name: str) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, preserve_errors=True)
+
+
+def _count(rows: list[list[Any]], kind: type, least: int) -> int:
+    """How many of the first rows have that many cells of a kind."""
+    return sum(sum(isinstance(cell, kind) and cell != "" for cell in row) >= least for row in rows[:100])
 
 
 def _field(cell: Any) -> Any:
