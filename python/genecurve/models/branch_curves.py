@@ -14,7 +14,7 @@ from ..stats.posterior import paired_forms
 from ..stats.results import long_table, result_table
 from .branch_problem import BranchProblem
 from .branch_search import Search
-from .engine import STATUSES, methods_used
+from .engine import STATUSES
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 THIN_BRANCH = "thin branch"
