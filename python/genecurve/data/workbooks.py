@@ -58,7 +58,9 @@ def _cells(book: Any, name: str) -> list[list[Any]]:
 
 def _count(rows: list[list[Any]], kind: type, least: int) -> int:
     """How many of the first rows have that many cells of a kind."""
-    return sum(sum(isinstance(cell, kind) and cell != "" for cell in row) >= least for row in rows[:100])
+    return sum(
+        sum(isinstance(cell, kind) and cell != "" for cell in row) >= least for row in rows[:100]
+    )
 
 
 def _field(cell: Any) -> Any:
