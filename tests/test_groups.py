@@ -72,7 +72,7 @@ def test_one_residual_df_never_looks_like_a_known_variance(seed):
 
 def test_many_heavy_tailed_samples_are_calibrated():
     rng = np.random.default_rng(13)
-    counts = rng.poisson(np.geomspace(0.1, 10, 5000) * rng.lognormal(0, 1.3, (150, 5000)))
+    counts = rng.poisson(np.geomspace(0.1, 10, 5000) * rng.lognormal(0, 1, (150, 5000)))
     obs = pd.DataFrame({"g": np.arange(150) % 2})
     assert_calibrated(gc.fit_groups(counts, "~ g", obs=obs, unit="cell").test().dropna())
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ..messages import check_threshold
+from ..messages import check_threshold, listing
 from .command import Run, command
 from .options import Dispersion, Family, Names, Threshold, unless_none
 from .results import Results
@@ -66,9 +66,12 @@ def groups(
                     if name in options
                 },
             )
-        notes = [
-            f"Summing the cells left out {each}." for each in data.uns["pseudobulk"]["left_out"]
-        ]
+        summed = data.uns["pseudobulk"]
+        cells, by = data.obs["n_cells"].sum(), listing(summed["by"])
+        notes.append(f"{cells} cells were summed into {len(data)} samples by {by}.")
+        notes += [f"Summing the cells left out {each}." for each in summed["left_out"]]
+    if min_log2_fold_change:
+        notes.append(f"The tests are for changes beyond {min_log2_fold_change:g}.")
     choices: dict[str, Any] = {
         "method": method,
         "unit": unit,

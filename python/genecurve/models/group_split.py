@@ -73,6 +73,7 @@ class SplitGroupFit(Result):
         if len(errors) == len(tables):
             raise errors[0]
         table = self._stacked(tables)
+        table.attrs = next(own.attrs for own in tables.values() if "pvalue" in own)
         counted = table["pvalue"].where(table["padj"].notna().to_numpy())
         return table.assign(padj_overall=benjamini_hochberg(counted.to_numpy()))
 
