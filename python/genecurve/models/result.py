@@ -58,7 +58,8 @@ class Result:
 
     def _next_steps(self) -> list[str]:
         """What a summary suggests calling."""
-        known = dir(self)
+        idle = [] if getattr(self, "conditions", True) else ["test_condition"]
+        known = [name for name in dir(self) if name not in idle]
         tests = [name for name in known if name.split("_")[0] in ("test", "summary")]
         tables = [f".{name}" for name in ("genes", "changes", "breaks") if name in known]
         others = [name for name in ("predict", "report", "save") if name in known]

@@ -33,6 +33,11 @@ class SeriesView(View):
     def tests(self) -> Tests:
         return dict.fromkeys(self.questions, self._genes)
 
+    def outcome(self) -> list[str]:
+        return [
+            f"Found {counted(self._found(self.fit.genes)[0].sum(), 'gene')} with {self.finding}."
+        ]
+
     def is_result(self, table: pd.DataFrame) -> bool:
         return self.effects[0] in table or super().is_result(table)
 

@@ -71,6 +71,7 @@ def render_summary(view: View) -> str:
         **_words(view, ()),
         table=_cells(table if table is None else table.head(_MOST_ROWS)),
         hidden=0 if table is None else max(len(table) - _MOST_ROWS, 0),
+        outcome=view.outcome(),
         kind=type(view.fit).__name__,
         calls=view.fit._next_steps(),
     )

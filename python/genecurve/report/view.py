@@ -70,6 +70,10 @@ class View(ABC):
         """Tests with the same key share a picture."""
         return None
 
+    def outcome(self) -> list[str]:
+        """What the fit found, if that is known without running a test."""
+        return []
+
     def table(self) -> pd.DataFrame | None:
         """A few rows about the design."""
         return None
