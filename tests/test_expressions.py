@@ -11,7 +11,7 @@ from saved_models import data
         ("np.log(`my age` + 1)", np.log1p),
         ("I(`my age` - `my age`.mean())", lambda age: age - age.mean()),
         ("I(np.where(`my age` > 2, 1, 0))", lambda age: 1.0 * (age > 2)),
-        ("I((`my age` > 2).astype(float))", lambda age: 1.0 * (age > 2)),
+        ("I(`my age`.astype(int))", np.floor),
     ],
 )
 def test_a_computed_term_is_the_same_as_its_column(term, column):

@@ -3,16 +3,18 @@
 import io
 import signal
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import typer
 
 from .branches import branches
+from .changepoints import changepoints
 from .demo import demo
+from .groups import groups
 from .lineages import lineages
 from .options import spread_lists
+from .segmented import segmented
+from .shapes import shapes
 from .timecourse import timecourse
 
 app = typer.Typer(
@@ -49,12 +51,8 @@ def genecurve(
     """
 
 
-app.command(no_args_is_help=True)(lineages)
-app.command(no_args_is_help=True)(timecourse)
-app.command(no_args_is_help=True)(branches)
-for name in ("groups", "changepoints", "segmented", "shapes"):
-    if find_spec(f".{name}", __name__):
-        app.command(no_args_is_help=True)(getattr(import_module(f".{name}", __name__), name))
+for each in (lineages, timecourse, branches, groups, changepoints, segmented, shapes):
+    app.command(no_args_is_help=True)(each)
 app.command()(demo)
 
 
