@@ -48,8 +48,7 @@ def read(
 
     Returns
     -------
-    AnnData
-        Observations by genes. ``uns["genecurve_read"]`` lists whatever was set aside.
+    An AnnData of observations by genes. ``uns["genecurve_read"]`` lists whatever was set aside.
     """
     check_choice("genes_in", genes_in, ("auto", "rows", "columns"))
     path, samples = _existing(counts), _samples(obs)
