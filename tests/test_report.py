@@ -97,3 +97,12 @@ def test_a_fit_with_nothing_to_show_still_has_a_report(tmp_path):
     assert "no curve to draw" in no_curve
     all_zero = page_of(gc.fit_timecourse(samples, "time", genes=[3]), tmp_path)
     assert numbers(all_zero)["tests"][0]["count"] == 0
+
+
+def test_data_that_changed_after_the_fit_are_not_drawn(tmp_path):
+    samples = data("samples").copy()
+    fit = gc.fit_timecourse(samples, "time")
+    samples.X[0] *= 2
+    [picture] = numbers(page_of(fit, tmp_path))["pictures"]
+    assert picture["dots"]["times"] == []
+    assert "changed since the fit" in picture["caption"]

@@ -61,8 +61,10 @@ class Folder:
         done = []
         try:
             for source, target in moves:
-                done.append((source, target))
-                source.rename(target)
+                # Where letter case is ignored, two of the earlier names can be one file.
+                if os.path.lexists(source):
+                    done.append((source, target))
+                    source.rename(target)
         except BaseException:
             for source, target in reversed(done):
                 if not os.path.lexists(source):
@@ -91,14 +93,12 @@ class Folder:
         )
 
     def _obstacle(self, paths: list[Path]) -> str | None:
+        ours = {MANIFEST, *self._listed()}
         for path in paths:
             if path.is_dir():
                 return f"{path} is a folder. Choose another --out."
             # A 10x folder has a genes.tsv of its own.
-            in_input = self.path.resolve() in self._inputs and path.name not in (
-                MANIFEST,
-                *self._listed(),
-            )
+            in_input = self.path.resolve() in self._inputs and path.name not in ours
             if in_input or path.resolve() in self._inputs:
                 return f"{path} is part of the input. Choose another --out."
             if not self._force and path.name != MANIFEST:

@@ -38,6 +38,7 @@ class Results:
     def write(self, folder: Folder) -> str:
         """Returns a summary in words."""
         from ..report import view_of, write_report
+        from ..report.view import counted
         from .tables import write_table
 
         view = view_of(self.fit)
@@ -45,7 +46,9 @@ class Results:
         notes, counts = [*self.notes, *skipped], []
         for name, table in view.per_gene(tests).items():
             findings = view.findings(table)
-            counts.append(f"{name}: {findings.found.sum()} genes with {findings.criterion}")
+            counts.append(
+                f"{name}: {counted(findings.found.sum(), 'gene')} with {findings.criterion}"
+            )
         statuses = ", ".join(f"{count} {status}" for status, count in view.statuses().items())
         lines = [*view.design(), *view.notes(), *notes, f"Genes: {statuses}", *counts]
         summary = "\n".join(lines)

@@ -99,10 +99,8 @@ def draw(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarray, np
     """
     dots, observed = _observed(picture, counts)
     n_genes, size = len(picture.fit.genes), sum(len(track.times) for track in picture.tracks)
-    limits, shares = (
-        np.empty((n_genes, 2)),
-        np.empty((n_genes, 3 * size + observed.shape[1]), np.uint8),
-    )
+    limits = np.empty((n_genes, 2))
+    shares = np.empty((n_genes, 3 * size + observed.shape[1]), np.uint8)
     for block in slices(n_genes, _VALUES_PER_BLOCK // max(shares.shape[1], 1)):
         mask = np.zeros(n_genes, dtype=bool)
         mask[block] = True
@@ -138,10 +136,8 @@ def _limits(bands: np.ndarray, dots: np.ndarray, counts: bool) -> np.ndarray:
     low = 0 * low if counts else low
     reach = np.where(high > low, high - low, np.maximum(np.abs(high), 1)) / 2
     lowest, highest = extremes(*bands[1:])
-    low, high = (
-        np.fmin(low, lowest).clip(low - reach),
-        np.fmax(high, highest).clip(max=high + reach),
-    )
+    low = np.fmin(low, lowest).clip(min=low - reach)
+    high = np.fmax(high, highest).clip(max=high + reach)
     high = np.where(high > low, high, low + reach)
     return np.column_stack([low.clip(0) if counts else low, high])
 
@@ -149,9 +145,12 @@ def _limits(bands: np.ndarray, dots: np.ndarray, counts: bool) -> np.ndarray:
 def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarray]:
     """One pass over the data gives every gene's dots: single observations, or means of bins."""
     fit = picture.fit
-    nothing = {"tracks": [], "times": [], "caption": ""}, np.empty((len(fit.genes), 0))
+
+    def nothing(reason: str = "") -> tuple[dict[str, Any], np.ndarray]:
+        return {"tracks": [], "times": [], "caption": reason}, np.empty((len(fit.genes), 0))
+
     if (dots := picture.dots) is None:
-        return nothing
+        return nothing()
     used = dots.track >= 0
     bins = np.full(len(used), -1)
     fewest, most = _MOST_SINGLE_DOTS
@@ -161,11 +160,16 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
     else:
         each = _BINS if dots.noun == "cells" else max(room // (2 * len(picture.tracks)), _BINS)
         bins[used] = _bins(dots.track[used], dots.time[used], each)
+    sizes, matrix = np.bincount(bins[used]), fit.dataset.matrix
     try:
-        sums = fit.dataset.matrix.sum_cells(bins, bins.max() + 1)[fit._positions]
+        sums = matrix.sum_cells(np.where(used, bins, len(sizes)), len(sizes) + 1)
     except NoCountsError:
-        return nothing
-    sizes = np.bincount(bins[used])
+        return nothing()
+    # The fit reads the user's matrix in place, and they may have normalised it since.
+    rounding = 1e-6 * np.abs(sums).sum(axis=1)
+    if not (np.abs(sums.sum(axis=1) - matrix.survey.gene_totals) <= rounding + 1e-6).all():
+        return nothing("There are no dots, because the data have changed since the fit.")
+    sums = sums[fit._positions, :-1]
 
     def means(values: np.ndarray) -> np.ndarray:
         return np.bincount(bins[used], values[used]) / sizes

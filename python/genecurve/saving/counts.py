@@ -101,13 +101,10 @@ class Source:
 
 def _aligned(data: Any, saved: MissingDataset) -> Any:
     if is_anndata(data):
-        rows, columns = (
-            _find(saved.observations, data.obs_names),
-            _find(saved.genes, data.var_names),
-        )
-        return (
-            data if isinstance(rows, slice) and isinstance(columns, slice) else data[rows, columns]
-        )
+        rows = _find(saved.observations, data.obs_names)
+        columns = _find(saved.genes, data.var_names)
+        in_order = isinstance(rows, slice) and isinstance(columns, slice)
+        return data if in_order else data[rows, columns]
     if isinstance(data, pd.DataFrame):
         return data.iloc[_find(saved.observations, data.index), _find(saved.genes, data.columns)]
     return data
