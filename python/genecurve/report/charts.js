@@ -204,7 +204,7 @@ function drawHeatmap(test, choose) {
     canvas.onclick = ({ offsetY }) => show(rows[Math.floor(offsetY / HEATMAP_ROW)] ?? rows.at(-1));
     return canvas;
   });
-  map.className = panels.length > 5 ? "crowded" : "";
+  map.className = panels.length > 36 ? "packed" : panels.length > 5 ? "crowded" : "";
   const widths = panels.map(({ width }) => `minmax(0, ${picture.grouped ? width : 1}fr)`);
   map.style.gridTemplateColumns = `max-content ${widths.join(" ")}`;
   const titles = picture.tracks.map(({ name }) =>

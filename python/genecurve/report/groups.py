@@ -11,7 +11,7 @@ from ..data.observations import labels
 from .picture import Dots, Picture, Track, bands_in, n_points
 from .view import Tests, View, counted, in_words
 
-_MOST_TERMS = 4
+_MOST_TERMS, _MOST_LEVELS = 4, 12
 _METHODS = {
     "ql": "a generalised linear model, and tested by quasi-likelihood F tests with robust "
     "empirical Bayes moderation (Lund et al. 2012)",
@@ -63,6 +63,8 @@ class GroupView(View):
 
     def tests(self) -> Tests:
         *others, last = self.fit.design.terms[-_MOST_TERMS:] or ["Intercept"]
+        # A factor with many levels is a pairing or a batch, not a question.
+        others = [term for term in others if len(self.fit.design.columns([term])) < _MOST_LEVELS]
         first = self.fit.test if self.fit.design.terms else partial(self.fit.test, last)
         return {last: first} | {term: partial(self.fit.test, term=term) for term in others[::-1]}
 
