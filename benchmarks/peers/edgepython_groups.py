@@ -30,7 +30,7 @@ def ql_legacy(values):
 
 
 def voom(values):
-    fit = ep.voom(normalised(values), design)
+    fit = ep.voom_lmfit(normalised(values), design)
     prior = ep.squeeze_var(fit["sigma"] ** 2, fit["df_residual"])
     t = fit["coefficients"][:, 1] / fit["stdev_unscaled"][:, 1] / np.sqrt(prior["var_post"])
     return 2 * stdtr(fit["df_residual"] + prior["df_prior"], -np.abs(t))
