@@ -28,6 +28,7 @@ void bind_groups(py::module_& module) {
         return std::pair(std::move(fits.coefficients), std::move(fits.squares));
       },
       unlocked);
+  module.def("log_rates", &log_rates, unlocked);
   module.def("contrast_variances", &contrast_variances, unlocked);
 
   module.def("lowess", &lowess, unlocked);

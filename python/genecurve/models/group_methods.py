@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtri
 
+from .._native import core
 from ..stats import outliers
 from ..stats.dispersion import (
     LOG_GRID,
@@ -264,11 +265,7 @@ def linear(problem: GroupProblem, robust: bool) -> tuple[GroupEstimates, Precisi
 
 
 def _response(glm: Glm, counts: bool, values: np.ndarray) -> np.ndarray:
-    if not counts:
-        return values - glm.offset[:, None]
-    logs = values + 0.5
-    logs *= np.exp(-glm.offset)[:, None]
-    return np.log(logs, out=logs)
+    return core.log_rates(values, glm.offset, 0.5) if counts else values - glm.offset[:, None]
 
 
 def _unweighted(glm: Glm, counts: bool, values: np.ndarray) -> tuple[np.ndarray, ...]:

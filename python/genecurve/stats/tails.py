@@ -1,7 +1,7 @@
 """The null distribution of every test statistic."""
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr, stdtr
+from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr
 
 
 def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ def log_f_tail(stat: np.ndarray, size: int, residual_df: np.ndarray) -> np.ndarr
     df = np.minimum(residual_df, 1e14)
     if size == 1:
         root = np.sqrt(stat)
-        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else stdtr(df, -root))
+        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else _t_tail(root, df))
     else:
         pvalue = chdtrc(size, stat) if np.isinf(residual_df).all() else fdtrc(size, df, stat / size)
     far = pvalue < 1e-300

@@ -5,6 +5,14 @@
 
 namespace genecurve::glm {
 
+inline ByGene log_rates(const ByGeneView& counts, const Vector& offset, double prior_count) {
+  ByGene logs(counts.rows(), counts.cols());
+  for (Index i = 0; i < counts.rows(); ++i)
+    for (Index first = 0; first < counts.cols(); first += simd::lanes)
+      write(logs, i, first, simd::log(read(counts, i, first) + prior_count) - offset[i]);
+  return logs;
+}
+
 struct WeightedFits {
   ByGene coefficients, squares;
 };
