@@ -30,7 +30,7 @@ def log_f_tail(stat: np.ndarray, size: int, residual_df: np.ndarray) -> np.ndarr
     df = np.minimum(residual_df, 1e14)
     if size == 1:
         root = np.sqrt(stat)
-        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else _t_tail(root, df))
+        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else stdtr(df, -root))
     else:
         pvalue = chdtrc(size, stat) if np.isinf(residual_df).all() else fdtrc(size, df, stat / size)
     far = pvalue < 1e-300
