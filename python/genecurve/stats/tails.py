@@ -1,7 +1,7 @@
 """The null distribution of every test statistic."""
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr
+from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr, stdtr
 
 
 def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
