@@ -118,6 +118,21 @@ def test_a_column_of_totals_is_not_a_sample(tmp_path):
     assert_expected(read(tmp_path, "".join(map("{},{}\n".format, COUNTS.split(), totals))))
 
 
+@pytest.mark.parametrize("time", ["hour", "Time (h)", "x"])
+def test_series_beside_their_times_need_no_obs(tmp_path, time):
+    (tmp_path / "series.csv").write_text(f"{time},batch,a,b\n0,p,5,1\n0,q,6,2\n1.5,p,7,3\n")
+    adata = gc.read(tmp_path / "series.csv")
+    assert adata.to_df().to_dict("list") == {"a": [5, 6, 7], "b": [1, 2, 3]}
+    assert adata.obs.to_dict("list") == {time: [0, 0, 1.5], "batch": ["p", "q", "p"]}
+
+
+def test_a_column_of_times_among_genes_is_not_one(tmp_path):
+    adata = read(tmp_path, "cell,time,a\n007,1.5,4\nc2,NA,5\nc3,0.25,6\n")
+    assert adata.var_names.tolist() == ["a"]
+    (tmp_path / "samples.csv").write_text("gene,time_0,time_1\na,1,2\nb,3,4\n")
+    assert gc.read(tmp_path / "samples.csv").obs_names.tolist() == ["time_0", "time_1"]
+
+
 def test_a_gene_called_total_is_kept(tmp_path):
     assert read(tmp_path, COUNTS + "Total,1,1,1\n").var_names[-1] == "Total"
 

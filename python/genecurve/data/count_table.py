@@ -37,6 +37,9 @@ _ANNOTATION = re.compile(
     r"(?i)chr|chrom|chromosome|seqnames|strand"
     r"|((gene|effective)[ ._]?)?(start|end|length|width)"
 )
+_TIME = re.compile(
+    r"(?i)(pseudo)?time(_\w{1,3}|[ _]?point| ?\(\w+\))?|(minute|hour|day|week|dose)s?"
+)
 # What HTSeq and STAR count besides genes.
 SUMMARY = re.compile(
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
@@ -55,28 +58,21 @@ def read_count_table(
         id_column, numeric = _roles(layout, known, path)
         values, words = _read_body(text, layout, id_column, numeric, path)
     notes += [f"A further header was left out: {listing(row, 3)}." for row in layout.other_headers]
-    rows = words.drop(columns=id_column).set_axis(
-        pd.Index(list(map(tidy, words[id_column].tolist())))
-    )
-    rows = rows.set_axis(names[rows.columns], axis=1)
+    ids = pd.Index(list(map(tidy, words[id_column].tolist())))
+    in_rows = genes_in == "columns"
+    if genes_in == "auto" and samples:
+        in_rows = _observations_in_rows(samples, ids, known[numeric], path)
+    if genes_in != "rows" and not samples and _holds_times(layout, id_column):
+        in_rows, ids = True, pd.RangeIndex(len(ids)).astype(str)
+    else:
+        words = words.drop(columns=id_column)
+    rows = words.set_axis(ids).set_axis(names[words.columns], axis=1)
     rows = rows.loc[:, (rows.columns != "") & ~rows.columns.duplicated()]
     if rows.shape[1]:
         notes.append(f"Columns read as annotation: {listing(rows.columns)}.")
-        rows = typed(rows, ",", str(path))
-    columns = pd.DataFrame(index=names[numeric])
+        rows = typed(rows, layout.separator if in_rows else ",", str(path))
 
-    in_rows = genes_in == "columns"
-    if genes_in == "auto" and samples:
-        in_rows = _observations_in_rows(samples, rows.index, known[numeric], path)
-    kept_rows, kept_columns = _is_data(rows.index, values), _is_data(columns.index, values.T)
-    if not (kept_rows.all() and kept_columns.all()):
-        summaries = [*rows.index[~kept_rows], *columns.index[~kept_columns]]
-        notes.append(f"Summaries were left out: {listing(summaries)}.")
-        values, rows, columns = (
-            values[kept_rows][:, kept_columns],
-            rows[kept_rows],
-            columns[kept_columns],
-        )
+    values, rows, columns = _without_summaries(values, rows, names[numeric], notes)
     if "" in rows.index:
         row = np.argmax(rows.index == "") + 1
         raise ValueError(f"Row {row} below the header of {path} has no id.")
@@ -86,22 +82,39 @@ def read_count_table(
     return (values, rows, columns) if in_rows else (values.T, columns, rows)
 
 
+def _holds_times(layout: Layout, column: int) -> bool:
+    is_time = _TIME.fullmatch(name := layout.names[column]) or name.lower() in ("t", "x")
+    return bool(is_time) and all(is_number(row[column]) for row in layout.first_rows)
+
+
+def _without_summaries(values: Any, rows: pd.DataFrame, names: pd.Index, notes: list[str]) -> Parts:
+    kept_rows, kept_columns = _is_data(rows.index, values), _is_data(names, values.T)
+    if summaries := [*rows.index[~kept_rows], *names[~kept_columns]]:
+        notes.append(f"Summaries were left out: {listing(summaries)}.")
+        values = values[kept_rows][:, kept_columns]
+    return values, rows[kept_rows], pd.DataFrame(index=names[kept_columns])
+
+
 def _roles(layout: Layout, known: np.ndarray, path: Path) -> tuple[int, np.ndarray]:
     """The column of ids, and which columns hold values. The rest are annotation."""
     names, fields = layout.names, list(zip(*layout.first_rows, strict=False))
     first = next(i for i, name in enumerate(names) if name or any(fields[i]))
+    one_time = sum(bool(_TIME.fullmatch(name)) for name in names) == 1  # Several name samples.
     others = [
         i
         for i in np.flatnonzero(~known).tolist()
         if _is_text(fields[i])
         or _ANNOTATION.fullmatch(names[i])
+        or (_TIME.fullmatch(names[i]) and one_time)
         or ID_HEADING.fullmatch(names[i])
         or (known.any() and not any(fields[i]))
     ]
     named = [i for i in others if names[i] and ID_HEADING.fullmatch(names[i])]
     text = [i for i in others if _is_text(fields[i]) and not _ANNOTATION.fullmatch(names[i])]
     distinct_text = first in text and len(set(fields[first])) > len(fields[first]) / 2
-    if first in named or distinct_text or not (names[first] or _counts_up(fields[first])):
+    row_names = not (names[first] or _counts_up(fields[first]))
+    series = _holds_times(layout, first) and not (named or known[first])
+    if first in named or distinct_text or row_names or series:
         id_column = first
     elif named or text:
         id_column = max(named or text, key=lambda i: len(set(fields[i])))
@@ -117,7 +130,7 @@ def _roles(layout: Layout, known: np.ndarray, path: Path) -> tuple[int, np.ndarr
     for i in others:
         if not names[i] and i != first and any(fields[i]) and not _is_text(fields[i]):
             raise ValueError(f"Column {i + 1} of {path} has numbers but no name.")
-    is_heading = ID_HEADING.fullmatch(names[id_column]) or "time" in names[id_column].lower()
+    is_heading = ID_HEADING.fullmatch(names[id_column]) or _TIME.fullmatch(names[id_column])
     all_numbers = all(is_number(names[i]) for i in np.flatnonzero(numeric))
     if all_numbers and not (is_heading or known.any()):
         raise ValueError(
