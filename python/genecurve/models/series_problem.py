@@ -11,7 +11,7 @@ import pandas as pd
 from .._native import core
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, find_genes
-from ..data.gather import Arrays, gather_blocks, map_genes
+from ..data.gather import Arrays, gather_blocks, kept_blocks
 from ..data.normalise import MOST_TMM_SAMPLES
 from ..data.observations import has_ids, numbers, refuse
 from ..data.offsets import bulk_offset, composition_correction, is_automatic, plain_offset
@@ -78,9 +78,13 @@ class SeriesProblem:
         An array has a row per gene, unless its name ends in "_rows": then its first column says
         whose each row is.
         """
-        parts = list(self._blocks(work, self.genes, effort, label))
+        matrix, size = self.dataset.matrix, len(self.genes)
+        if effort:
+            most = _ENTRIES_PER_BLOCK // (effort * matrix.n_cells)
+            size = self.scheduler.split(size, most)[0].stop
+        parts = list(kept_blocks(self.scheduler, matrix, self.genes, 0, work, label, size=size))
         self.scheduler.finish()
-        self.dataset.matrix.release()
+        matrix.release()
         joined = {}
         for name in parts[0][1]:
             values = np.concatenate([part[name] for _, part in parts])
@@ -105,17 +109,6 @@ class SeriesProblem:
         arrays = gather_blocks(self.scheduler, matrix, genes, effort * matrix.n_cells, pilot)
         estimates = arrays["kappa"][:, 0], arrays["kappa_information"][:, 0]
         return fit_dispersion_prior(matrix.survey.gene_totals[genes] / matrix.n_cells, *estimates)
-
-    def _blocks(self, work: Any, genes: np.ndarray, effort: int, label: str) -> Any:
-        size = len(genes)
-        if effort:
-            most = _ENTRIES_PER_BLOCK // (effort * len(self.series.time))
-            size = self.scheduler.split(len(genes), most)[0].stop
-        order = np.argsort(genes)
-        for block, part in map_genes(
-            self.scheduler, self.dataset.matrix, genes[order], 0, work, (), label, size
-        ):
-            yield order[block], part
 
 
 def series_problem(

@@ -119,7 +119,12 @@ class Screen {
 
   // Of a shape that leaves some noise: the steps or, if a smooth curve beat them, that curve.
   bool heavy_tailed(const Series& y, const Verdict& verdict) {
-    const Contender& best = verdict.best();
+    // A line through three values or fewer hides an outlier among them.
+    bool hides = false;
+    line_.for_each_segment(verdict.staircase, [&](int from, int to) {
+      hides |= options_.lines && line_.size(from, to) < 4;
+    });
+    const Contender& best = hides ? verdict.flat : verdict.best();
     if (&best == &verdict.step || &best == &verdict.flat)
       residuals(&best == &verdict.step ? verdict.staircase : Changes{}, y);
     else
