@@ -42,7 +42,8 @@ def test_one_break_fits_at_least_as_well_as_segmented_and_the_tests_agree(model,
     theirs = pd.read_csv(FIXTURES / "segmented.csv").query("model == @model").set_axis(Y.columns)
     ours = gc.fit_segmented(Y, "time", obs=SERIES, n_breaks=1, **options).genes
     assert (ours["rss"] <= theirs["rss"] * (1 + 1e-9)).all()
-    for name in ("davies_pvalue", "pscore_pvalue"):
+    # With weights, segmented's score test differs from its own unweighted one even if all are 1.
+    for name in ["davies_pvalue"] + ["pscore_pvalue"] * (model != "weighted"):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-6)
     # On a time, the standard error depends on which side the break is taken to be.
     between = (

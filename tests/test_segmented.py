@@ -43,6 +43,18 @@ def test_fixed_slopes_covariates_and_weights_against_a_grid(slopes):
             assert given is None or found == pytest.approx(given)
 
 
+def test_the_weighted_score_test_is_that_of_the_mean_hinge():
+    y, time = wavy(20, 5, 13)
+    root = np.random.default_rng(14).uniform(0.5, 2, (20, 1))
+    line = root * np.column_stack([np.ones(20), time])
+    hinge = np.maximum(time[:, None] - np.linspace(time[0], time[-1], 10), 0).mean(axis=1)
+    residuals = (np.eye(20) - line @ np.linalg.pinv(line)) @ (root * np.column_stack([hinge, y]))
+    residuals /= np.linalg.norm(residuals, axis=0)
+    expected = f.sf(18 * (residuals[:, 0] @ residuals[:, 1:]) ** 2, 1, 18)
+    fit = gc.fit_segmented(y, time, weights=root[:, 0] ** 2)
+    np.testing.assert_allclose(fit.genes["pscore_pvalue"], expected)
+
+
 def test_the_interval_is_the_profile_likelihood_s():
     rng = np.random.default_rng(6)
     time = np.sort(rng.random(30))

@@ -9,7 +9,8 @@ fit_gene <- function(value) {
   obs$value <- value
   environment(formula) <- environment()
   start <- Sys.time()
-  line <- lm(formula, obs, weights = weights)
+  # pscore.test changes its answer when lm is given weights, even if all are 1.
+  line <- if (is.null(obs$weight)) lm(formula, obs) else lm(formula, obs, weights = weight)
   davies <- davies.test(line, ~time)$p.value
   fit <- tryCatch(suppressWarnings(segmented(line, ~time, control = control)), error = function(e) line)
   seconds <- as.numeric(Sys.time() - start, units = "secs")

@@ -93,9 +93,10 @@ def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) ->
 def _observations(fit: SeriesFit, gene: Any, data: Any, ax: Axes | None) -> tuple[Axes, np.ndarray]:
     # A mask tells apart genes that share a name.
     ax, mask = own_axes(ax), gene if np.ndim(gene) else one_gene(fit, gene)
-    values = fit.observed(mask, adjusted=True, data=data).to_numpy()[:, 0]
-    shown = thinned(len(values))
-    ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))
+    if (fit := fit.with_data(data)).has_data:
+        values = fit.observed(mask, adjusted=True).to_numpy()[:, 0]
+        shown = thinned(len(values))
+        ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))
     ax.set(
         title=text(fit.genes.index[mask][0]),
         xlabel=text(fit.series.time_name),

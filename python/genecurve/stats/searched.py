@@ -96,7 +96,7 @@ def longest_paths(alpha: float, count: float, left: float) -> tuple[np.ndarray, 
 
 def davies_pvalue(correlations: np.ndarray, left: float) -> np.ndarray:
     """Davies' (2002) bound, from the correlations of the residuals with a row of hinges."""
-    correlations = np.clip(correlations, -1, 1)
+    correlations = np.minimum(np.abs(correlations), 1)
     rest = 1 - (correlations**2).max(axis=1)
     variation = np.abs(np.diff(np.arcsin(correlations), axis=1)).sum(axis=1)
     crossings = variation * rest ** ((left - 1) / 2) * np.exp(-betaln(left / 2, 0.5))

@@ -258,13 +258,19 @@ class Screen {
     if (options_.lines) return changes;
     if (!ramp_) ramp_.emplace(line_);
     ramp_->load(stable_);
-    Changes kept;
+    const double variance = noise(changes);
+    Changes kept, strong;
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const auto [from, to] = line_.around(changes, i);
-      const double step = squares_->segment(from, changes[i]) + squares_->segment(changes[i], to);
-      if (to - from == 2 || step <= ramp_->segment(from, to)) kept.push_back(changes[i]);
+      const double lead = ramp_->segment(from, to) - squares_->segment(from, changes[i]) -
+                          squares_->segment(changes[i], to);
+      if (to - from == 2 || lead >= 0) kept.push_back(changes[i]);
+      if (to - from == 2 || lead >= 2 * criterion_.jump() * variance) strong.push_back(changes[i]);
     }
-    return kept;
+    // The weaker steps stay unless lines between the strong ones do as well without them.
+    const double loss = (ramp_->total(strong) - squares_->total(changes)) / variance;
+    const double saving = complexity(changes).charge - criterion_.steps(strong.size(), 2).charge;
+    return loss < saving && !strong.empty() ? strong : kept;
   }
 
   shape::SmoothCurves::Rival rival(const Changes& changes) const {

@@ -95,8 +95,7 @@ class Fitter {
       for (Index j = 0; j < davies_points; ++j) {
         starts.push_back(search_.judge({places_[j]}));
         const double gain = std::max(none - starts.back().deviance, 0.0);
-        tests.davies[j] =
-            std::copysign(std::sqrt(-std::expm1(-gain / count)), line_.slope(1) - line_.slope(0));
+        tests.davies[j] = std::sqrt(-std::expm1(-gain / count));
       }
       search_.refine(best);
       const double first = best.deviance;
