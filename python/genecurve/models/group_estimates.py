@@ -39,6 +39,10 @@ class GroupEstimates:
         }
         return cls(**neutral | arrays)
 
+    @property
+    def for_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.coefficients, self.plain, self.dispersion
+
     def choose(self, genes: np.ndarray) -> "GroupEstimates":
         chosen = {each.name: getattr(self, each.name).take(genes, axis=-1) for each in fields(self)}
         return replace(self, **chosen)

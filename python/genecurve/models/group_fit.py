@@ -1,7 +1,6 @@
 """A fit of groups, and the questions that it answers."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +14,8 @@ from ..stats.bands import critical_values
 from ..stats.effect_prior import shrink_effects
 from ..stats.independent_filter import worth_testing
 from ..stats.results import LINEAR, LOG2, benjamini_hochberg, long_table, result_table
-from ..stats.tails import log_f_tail, log_threshold_tail
-from .group_engine import Counts, Glm, on_estimates
 from .group_estimates import GroupEstimates, Precision
+from .group_tests import GroupTest, GroupTester
 from .result import Result
 
 _MOST_PLACES = 20
@@ -147,63 +145,23 @@ class GroupFit(Result):
         if independent_filtering:
             check_fraction("independent_filtering", independent_filtering)
         hypothesis = self._hypothesis(contrast, term, reduced, at or {})
-        size, estimates = len(hypothesis.rows), self._estimates
+        size = len(hypothesis.rows)
         if size > 1 and (min_log2_fold_change or shrink):
             raise ValueError(
                 f"A threshold or shrinkage needs one contrast, but {hypothesis.name!r} has {size}."
             )
-        if statistic == "auto":
+        by_ratio = statistic == "lr"
+        if statistic == "auto" and self._models_counts:
             by_ratio = self.method == "ql" or (
                 contrast is None and bool(term or reduced or size > 1)
             )
-            statistic = "lr" if by_ratio and self._models_counts else "wald"
-
-        effect, se, stat, strongest = self._wald(hypothesis, joint=statistic == "wald")
+        matrix = None if data is None else self.with_data(data).dataset.matrix
         threshold = min_log2_fold_change / self.scale.factor
-        allowance = threshold / se
-        if statistic == "lr":
-            stat = self._likelihood_ratio(hypothesis, data) / estimates.scale
-            if threshold:
-                allowance = self._root_to_threshold(hypothesis, effect, threshold)
-            if size == 1:
-                # So that the interval agrees with the test. Near the null, the two SEs are alike.
-                se = np.where(stat > 1, np.abs(effect) / np.sqrt(np.maximum(stat, 1)), se)
-        log_p, margin = _verdict(stat, size, allowance, estimates.df, level)
-        if self.method == "ql" and self._models_counts:
-            # No count varies less than Poisson's law says, whatever its scale.
-            excess = estimates.scale * (1 + estimates.dispersion * self._means)
-            root, known = np.sqrt(excess), np.full(len(stat), np.inf)
-            bound, least = _verdict(stat * excess, size, allowance * root, known, level)
-            log_p, margin = np.maximum(log_p, bound), np.maximum(margin, least / root)
-        stat, margin = np.maximum(np.sqrt(stat) - allowance, 0) ** 2, margin * se
-        effects = {
-            self.scale.name: effect,
-            "se": se,
-            "lower": effect - margin,
-            "upper": effect + margin,
-        }
-        if shrink:
-            effects[f"shrunk_{self.scale.name}"] = shrink_effects(effect, se)
-        effects = {name: values * self.scale.factor for name, values in effects.items()}
-        if size == 1:
-            effects["t"] = np.sign(effect) * np.sqrt(stat)
-        stat = stat if self.method == "wald" else stat / size
-        stat, log_p = np.where(estimates.outliers[0] > 0, np.nan, [stat, log_p])
-        columns = {name: self._spread(values) for name, values in effects.items()}
-        columns["mean"] = self.genes["mean"].to_numpy()
-        columns["comparison"] = np.empty(len(self.genes), object)
-        columns["comparison"][self._fitted] = self._row_names(hypothesis)[strongest]
-        df = np.full(len(self.genes), float(size))
-        table = result_table(
-            self.genes["status"], self._spread(stat), df, self._spread(log_p), columns
-        )
-        involved = np.array(self.design.term_of_column)[(abs(hypothesis.rows) > 1e-9).any(axis=0)]
-        table.attrs["terms"] = list(dict.fromkeys(involved.tolist()))  # For the report to draw.
+        test = self._tester.test(hypothesis, by_ratio, threshold, level, matrix)
+        table = self._table(hypothesis, test, shrink)
         if self.method == "wald" and independent_filtering:
-            pvalues = table["pvalue"].to_numpy()
-            low = ~worth_testing(pvalues, columns["mean"], independent_filtering) & ~np.isnan(
-                pvalues
-            )
+            pvalues, means = table["pvalue"].to_numpy(), table["mean"].to_numpy()
+            low = ~worth_testing(pvalues, means, independent_filtering) & ~np.isnan(pvalues)
             table["padj"] = benjamini_hochberg(np.where(low, np.nan, pvalues))
             table.loc[low, "status"] = "low mean"
         return table
@@ -228,7 +186,7 @@ class GroupFit(Result):
         estimates = self._estimates.choose(np.searchsorted(self._fitted, chosen[known]))
         link, se, margin = np.full((3, len(chosen), len(rows)), np.nan)
         link[known] = (rows @ estimates.coefficients).T
-        se[known] = self._standard_errors(estimates, rows).T
+        se[known] = self._tester.standard_errors(estimates, rows).T
         margin[known] = critical_values(level, estimates.df)[:, None] * se[known]
         for name in set(places) - set(self.design.factors):
             sampled = self.design.frame[name]
@@ -289,8 +247,36 @@ class GroupFit(Result):
     def _models_counts(self) -> bool:
         return self._precision.root_sd is None
 
-    def _run(self, work: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
-        return on_estimates(self._scheduler, len(self.offset), work, *arrays)
+    @property
+    def _tester(self) -> GroupTester:
+        estimates, excess = self._estimates, None
+        if self.method == "ql" and self._models_counts:
+            excess = estimates.scale * (1 + estimates.dispersion * self._means)
+        model = self.design.x, self._nulls, estimates, self._precision
+        return GroupTester(*model, excess, self._scheduler, self._positions[self._fitted])
+
+    def _table(self, hypothesis: Hypothesis, test: GroupTest, shrink: bool) -> pd.DataFrame:
+        size, name, effect = len(hypothesis.rows), self.scale.name, test.effect
+        effects = {
+            name: effect,
+            "se": test.se,
+            "lower": effect - test.margin,
+            "upper": effect + test.margin,
+        }
+        if shrink:
+            effects[f"shrunk_{name}"] = shrink_effects(effect, test.se)
+        columns = {key: self._spread(values * self.scale.factor) for key, values in effects.items()}
+        if size == 1:
+            columns["t"] = self._spread(np.sign(effect) * np.sqrt(test.chi_square))
+        columns["mean"] = self.genes["mean"].to_numpy()
+        columns["comparison"] = np.empty(len(self.genes), object)
+        columns["comparison"][self._fitted] = self._row_names(hypothesis)[test.strongest]
+        numbers = [test.chi_square / (1 if self.method == "wald" else size), test.log_pvalue]
+        stat, log_p = self._spread(np.where(self._estimates.outliers[0] > 0, np.nan, numbers))
+        table = result_table(self.genes["status"], stat, np.full(len(stat), size), log_p, columns)
+        involved = np.array(self.design.term_of_column)[(abs(hypothesis.rows) > 1e-9).any(axis=0)]
+        table.attrs["terms"] = list(dict.fromkeys(involved.tolist()))  # For the report to draw.
+        return table
 
     def _spread(self, values: np.ndarray, n_genes: int | None = None) -> np.ndarray:
         """With NaN for the genes that were not fitted."""
@@ -315,77 +301,9 @@ class GroupFit(Result):
         if len(hypothesis.rows) == 1:
             return np.array([hypothesis.name], dtype=object)
         names = [
-            self.design.names[np.argmax(row)] if np.count_nonzero(row) == 1 else f"row {i + 1}"
+            self.design.names[np.abs(row).argmax()]
+            if np.count_nonzero(row) == 1
+            else f"row {i + 1}"
             for i, row in enumerate(hypothesis.rows)
         ]
         return np.array(names, dtype=object)
-
-    def _standard_errors(self, estimates: GroupEstimates, rows: np.ndarray) -> np.ndarray:
-        arrays = estimates.coefficients, estimates.plain, estimates.dispersion
-        return np.sqrt(
-            self._run(partial(self._precision.variances, rows), *arrays) * estimates.scale
-        )
-
-    def _wald(self, hypothesis: Hypothesis, joint: bool) -> tuple[np.ndarray, ...]:
-        """The strongest row's effect and SE, Wald's statistic, and which row that is."""
-        rows, estimates = hypothesis.rows, self._estimates
-        effects, ses = rows @ estimates.coefficients, self._standard_errors(estimates, rows)
-        strongest, genes = np.abs(effects / ses).argmax(axis=0), np.arange(len(self._fitted))
-        effect, se = effects[strongest, genes], ses[strongest, genes]
-        stat = (effect / se) ** 2
-        if joint and len(rows) > 1:
-            work = partial(self._precision.wald_statistic, self._null_model(hypothesis))
-            arrays = estimates.coefficients, estimates.plain, estimates.dispersion
-            stat = self._run(work, *arrays) / estimates.scale
-        return effect, se, stat, strongest
-
-    def _null_model(self, hypothesis: Hypothesis, value: float = 0.0) -> Glm:
-        """The model in which the contrast has this value."""
-        x, row = self.design.x, hypothesis.rows[0]
-        return Glm.of(x @ hypothesis.null_basis(), self.offset + x @ row * (value / (row @ row)))
-
-    def _likelihood_ratio(self, hypothesis: Hypothesis, data: Any) -> np.ndarray:
-        estimates, glm = self._estimates, self._precision.glm
-        for null, ratio in zip(self._nulls, estimates.ratios, strict=True):
-            if null.is_same(hypothesis):
-                return ratio
-        null_model = self._null_model(hypothesis)
-        ratio = self._run(
-            partial(glm.divergence, null_model), estimates.plain, estimates.dispersion
-        )
-        # A gene whose outliers were replaced was not fitted to the counts as given.
-        intact = np.flatnonzero(estimates.outliers[1] == 0)
-        if data is not None and len(intact):
-            positions = self._positions[self._fitted]
-            intact = intact[np.argsort(positions[intact])]
-            counts = Counts(self._scheduler, self.with_data(data).dataset.matrix, positions[intact])
-            work = partial(glm.likelihood_ratio, null_model)
-            ratio[intact] = counts.run(work, estimates.dispersion[intact])
-        return ratio
-
-    def _root_to_threshold(
-        self, hypothesis: Hypothesis, effect: np.ndarray, threshold: float
-    ) -> np.ndarray:
-        """How far the ratio's signed root falls as the null moves to the nearer threshold."""
-        falls, glm = np.zeros(len(effect)), self._precision.glm
-        for sign in (-1, 1):
-            genes = np.flatnonzero((effect >= 0) == (sign > 0))
-            own = self._estimates.choose(genes)
-            beyond = sign * hypothesis.rows[0] @ own.plain
-            for value, direction in ((0, 1), (threshold, -1)):
-                work = partial(glm.divergence, self._null_model(hypothesis, sign * value))
-                root = np.sqrt(self._run(work, own.plain, own.dispersion) / own.scale)
-                falls[genes] += direction * np.sign(beyond - value) * root
-        return np.maximum(falls, 0)
-
-
-def _verdict(
-    stat: np.ndarray, size: int, allowance: np.ndarray, df: np.ndarray, level: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The log p-value, and the interval's half width in SEs."""
-    log_p = (
-        log_threshold_tail(np.sqrt(stat), allowance, df)
-        if allowance.any()
-        else log_f_tail(stat, size, df)
-    )
-    return log_p, critical_values(level, df)
