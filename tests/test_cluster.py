@@ -1,6 +1,7 @@
 """Dask's workers give the local result exactly."""
 
 import genecurve as gc
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -64,6 +65,36 @@ def test_other_models(client, small):
     samples = gc.simulate.timecourse(n_genes=100)[::-1].copy()
     fits = (gc.fit_timecourse(samples, "time", client=each) for each in (client, None))
     assert_same(*(fit.test_time() for fit in fits))
+
+
+def test_nodes(client):
+    cells = gc.simulate.lineages(5000, 20, rng=1)
+    remote, local = (gc.fit_lineages(cells, client=each) for each in (client, None))
+    assert (remote.genes["method"] == "nodes").any()
+    assert_same(remote.genes, local.genes)
+
+
+def test_least_squares(client, small):
+    values, options = sparse.csr_matrix(np.log1p(small.X)), {"obs": small.obs, "branchpoint": 0.3}
+    fits = (
+        gc.fit_branches(values, "pseudotime", "lineage", client=c, **options)
+        for c in (client, None)
+    )
+    assert_same(*(fit.test_divergence() for fit in fits))
+
+
+@pytest.mark.parametrize("model", ["changepoints", "fit_segmented", "compare_shapes"])
+def test_breaks(client, model):
+    samples = gc.simulate.timecourse(n_genes=60)
+    fits = [getattr(gc, model)(samples, "time", client=each) for each in (client, None)]
+    assert_same(*(getattr(fit, "genes", fit) for fit in fits))
+
+
+@pytest.mark.parametrize("method", ["ql", "wald", "voom"])
+def test_groups(client, method):
+    bulk = gc.simulate.groups(7, 100)
+    fits = (gc.fit_groups(bulk, "~ condition", method=method, client=c) for c in (client, None))
+    assert_same(*(fit.test() for fit in fits))
 
 
 def test_a_fit_outlives_its_client(client, small, tmp_path):

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "bindings.hpp"
+#include "genecurve/matrix/by_gene.hpp"
 #include "genecurve/matrix/gene_block.hpp"
 #include "genecurve/matrix/sums.hpp"
 

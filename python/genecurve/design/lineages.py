@@ -10,7 +10,7 @@ from ..data.recipe import Recipe
 from .conditions import Conditions, Donors
 from .covariates import Covariates
 from .curves import Curve
-from .rows import Rows, native_model
+from .rows import Method, Rows, native_model
 from .smooths import emphasis_by_order
 
 # Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
@@ -58,16 +58,10 @@ class LineageDesign:
         )
         return report
 
-    @property
-    def cost(self) -> int:
-        """About how many rows' worth of work a gene is."""
-        size = self.n_curve_columns + len(self.covariates.terms)
-        return sum(len(curve.cells) for curve in self.curves) + size**3 // 200
-
     def curves_of(self, lineage: str) -> list[Curve]:
         return [curve for curve in self.curves if curve.lineage == lineage]
 
-    def model(self, shared_smoothing: bool, min_cells: int) -> Recipe:
+    def model(self, shared_smoothing: bool, min_cells: int, method: Method) -> Recipe:
         size = self.n_curve_columns + len(self.covariates.terms)
         ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)
         emphasis = np.ones(size)
@@ -87,7 +81,7 @@ class LineageDesign:
         ends = np.cumsum([0] + [len(self.curves_of(lineage)) for lineage in self.lineages])
         return Recipe(
             native_model,
-            self._rows(),
+            self._rows(method),
             smooths=smooths,
             ridge=ridge,
             weak=weak,
@@ -97,7 +91,7 @@ class LineageDesign:
             min_cells=min_cells,
         )
 
-    def _rows(self) -> Rows:
+    def _rows(self, method: Method) -> Rows:
         cells, times, weights = (
             np.concatenate([getattr(c, name) for c in self.curves])
             for name in ("cells", "times", "weights")
@@ -112,4 +106,5 @@ class LineageDesign:
             covariates=self.covariates,
             donors=self.donors,
             reference=self.reference,
+            method=method,
         )

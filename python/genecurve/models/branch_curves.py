@@ -14,7 +14,7 @@ from ..stats.posterior import paired_forms
 from ..stats.results import long_table, result_table
 from .branch_problem import BranchProblem
 from .branch_search import Search
-from .engine import STATUSES
+from .engine import STATUSES, methods_used
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 THIN_BRANCH = "thin branch"
@@ -46,7 +46,7 @@ class BranchCurves(Fit):
         super().__init__(problem.family, problem.dataset, problem.genes, self._shown.arrays, notes)
         self.typical_offset = problem.offset[self.design.used].mean()
         self.genes = self._basic_gene_table(self._arrays["edf"].sum(axis=1)).assign(
-            **self._coefficients()
+            **self._coefficients(), method=methods_used(self._arrays)
         )
 
     def __repr__(self) -> str:

@@ -16,7 +16,7 @@ from ..design.confounding import dependent_columns
 from ..design.covariates import Covariates
 from ..design.deviations import Tier
 from ..design.lineages import SAMPLE_SD
-from ..design.rows import Rows, native_model
+from ..design.rows import Branching, Method, Rows, native_model
 from ..messages import listing
 from ..stats.evidence import Evidence
 from ..stats.least_squares import least_squares, sandwich_df
@@ -43,6 +43,7 @@ class BranchProblem:
     robust: bool
     shrink: bool
     min_cells: int
+    method: Method
     scheduler: Scheduler
 
     def at(self, branchpoint: float, **shape: Any) -> "BranchProblem":
@@ -117,9 +118,13 @@ class BranchProblem:
             terms.indicators,
             np.hstack([terms.continuous, deviations]),
         )
-        mixture = None
-        if design.is_mixture and self.family != "gaussian" and design.deviations:
-            mixture = design.probabilities, design.deviation_basis(design.time), design.membership
+        branching = Branching(
+            design.probabilities,
+            design.deviation_basis(design.time),
+            design.membership,
+            np.sum([design.time > fork.time for fork in design.forks], axis=0),
+            design.is_mixture and self.family != "gaussian",
+        )
         rows = Rows(
             bases=[design.shared_pieces()],
             cell=cells,
@@ -130,7 +135,8 @@ class BranchProblem:
             covariates=covariates,
             donors=self.donors,
             reference=np.pad(reference, (0, deviations.shape[1])),
-            mixture=mixture,
+            method=self.method,
+            branching=branching if design.deviations else None,
         )
         samples = slice(design.n_shared, design.n_shared + self._n_samples(design))
         ridge = np.full(len(reported) + shift, _RIDGE_SD**-2)
@@ -161,8 +167,7 @@ class BranchProblem:
             maps = np.eye(len(ridge))[:, reported]
             present = range(self._n_samples(design))
             tiers = [Tier([[maps[model.get().donor_columns(donor)]] for donor in present], orders)]
-        cost = len(cells) * (1 + deviations.shape[1] // 3)
-        engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler, cost)
+        engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler)
         priors = engine.learn_priors(self.shrink, tiers)
         return engine.fit(self.genes, priors), priors
 

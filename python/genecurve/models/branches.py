@@ -14,6 +14,7 @@ from ..data.sources import resolve_sources
 from ..design.branches import Shape
 from ..design.conditions import read_conditions, read_donors
 from ..design.covariates import build_covariates
+from ..design.rows import METHODS, Method
 from ..design.smooths import refuse_stray_times, weighted_quantiles
 from ..messages import check_choice, check_whole
 from .branch_fit import BranchFit
@@ -45,6 +46,7 @@ def fit_branches(
     family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
     dispersion: Literal["shrunk", "gene"] = "shrunk",
     min_cells: int = 5,
+    method: Method = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
@@ -81,6 +83,7 @@ def fit_branches(
     check_whole("min_cells", min_cells, 1, 10**9)
     check_choice("knots", knots, ("quantile", "even"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    check_choice("method", method, METHODS)
     if penalized and df == 1:
         raise ValueError("A straight deviation has nothing to smooth. Raise df, to 5 or so.")
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
@@ -112,6 +115,7 @@ def fit_branches(
         robust=robust,
         shrink=dispersion == "shrunk",
         min_cells=min_cells,
+        method=method,
         scheduler=scheduler,
     )
     search = search_branchpoints(problem) if np.isnan(forks[0].time) else None

@@ -21,6 +21,7 @@ from ..stats.posterior import Posterior
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
 
 STATUSES = np.array(["ok", "all zero", "too few cells", "constant", "not converged"], dtype=object)
+_CELLS_RUNG = 3
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class Engine:
     matrix: Matrix
     per_gene: PerGene
     scheduler: Scheduler
-    cost: int  # Of one gene, in rows.
 
     def learn_priors(self, shrink_dispersion: bool, tiers: list[Tier]) -> Priors:
         shrink_dispersion &= self.family == "nb"
@@ -49,7 +49,7 @@ class Engine:
         work, others = self._work(_fit_block, Priors(), True), self._others
         parts = [
             part
-            for _, part in map_genes(self.scheduler, self.matrix, genes, self.cost, work, others)
+            for _, part in map_genes(self.scheduler, self.matrix, genes, self._cost, work, others)
         ]
         dispersion = DispersionPrior()
         if shrink_dispersion and len(genes):
@@ -67,13 +67,19 @@ class Engine:
         """Arrays with a row per gene, in the order given."""
         work = self._work(_fit_arrays, priors, False)
         return gather_blocks(
-            self.scheduler, self.matrix, genes, self.cost, work, "Fitting", self._others
+            self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
         )
 
     def _work(self, function: Callable[..., Any], priors: Priors, pilot: bool) -> Any:
         donors = priors.donors and Recipe(DonorPrior.native, priors.donors)
         kappa_priors = priors.dispersion.at(self._means)
         return partial(function, self.model, self.family, kappa_priors, donors, pilot)
+
+    @property
+    def _cost(self) -> int:
+        """About how many rows' worth of work a gene is."""
+        non_zeros = self.matrix.survey.gene_detections.mean()
+        return self.model.get().cost + int(non_zeros) // 4
 
     @property
     def _others(self) -> list[Matrix | None]:
@@ -117,6 +123,14 @@ def representative_genes(matrix: Matrix, most: int, among: np.ndarray | None = N
     order = np.lexsort((survey.gene_detections[candidates], survey.gene_totals[candidates]))
     size = min(most, len(order))
     return candidates[order[((np.arange(size) + 0.5) * len(order) / max(size, 1)).astype(int)]]
+
+
+def methods_used(arrays: Arrays) -> np.ndarray:
+    """What each gene was fitted on. Least squares, which has no rungs, is on the cells."""
+    rungs = arrays.get("rung", np.full_like(arrays["kappa"], _CELLS_RUNG))[:, 0]
+    return np.where(
+        np.isnan(rungs), "none", np.where(rungs < _CELLS_RUNG, "nodes", "cells")
+    ).astype(object)
 
 
 def cell_evidence(

@@ -17,7 +17,7 @@ from ..stats.bands import critical_values, path_length
 from ..stats.evidence import Evidence
 from ..stats.posterior import Posterior, paired_forms
 from ..stats.results import long_table
-from .engine import Arrays, Priors, cell_evidence
+from .engine import Arrays, Priors, cell_evidence, methods_used
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
 
 
@@ -255,7 +255,9 @@ class LineageCurves(Fit):
         edf = self._arrays["edf"]
         by_curve = {f"edf_{c.label}": edf[:, c.columns].sum(axis=1) for c in self.design.curves}
         table = self._basic_gene_table(self._arrays["parameters"][:, 0])
-        return table.assign(scale=self._arrays["scale"][:, 0], **by_curve)
+        return table.assign(
+            scale=self._arrays["scale"][:, 0], **by_curve, method=methods_used(self._arrays)
+        )
 
 
 def _place_table(places: list[tuple[Curve, np.ndarray]]) -> pd.DataFrame:

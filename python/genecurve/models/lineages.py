@@ -23,6 +23,7 @@ from ..design.covariates import build_covariates
 from ..design.curves import build_curves, time_bins
 from ..design.deviations import donor_tiers
 from ..design.lineages import LineageDesign
+from ..design.rows import METHODS, Method
 from ..design.smooths import MOST_KNOTS
 from ..messages import check_choice, check_whole
 from .engine import Engine
@@ -51,6 +52,7 @@ def fit_lineages(
     family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
     dispersion: Literal["shrunk", "gene"] = "shrunk",
     min_cells: int = 5,
+    method: Method = "auto",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
@@ -97,6 +99,9 @@ def fit_lineages(
         Theta shrunk toward a trend across genes, or each gene's own.
     min_cells
         A gene with counts in fewer cells gets a status and no curve.
+    method
+        Whether to fit on the cells, or on a few nodes that stand for them; by default, whichever
+        is faster. Either way, a gene that nodes cannot fit accurately is fitted on the cells.
     n_jobs
         Threads; by default, the cores that the process may use. Results do not depend on it.
     progress
@@ -112,6 +117,7 @@ def fit_lineages(
     check_whole("min_cells", min_cells, 1, 10**9)
     check_choice("smoothing", smoothing, ("separate", "shared"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    check_choice("method", method, METHODS)
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
     observations = dataset.observations
@@ -122,6 +128,10 @@ def fit_lineages(
     resolved = dataset.choose_family(family)
     gene_offsets, offset = (offset, None) if is_per_gene(dataset, offset) else (None, offset)
     per_gene = read_per_gene(dataset, observation_weights, gene_offsets, resolved, scheduler)
+    if per_gene.weights or per_gene.offsets:
+        if method == "nodes":
+            raise ValueError("Weights or offsets that differ by gene need method='cells'.")
+        method = "cells"
 
     depth = plain_offset(dataset, offset, resolved, trajectory.used)
     notes += _notes_on_cells(trajectory.used, np.isfinite(depth))
@@ -141,8 +151,8 @@ def fit_lineages(
         notes.append(f"k is capped at {n_knots}, the number of distinct times.")
 
     design = LineageDesign(curves, conditions, donors, terms, np.where(used, depth, 0))
-    model = design.model(smoothing == "shared", min_cells)
-    engine = Engine(model, resolved, dataset.matrix, per_gene, scheduler, design.cost)
+    model = design.model(smoothing == "shared", min_cells, method)
+    engine = Engine(model, resolved, dataset.matrix, per_gene, scheduler)
     priors = engine.learn_priors(
         dispersion == "shrunk", donor_tiers(design, model.get()) if donors else []
     )

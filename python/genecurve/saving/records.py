@@ -87,7 +87,7 @@ _RECORDS = {
     "BranchProblem": (
         "models.branch_problem.BranchProblem",
         "dataset genes fates forks shape usable covariates donors offset family robust shrink "
-        "min_cells scheduler",
+        "min_cells method scheduler",
     ),
     "BranchSolution": (
         "models.branch_problem.BranchSolution",

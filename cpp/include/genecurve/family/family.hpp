@@ -24,6 +24,10 @@ struct Response {
   Vector weight, sum, offset, size;  // An entry per row: m, s, the offset and its exponential.
   // An entry per cell that is not zero.
   std::vector<double> values, value_weights;
+  // Only where rows stand for many cells: the sum of m y^2 over each one's cells, less s^2 / m, and
+  // how many fewer entries `values` has because equal ones are merged.
+  Vector within = {};
+  int merged_values = 0;
 };
 
 // Where a gene's linear predictor and kappa live.

@@ -16,7 +16,8 @@ class Gaussian {
   Scale load(const Response& response) {
     const Guess whole = guess(response, {0, response.weight.size()}, {});
     total_weight_ = whole.weight;
-    const double variance = whole.noise / whole.weight, kappa = -std::log(variance);
+    within_ = response.within.sum();
+    const double variance = (whole.noise + within_) / whole.weight, kappa = -std::log(variance);
     // The ceiling stops a curve that passes through every point from having no maximum.
     return {whole.level, std::sqrt(variance), kappa - 5, kappa, kappa + 10, kappa + 30};
   }
@@ -34,7 +35,8 @@ class Gaussian {
   Sums set(double kappa) {
     precision_ = std::exp(kappa);
     constexpr double log_two_pi = 1.8378770664093454836;
-    return {total_weight_ * (kappa - log_two_pi) / 2, total_weight_ / 2, 0, 1, 1};
+    const double half = precision_ * within_ / 2;
+    return {total_weight_ * (kappa - log_two_pi) / 2 - half, total_weight_ / 2 - half, half, 1, 1};
   }
 
   Sums evaluate(const Response& response, Range rows, double* eta) const {
@@ -54,7 +56,7 @@ class Gaussian {
   }
 
  private:
-  double precision_ = 1, total_weight_ = 0;
+  double precision_ = 1, total_weight_ = 0, within_ = 0;
 };
 
 }  // namespace genecurve

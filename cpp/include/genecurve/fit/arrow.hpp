@@ -2,6 +2,8 @@
 // Eliminating one curve at a time makes the cost linear in the number of curves.
 #pragma once
 
+#include <utility>
+
 #include "genecurve/fit/design.hpp"
 #include "genecurve/simd/small_matrix.hpp"
 
@@ -22,6 +24,7 @@ class ArrowInverse {
 
   // Returns false if the matrix is not positive definite.
   bool compute(const Matrix& h, const Vector& penalty) {
+    partial_ = false;
     if (inner_ == 0) {
       const bool ok = invert(h, penalty);
       entries_ = work_.topRows(border_);
@@ -39,17 +42,17 @@ class ArrowInverse {
 
     auto corner = entries_.bottomRightCorner(border_, border_);
     corner = h.bottomRightCorner(border_, border_);
-    corner.noalias() -= h.bottomLeftCorner(border_, inner_) * coupling_;
+    // The product is symmetric, so strips of its lower triangle do.
+    for (Index j = 0; j < border_; j += strip) {
+      const Index width = std::min(strip, border_ - j), below = border_ - j - width;
+      corner.block(j, j, border_ - j, width).noalias() -=
+          h.bottomLeftCorner(border_ - j, inner_) * coupling_.middleCols(j, width);
+      corner.block(j, j + width, width, below) =
+          corner.block(j + width, j, below, width).transpose();
+    }
     if (!invert(corner, penalty.tail(border_))) return false;
     corner = work_.topLeftCorner(border_, border_);
-    auto side = entries_.topRightCorner(inner_, border_);
-    side.noalias() = -coupling_ * corner;
-    entries_.bottomLeftCorner(border_, inner_) = side.transpose();
-    for (const Range& curve : curves_) {
-      const Index first = curve.begin, n = curve.size();
-      entries_.block(first, first, n, n).noalias() -=
-          side.middleRows(first, n) * coupling_.middleRows(first, n).transpose();
-    }
+    partial_ = true;
     return true;
   }
 
@@ -63,15 +66,27 @@ class ArrowInverse {
       result.segment(first, n) = blocks_.block(first, 0, n, n).lazyProduct(right.segment(first, n));
     }
     if (border_ == 0) return;
-    result.tail(border_).noalias() = entries_.rightCols(border_).transpose() * right;
+    const Vector reduced = right.tail(border_) - coupling_.transpose() * right.head(inner_);
+    result.tail(border_).noalias() = entries_.bottomRightCorner(border_, border_) * reduced;
     result.head(inner_).noalias() -= coupling_ * result.tail(border_);
   }
 
   // The inverse, but for the entries between two curves, which are left at zero.
-  const Matrix& entries() const { return entries_; }
+  const Matrix& entries() const {
+    if (!std::exchange(partial_, false)) return entries_;
+    auto side = entries_.topRightCorner(inner_, border_);
+    side.noalias() = -coupling_ * entries_.bottomRightCorner(border_, border_);
+    entries_.bottomLeftCorner(border_, inner_) = side.transpose();
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
+      entries_.block(first, first, n, n).noalias() -=
+          side.middleRows(first, n) * coupling_.middleRows(first, n).transpose();
+    }
+    return entries_;
+  }
 
   Matrix full() const {
-    Matrix result = entries_;
+    Matrix result = entries();
     if (border_ == 0) return result;
     result.topLeftCorner(inner_, inner_).noalias() =
         -entries_.topRightCorner(inner_, border_) * coupling_.transpose();
@@ -83,6 +98,8 @@ class ArrowInverse {
   }
 
  private:
+  static constexpr Index strip = 24;
+
   // Leaves the inverse of a diagonal block in work_'s corner.
   template <class Block>
   bool invert(const Block& block, const Eigen::Ref<const Vector>& penalty) {
@@ -95,7 +112,10 @@ class ArrowInverse {
 
   std::vector<Range> curves_;  // Empty for a lone curve, which is inverted with the covariates.
   Index inner_, border_;
-  Matrix entries_, blocks_, coupling_, work_;
+  // A Newton step needs only the corner, so the rest is filled in when it is asked for.
+  mutable Matrix entries_;
+  mutable bool partial_ = false;
+  Matrix blocks_, coupling_, work_;
 };
 
 }  // namespace genecurve

@@ -8,7 +8,8 @@
 namespace genecurve {
 
 struct Block {
-  std::vector<Gene> genes;
+  const Storage& storage;
+  Indices genes;  // Distinct and increasing.
   // A row per gene. The first holds kappa's prior mean and precision; the others, if not empty,
   // have a column per cell.
   RowMajor kappa_priors, weights, offsets;
@@ -26,7 +27,7 @@ namespace detail {
 
 inline void record_curves(const Model& model, const DonorStructure* structure, const GeneFit& fit,
                           Table& table) {
-  const Design& design = model.design;
+  const Design& design = model.design();
   const Index inner = model.n_reported();
   table.put("loglik", fit.estimate.loglik);
   table.put("parameters", fit.parameters);
@@ -59,23 +60,36 @@ inline void record_curves(const Model& model, const DonorStructure* structure, c
 
 template <class Family>
 Results fit_block(const Model& model, const Block& block) {
-  GeneFitter<Family> fitter(model);
+  const Ladder& designs = model.designs;
+  std::unique_ptr<GeneFitter<Family>> fitters[Ladder::cells + 1];
   Table table(block.genes.size());
   std::vector<Evidence> evidence;
   const bool kappa_alone = block.pilot && model.sample_columns.size() == 0;
-  for (Index i = 0; i < static_cast<Index>(block.genes.size()); ++i) {
+  for_each_gene(block.storage, designs.n_cells(), block.genes, [&](Index i, const Gene& gene) {
     const Adjustments adjustments{block.weights.size() ? block.weights.row(i).data() : nullptr,
                                   block.offsets.size() ? block.offsets.row(i).data() : nullptr};
     const KappaPrior prior{block.kappa_priors(i, 0), block.kappa_priors(i, 1)};
-    GeneFit fit = kappa_alone ? fitter.estimate(block.genes[i], adjustments, prior)
-                              : fitter.fit(block.genes[i], adjustments, prior);
-    if (block.structure && fit.status == Status::ok) fitter.combine_donors(*block.structure, fit);
+    const bool needs_cells = adjustments.weights || adjustments.offsets;
+    int rung = needs_cells ? Ladder::cells : designs.first_rung(gene.cells.size());
+    GeneFit fit;
+    for (;; ++rung) {
+      if (!designs.at(rung)) rung = Ladder::cells;
+      auto& fitter = fitters[rung];
+      if (!fitter) fitter = std::make_unique<GeneFitter<Family>>(model, *designs.at(rung));
+      fit = kappa_alone ? fitter->estimate(gene, adjustments, prior)
+                        : fitter->fit(gene, adjustments, prior);
+      const bool doubtful = fit.status == Status::not_converged || fit.status == Status::constant;
+      if (rung == Ladder::cells || (fit.accurate && !doubtful)) break;
+    }
+    if (block.structure && fit.status == Status::ok)
+      fitters[rung]->combine_donors(*block.structure, fit);
     table.begin_gene(fit);
+    table.put("rung", rung);
     if (!block.pilot)
       record_curves(model, block.structure, fit, table);
     else if (fit.status == Status::ok && !kappa_alone)
       evidence.push_back(std::move(fit.evidence));
-  }
+  });
   return {std::move(table.arrays), std::move(evidence)};
 }
 

@@ -2,15 +2,18 @@
 //
 // A row is one cell on one curve. Its linear predictor is the curve at the row's time, plus the
 // cell's factor levels, plus its continuous covariates. The columns are the curves' first, then
-// the covariates', with the continuous ones last.
+// the covariates', with the continuous ones last. A row may also be a node that stands for
+// many cells; see nodes/node_sums.hpp.
 #pragma once
 
 #include <map>
 #include <numeric>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 
 #include "genecurve/matrix/storage.hpp"
+#include "genecurve/nodes/node_sums.hpp"
 #include "genecurve/simd/pack.hpp"
 #include "genecurve/spline/basis.hpp"
 
@@ -21,12 +24,14 @@ struct Curve {
     for (const Piece& piece : basis.pieces) {
       padded.push_back(Piece::Zero(simd::padded(size()), 4));
       padded.back().topRows(size()) = piece;
+      transposed.push_back(piece.transpose());
     }
   }
 
   Basis basis;         // The first function must be the constant 1.
   Index first_column;  // The curve's coefficients are consecutive.
   std::vector<Piece> padded;
+  std::vector<Eigen::Matrix4Xd> transposed;
   Range rows;
 
   Index size() const { return basis.size(); }
@@ -38,11 +43,14 @@ struct Level {
   double value;
 };
 
-// Optional: the last continuous columns are basis * membership on a branch that is not known.
+// Optional: the last continuous columns are basis * membership on a cell's branch, which may be
+// known only as probabilities.
 struct Mixture {
-  Matrix probabilities;  // Cells by branches.
-  Matrix basis;          // Cells by columns.
-  Matrix membership;     // Branches by columns.
+  Matrix probabilities;   // Cells by branches.
+  Matrix basis;           // Cells by columns.
+  Matrix membership;      // Branches by columns.
+  bool of_means = false;  // Whether the branches mix on the scale of the means, not of the link.
+  bool varies = false;    // Whether cells of one kind differ in their probabilities.
 };
 
 struct DesignInput {
@@ -59,6 +67,20 @@ struct DesignInput {
   Indices donor;  // All 0 if there are no donors.
   // An entry per covariate column: the value at which curves are reported.
   Vector reference;
+
+  Mixture mixture = {};
+  // Optional, per cell. Within a kind and a piece of the curve, the mixture's basis is one cubic.
+  Indices kind = {};
+
+  // Whether any cell has several rows, or a weight other than 1.
+  bool shares_cells() const {
+    std::vector<bool> seen(offset.size());
+    for (Index row = 0; row < cell.size(); ++row) {
+      if (weight[row] != 1 || seen[cell[row]]) return true;
+      seen[cell[row]] = true;
+    }
+    return false;
+  }
 };
 
 // Rows of one curve and stratum between two knots, padded with weightless rows.
@@ -77,6 +99,12 @@ struct Group {
 struct Overlap {
   int curve_a, piece_a, curve_b, piece_b;
   std::vector<std::pair<int, int>> rows;
+  // For nodes: two runs of rows, and the product of the weights of the cells that each pair shares.
+  struct Block {
+    int first_a, first_b;
+    Matrix weights;
+  };
+  std::vector<Block> blocks;
 };
 
 // The part of the design that one donor's cells make up.
@@ -96,7 +124,11 @@ inline Indices columns_outside(const Donor& donor, Range excluded) {
 
 class Design {
  public:
-  explicit Design(const DesignInput& input) : levels(input.levels), reference(input.reference) {
+  explicit Design(const DesignInput& input) : Design(input, input.shares_cells()) {}
+
+  Design(const DesignInput& input, bool shared)
+      : levels(input.levels), reference(input.reference), shares_cells(shared) {
+    if (input.mixture.of_means) mixture = input.mixture;
     for (const Basis& basis : input.curves) {
       curves.emplace_back(basis, n_curve_columns);
       widest = std::max(widest, basis.size());
@@ -128,14 +160,47 @@ class Design {
   // An entry per row; padding has cell -1.
   Indices cell;
   Vector position, weight, offset;
+  Vector cell_weight;  // The row's own weight or, for a node, the typical one of its cells.
   Matrix continuous;
 
   // The rows of cell i are cell_rows[cell_starts[i]] up to cell_rows[cell_starts[i + 1]].
   std::vector<int> cell_starts, cell_rows;
 
-  // Whether any cell has several rows, or a weight other than 1.
-  bool shares_cells = false;
+  bool shares_cells;
   Eigen::Matrix<double, 4, Eigen::Dynamic> powers;  // Of each row's position, for the overlaps.
+  NodeSums nodes;                                   // Empty if the rows are cells.
+
+  // Finds, or adds, the overlap of the pieces that two rows are on.
+  class OverlapIndex {
+   public:
+    explicit OverlapIndex(Design& design) : donors_(design.donors), piece_(design.n_rows()) {
+      std::vector<int> first_piece;
+      for (int curve = 0; curve < static_cast<int>(design.curves.size()); ++curve) {
+        first_piece.push_back(static_cast<int>(pieces_.size()));
+        for (int piece = 0; piece + 1 < design.curves[curve].basis.knots.size(); ++piece)
+          pieces_.emplace_back(curve, piece);
+      }
+      for (const Group& group : design.groups)
+        for (const auto& [rows, piece] : group.segments)
+          piece_.segment(rows.begin, rows.size()).setConstant(first_piece[group.curve] + piece);
+    }
+
+    Overlap& between(int donor, int a, int b) {
+      std::vector<Overlap>& overlaps = donors_[donor].overlaps;
+      const std::size_t key = (donor * pieces_.size() + piece_[a]) * pieces_.size() + piece_[b];
+      const auto [place, is_new] = places_.try_emplace(key, overlaps.size());
+      const auto [curve_a, piece_a] = pieces_[piece_[a]];
+      const auto [curve_b, piece_b] = pieces_[piece_[b]];
+      if (is_new) overlaps.push_back({curve_a, piece_a, curve_b, piece_b, {}, {}});
+      return overlaps[place->second];
+    }
+
+   private:
+    std::vector<Donor>& donors_;
+    std::vector<std::pair<int, int>> pieces_;  // Every (curve, piece) in turn.
+    Indices piece_;                            // Of each row.
+    std::unordered_map<std::size_t, std::size_t> places_;
+  };
 
  private:
   void arrange_rows(const DesignInput& input) {
@@ -169,14 +234,12 @@ class Design {
       }
       begin = end;
     }
+    cell_weight = weight;
   }
 
   void index_cells(Index size) {
     cell_starts.assign(size + 1, 0);
-    for (Index row = 0; row < n_rows(); ++row) {
-      if (cell[row] < 0) continue;
-      shares_cells |= ++cell_starts[cell[row] + 1] > 1 || weight[row] != 1;
-    }
+    for (const int own : cell) cell_starts[own + 1] += own >= 0;
     std::partial_sum(cell_starts.begin(), cell_starts.end(), cell_starts.begin());
     cell_rows.resize(cell_starts.back());
     std::vector<int> next = cell_starts;
@@ -207,36 +270,15 @@ class Design {
     for (int power = 1; power < 4; ++power)
       powers.row(power) = powers.row(power - 1).cwiseProduct(position.transpose());
 
-    std::vector<std::pair<int, int>> pieces;  // Every (curve, piece) in turn.
-    std::vector<int> first_piece;
-    for (int curve = 0; curve < static_cast<int>(curves.size()); ++curve) {
-      first_piece.push_back(static_cast<int>(pieces.size()));
-      for (int piece = 0; piece + 1 < curves[curve].basis.knots.size(); ++piece)
-        pieces.emplace_back(curve, piece);
-    }
-    Indices piece_of_row(n_rows());
-    for (const Group& group : groups)
-      for (const auto& [rows, piece] : group.segments)
-        piece_of_row.segment(rows.begin, rows.size()).setConstant(first_piece[group.curve] + piece);
-
-    for (Donor& donor : donors) {
-      std::vector<int> slots(pieces.size() * pieces.size(), -1);
-      const auto pair_up = [&](int a, int b) {
-        int& slot = slots[piece_of_row[a] * pieces.size() + piece_of_row[b]];
-        if (slot < 0) {
-          slot = static_cast<int>(donor.overlaps.size());
-          const auto [curve_a, piece_a] = pieces[piece_of_row[a]];
-          const auto [curve_b, piece_b] = pieces[piece_of_row[b]];
-          donor.overlaps.push_back({curve_a, piece_a, curve_b, piece_b, {}});
-        }
-        donor.overlaps[slot].rows.emplace_back(a, b);
-      };
-      for (const int i : donor.groups) {
+    OverlapIndex index(*this);
+    for (int donor = 0; donor < static_cast<int>(donors.size()); ++donor) {
+      for (const int i : donors[donor].groups) {
         const Range rows{groups[i].segments.front().rows.begin, groups[i].segments.back().rows.end};
         for (int row = static_cast<int>(rows.begin); row < rows.end; ++row) {
           if (cell[row] < 0) continue;
           for (int at = cell_starts[cell[row]]; at < cell_starts[cell[row] + 1]; ++at)
-            if (cell_rows[at] > row) pair_up(row, cell_rows[at]);
+            if (const int other = cell_rows[at]; other > row)
+              index.between(donor, row, other).rows.emplace_back(row, other);
         }
       }
     }

@@ -7,11 +7,13 @@
 #include "genecurve/fit/flatness.hpp"
 #include "genecurve/fit/nested_test.hpp"
 #include "genecurve/fit/outcome.hpp"
+#include "genecurve/nodes/ladder.hpp"
+#include "genecurve/nodes/node_error.hpp"
 
 namespace genecurve {
 
 struct Model {
-  Design design;
+  Ladder designs;
   std::vector<Smooth> smooths;
   // Prior precisions per column, in units of the gene's scale. `ridge` only keeps a gene that is
   // wholly off somewhere finite. `weak` is for the fit that tests use: it must not be tuned to the
@@ -26,7 +28,8 @@ struct Model {
   // and these sets of columns are tested for being zero in place of the test of flatness.
   std::optional<std::vector<Indices>> hypotheses;
 
-  Index n_reported() const { return hypotheses ? design.n_columns() : design.n_curve_columns; }
+  const Design& design() const { return designs.coarsest(); }
+  Index n_reported() const { return hypotheses ? design().n_columns() : design().n_curve_columns; }
 };
 
 struct GeneFit : Outcome {
@@ -34,6 +37,8 @@ struct GeneFit : Outcome {
   double parameters = 0;   // The effective number, counting shared cells once.
   double scale = 1;        // See residual_scale.hpp.
   double effective_cells = 0;
+  bool accurate =
+      true;  // If not, the nodes were too coarse for the gene, and the fit was given up.
   // Of the curves' coefficients at the reference covariates: under REML, and under `weak`.
   Posterior smoothed, unsmoothed;
   // Per hypothesis: the likelihood ratio, and the sandwich variance over the model's.
@@ -46,12 +51,13 @@ struct GeneFit : Outcome {
 template <class Family>
 class GeneFitter {
  public:
-  explicit GeneFitter(const Model& model)
+  GeneFitter(const Model& model, const Design& design)
       : model_(model),
-        design_(model.design),
+        design_(design),
         solver_(design_, model.smooths),
         scores_(design_),
         flatness_(design_, model.emphasis, solver_, scores_),
+        check_(design_),
         forms_(design_.n_rows()) {}
 
   // The REML estimates alone.
@@ -59,21 +65,28 @@ class GeneFitter {
     auto& likelihood = solver_.likelihood;
     likelihood.load(gene, adjustments);
     likelihood.passes = 0;
+    gene_ = &gene;
     GeneFit fit;
     screen(likelihood.response(), Family::counts ? model_.min_cells : 1, fit);
     if (fit.status != Status::ok) return fit;
+    if (on_nodes() && !(fit.accurate = check_.load(likelihood.node_sums))) return fit;
     penalty_ = penalty(model_.ridge);
     fit.estimate = solver_.reml(penalty_, prior);
     if (!fit.estimate.converged) fit.status = Status::not_converged;
     fit.log_lambda = solver_.log_lambdas();
     fit.passes = likelihood.passes;
+    if (on_nodes() && fit.status == Status::ok) {
+      const NodeError error = check_.measure(solver_);
+      const double precision = std::abs(fit.estimate.kappa_information) + prior.precision;
+      fit.accurate = error.suits_curves() && error.suits_dispersion(precision);
+    }
     return fit;
   }
 
   // All that takes the cells. With donors, `combine_donors` completes it.
   GeneFit fit(const Gene& gene, Adjustments adjustments, KappaPrior prior) {
     GeneFit fit = estimate(gene, adjustments, prior);
-    if (fit.status != Status::ok) return fit;
+    if (fit.status != Status::ok || !fit.accurate) return fit;
     auto& likelihood = solver_.likelihood;
     bool ok = factor(penalty_);
     fit.edf = full_inverse_.cwiseProduct(scores_.information).colwise().sum();
@@ -114,6 +127,7 @@ class GeneFitter {
  private:
   static constexpr double test_tolerance = 0.1;
 
+  bool on_nodes() const { return !design_.nodes.empty(); }
   bool has_donors() const { return model_.sample_columns.size() > 0; }
 
   bool test_curves(GeneFit& fit) {
@@ -124,6 +138,7 @@ class GeneFitter {
     likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
     const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
     if (!free.converged) return false;
+    if (on_nodes() && !(fit.accurate = check_.measure(solver_).suits_curves())) return false;
     if (has_donors()) {
       gather_donors(free, weak, fit);
     } else {
@@ -141,7 +156,7 @@ class GeneFitter {
     const std::vector<Indices>& hypotheses = *model_.hypotheses;
     fit.ratios = fit.robust_scales = Vector::Zero(hypotheses.size());
     fit.unsmoothed = fit.smoothed;
-    fit.effective_cells = null_spread(likelihood, design_).effective_cells;
+    fit.effective_cells = null_spread(likelihood, design_, *gene_).effective_cells;
     if (has_donors()) {
       gather_donors(fit.estimate, penalty_, fit);
       return true;
@@ -169,7 +184,7 @@ class GeneFitter {
   }
 
   void note_null_spread(GeneFit& fit) const {
-    const NullSpread spread = null_spread(solver_.likelihood, design_);
+    const NullSpread spread = null_spread(solver_.likelihood, design_, *gene_);
     fit.scale = std::max(fit.scale, spread.outlier_scale);
     fit.effective_cells = spread.effective_cells;
   }
@@ -211,6 +226,8 @@ class GeneFitter {
   Solver<Likelihood<Family>> solver_;
   ScoreVariance scores_;
   FlatnessTest<Family> flatness_;
+  NodeCheck check_;
+  const Gene* gene_ = nullptr;
   Penalty penalty_;
   Matrix full_inverse_;
   Vector forms_;

@@ -41,22 +41,10 @@ class Likelihood {
         per_row_(design.n_rows()) {}
 
   void load(const Gene& gene, Adjustments adjustments = {}) {
-    adjust(adjustments);
-    response_.sum.setZero();
-    response_.values.clear();
-    response_.value_weights.clear();
-    for (std::size_t i = 0; i < gene.cells.size(); ++i) {
-      const int cell = gene.cells[i];
-      double weight = 0;
-      for (int at = design_.cell_starts[cell]; at < design_.cell_starts[cell + 1]; ++at) {
-        const int row = design_.cell_rows[at];
-        response_.sum[row] = response_.weight[row] * gene.values[i];
-        weight += response_.weight[row];
-      }
-      if (weight == 0) continue;
-      response_.values.push_back(gene.values[i]);
-      response_.value_weights.push_back(weight);
-    }
+    if (design_.nodes.empty())
+      load_cells(gene, adjustments);
+    else
+      design_.nodes.load(gene, response_, node_sums);
     scale = family_.load(response_);
   }
 
@@ -70,7 +58,7 @@ class Likelihood {
   double approximate() {
     guesses_.clear();
     products_.continuous = &design_.continuous;
-    double signal = 0, noise = 0;
+    double signal = 0, noise = response_.within.sum();
     for (const Group& group : design_.groups)
       for (const Segment& segment : group.segments) {
         const Guess guess = Family::guess(response_, segment.rows, scale);
@@ -124,6 +112,29 @@ class Likelihood {
     };
   }
 
+  // Likewise, to a cell's score as a line in its value: the slope, and the score of a zero.
+  auto score_line() const {
+    return [&family = family_, state = state_.data()](Index i) {
+      const Pack one = simd::broadcast(1), at = simd::load(state + i);
+      return std::array{family.derivatives(Pack{}, one, at).score,
+                        family.derivatives(one, Pack{}, at).score};
+    };
+  }
+
+  // Likewise, to the weighted sum of the squares of its cells' scores.
+  auto squared_scores() const {
+    return [at = derivatives(), line = score_line(), m = response_.weight.data(),
+            within = response_.within.size() ? response_.within.data() : nullptr](Index i) {
+      const Pack squares = at(i).score * at(i).score / (simd::load(m + i) + 1e-300);
+      return within ? squares + simd::load(within + i) * line(i)[0] * line(i)[0] : squares;
+    };
+  }
+
+  // Each row's weight or, for a node, the typical weight of its cells.
+  const Vector& cell_weights() const {
+    return design_.nodes.empty() ? response_.weight : design_.cell_weight;
+  }
+
   // `inverse` is the inverse of H + S.
   void determinant_slopes(const Matrix& inverse, DeterminantSlopes& slopes) {
     products_.quadratic_forms(inverse, per_row_);
@@ -149,8 +160,28 @@ class Likelihood {
   Matrix hessian;
   Vector curve_loglik;  // Without the terms that do not involve the mean.
   int passes = 0;
+  Matrix node_sums;  // By slot: of the gene's values, and of their squares.
 
  private:
+  void load_cells(const Gene& gene, Adjustments adjustments) {
+    adjust(adjustments);
+    response_.sum.setZero();
+    response_.values.clear();
+    response_.value_weights.clear();
+    for (std::size_t i = 0; i < gene.cells.size(); ++i) {
+      const int cell = gene.cells[i];
+      double weight = 0;
+      for (int at = design_.cell_starts[cell]; at < design_.cell_starts[cell + 1]; ++at) {
+        const int row = design_.cell_rows[at];
+        response_.sum[row] = response_.weight[row] * gene.values[i];
+        weight += response_.weight[row];
+      }
+      if (weight == 0) continue;
+      response_.values.push_back(gene.values[i]);
+      response_.value_weights.push_back(weight);
+    }
+  }
+
   void adjust(Adjustments adjustments) {
     const auto of_row = [&](const double* of_cell) {
       return design_.cell.unaryExpr([of_cell](int cell) { return cell < 0 ? 0.0 : of_cell[cell]; });

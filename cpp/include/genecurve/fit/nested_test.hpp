@@ -11,13 +11,14 @@ template <class Family>
 Matrix robust_covariance(Likelihood<Family>& likelihood, const Matrix& inverse,
                          const Vector& forms) {
   const auto at = likelihood.derivatives();
+  const auto squares = likelihood.squared_scores();
   Vector unused(inverse.rows());
   Matrix meat = Matrix::Zero(inverse.rows(), inverse.rows());
   likelihood.products().accumulate(
       [&](Index i) {
-        const simd::Pack left = 1.0 - at(i).expected * simd::load(&forms[i]);
-        const simd::Pack score = at(i).score / simd::max(left, simd::broadcast(0.1));
-        return RowTerms{{}, score * score};
+        const simd::Pack left =
+            simd::max(1.0 - at(i).expected * simd::load(&forms[i]), simd::broadcast(0.1));
+        return RowTerms{{}, squares(i) / (left * left)};
       },
       unused, meat);
   return inverse * meat * inverse;

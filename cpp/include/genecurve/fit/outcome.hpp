@@ -15,7 +15,7 @@ struct Outcome {
 };
 
 inline void screen(const Response& response, int min_cells, Outcome& outcome) {
-  outcome.n_detected = static_cast<int>(response.values.size());
+  outcome.n_detected = static_cast<int>(response.values.size()) + response.merged_values;
   outcome.mean = response.sum.sum() / (response.weight.sum() + 1e-300);
   if (outcome.n_detected == 0)
     outcome.status = Status::all_zero;

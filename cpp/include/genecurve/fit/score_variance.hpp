@@ -55,8 +55,9 @@ class ScoreVariance {
     if (!design_.shares_cells) return;
     const auto at = likelihood.derivatives();
     for (Index i = 0; i < design_.n_rows(); i += simd::lanes)
-      simd::store(&own_[i], simd::load(&design_.weight[i]) *
+      simd::store(&own_[i], simd::load(&design_.cell_weight[i]) *
                                 simd::load(&likelihood.response().weight[i]) * at(i).expected);
+    if (!design_.nodes.empty()) return prepare_nodes(at);
     roots_ = own_.cwiseSqrt();
     if (design_.n_covariates() == 0) return;
     for (Index cell = 0; cell < design_.n_cells(); ++cell) {
@@ -66,6 +67,26 @@ class ScoreVariance {
       for (int at = begin; at < end; ++at)
         with_cell_[design_.cell_rows[at]] = total * roots_[design_.cell_rows[at]];
     }
+  }
+
+  // Here the roots leave out the cells' weights, which are in the overlaps' blocks.
+  template <class Derivatives>
+  void prepare_nodes(Derivatives at) {
+    for (Index i = 0; i < design_.n_rows(); i += simd::lanes)
+      simd::store(&roots_[i], at(i).expected);
+    roots_ = roots_.cwiseSqrt();
+    scaled_ = design_.powers * roots_.asDiagonal();
+    if (design_.n_covariates() == 0) return;
+    with_cell_ = own_;
+    for (const Donor& donor : design_.donors)
+      for (const Overlap& overlap : donor.overlaps)
+        for (const auto& [a, b, weights] : overlap.blocks)
+          for (Index j = 0; j < weights.cols(); ++j) {
+            const auto shared =
+                roots_[b + j] * weights.col(j).cwiseProduct(roots_.segment(a, weights.rows()));
+            with_cell_.segment(a, weights.rows()) += shared;
+            with_cell_[b + j] += shared.sum();
+          }
   }
 
   template <class Columns>
@@ -105,6 +126,13 @@ class ScoreVariance {
       m0 += scaled, m1 += scaled * design_.powers(1, b);
       m2 += scaled * design_.powers(2, b), m3 += scaled * design_.powers(3, b);
     }
+    for (const auto& [a, b, weights] : overlap.blocks)
+      for (Index j = 0; j < weights.cols(); ++j) {
+        Eigen::Vector4d sum = Eigen::Vector4d::Zero();
+        for (Index i = 0; i < weights.rows(); ++i) sum += scaled_.col(a + i) * weights(i, j);
+        m0 += sum * scaled_(0, b + j), m1 += sum * scaled_(1, b + j);
+        m2 += sum * scaled_(2, b + j), m3 += sum * scaled_(3, b + j);
+      }
     Eigen::Matrix4d moments;
     moments << m0, m1, m2, m3;
     const Curve &a = design_.curves[overlap.curve_a], &b = design_.curves[overlap.curve_b];
@@ -127,6 +155,7 @@ class ScoreVariance {
   Vector roots_, own_, with_cell_, unused_;
   Matrix variance_, border_;
   Piece mapped_;
+  Eigen::Matrix<double, 4, Eigen::Dynamic> scaled_;  // The powers times the roots, for nodes.
 };
 
 }  // namespace genecurve

@@ -19,15 +19,27 @@ struct Survey {
 inline Survey survey(const Storage& storage, Range cells, Range genes) {
   Vector cell_totals = Vector::Zero(cells.size()), gene_totals = Vector::Zero(genes.size());
   Indices detections = Indices::Zero(genes.size());
+  const bool by_cell = storage.lines_are_cells();
+  double* of_line = (by_cell ? cell_totals : gene_totals).data();
+  double* of_place = (by_cell ? gene_totals : cell_totals).data();
+  int* detected = detections.data();
   double smallest = 0, largest = 0, fraction = 0;
-  storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
-    cell_totals[cell] += value;
-    gene_totals[gene] += value;
-    ++detections[gene];
-    smallest = std::min(smallest, value);
-    largest = std::max(largest, value);
-    fraction = std::max(fraction, value - std::floor(value));
-  });
+  storage.for_each_line(cells, genes,
+                        [&](Index line, Index n, const int* places, const double* values) {
+                          if (n == 0) return;
+                          const auto own = Eigen::ArrayXd::Map(values, n);
+                          of_line[line] = own.sum();
+                          smallest = std::min(smallest, own.minCoeff());
+                          largest = std::max(largest, own.maxCoeff());
+                          if (fraction == 0) fraction = (own - own.floor()).maxCoeff();
+                          if (by_cell) {
+                            for (Index i = 0; i < n; ++i)
+                              of_place[places[i]] += values[i], ++detected[places[i]];
+                          } else {
+                            for (Index i = 0; i < n; ++i) of_place[places[i]] += values[i];
+                            detected[line] = static_cast<int>(n);
+                          }
+                        });
   return {cell_totals, gene_totals, detections, smallest, largest, fraction == 0};
 }
 
@@ -51,9 +63,20 @@ inline Matrix sum_cells(const Storage& storage, Range cells, Range genes,
 inline Vector sum_genes(const Storage& storage, Range cells, Range genes,
                         const Eigen::Ref<const Vector>& weight_of_gene) {
   Vector sums = Vector::Zero(cells.size());
-  storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
-    sums[cell] += value * weight_of_gene[genes.begin + gene];
-  });
+  const double* weights = weight_of_gene.data() + genes.begin;
+  storage.for_each_line(
+      cells, genes, [&](Index line, Index n, const int* places, const double* values) {
+        if (!storage.lines_are_cells()) {
+          const double weight = weights[line];
+          for (Index i = 0; weight != 0 && i < n; ++i) sums[places[i]] += values[i] * weight;
+          return;
+        }
+        // Two running sums halve the chain of dependent additions.
+        double even = n % 2 ? values[n - 1] * weights[places[n - 1]] : 0, odd = 0;
+        for (Index i = 1; i < n; i += 2)
+          even += values[i - 1] * weights[places[i - 1]], odd += values[i] * weights[places[i]];
+        sums[line] = even + odd;
+      });
   return sums;
 }
 
@@ -71,18 +94,6 @@ inline std::uint64_t checksum(const Storage& storage, Range cells, Range genes) 
     total += mix(bits + mix((cells.begin + cell) << 32 | (genes.begin + gene)));
   });
   return total;
-}
-
-// Copies a rectangle gene by gene. `next` starts as where each gene's entries begin.
-template <class Value, class Place>
-void copy_by_gene(const Storage& storage, Range cells, Range genes, std::vector<std::int64_t> next,
-                  Value* values, Place* places) {
-  std::int64_t* cursor = next.data();
-  storage.for_each(cells, genes, [=](Index cell, Index gene, double value) {
-    const std::int64_t at = cursor[gene]++;
-    values[at] = static_cast<Value>(value);
-    places[at] = static_cast<Place>(cell);
-  });
 }
 
 }  // namespace genecurve

@@ -1,0 +1,88 @@
+"""Times 100,000 cells beside mgcv's bam. Arguments: any of "bam", "many" and "models"."""
+
+import sys
+from typing import Any
+
+from common import gc, row, run_r, seconds
+
+import numpy as np
+import pandas as pd
+from atlas import simulate, soft_weights
+
+
+def per_gene(cells: Any, n_genes: int, repeats: int, **options: Any) -> float:
+    """Milliseconds for fit plus association test, on one thread."""
+    own = cells if n_genes == cells.n_vars else cells[:, :n_genes].copy()
+    options = {"time": "time", "weights": "lineage", "n_jobs": 1, **options}
+    return (
+        1e3 * seconds(lambda: gc.fit_lineages(own, **options).test_association(), repeats) / n_genes
+    )
+
+
+def beside_bam(name: str, cells: Any, ours: float, n_peer: int, **columns: pd.Series) -> None:
+    table = pd.DataFrame(
+        {"time": cells.obs["time"], "o": np.log(cells.X.sum(axis=1)).A1, **columns}
+    )
+    spread = (np.arange(n_peer) + 0.5) * cells.n_vars // n_peer
+    genes = np.argsort(cells.X.getnnz(axis=0))[spread.astype(int)]
+    theirs = (
+        1e3 * run_r("mgcv_bam.R", cells=table, counts=cells[:, genes].to_df())["seconds"].mean()
+    )
+    row(name, ours, theirs, f"{theirs / ours:.0f}x")
+
+
+def models(cells: Any) -> None:
+    row("model", "automatic, ms a gene", "cells, ms a gene")
+    for name, options in {
+        "2 lineages": {},
+        "soft weights": {"weights": soft_weights(cells.obs)},
+        "2 conditions, 8 paired donors": {"condition": "condition", "donor": "donor"},
+        "a continuous covariate": {"covariates": "score"},
+        "70 batches": {"covariates": "batch"},
+    }.items():
+        on_cells = per_gene(
+            cells, 100, 1, method="cells", offset="log_depth", dispersion="gene", **options
+        )
+        row(name, per_gene(cells, 2000, 1, **options), on_cells)
+
+    def fork(n_genes: int, **options: Any) -> float:
+        def work() -> None:
+            gc.fit_branches(
+                cells, "time", "lineage", 0.3, genes=range(n_genes), n_jobs=1, **options
+            )
+
+        return 1e3 * seconds(work, 1) / n_genes
+
+    row("a fork", fork(2000), fork(200, method="cells", dispersion="gene"))
+
+
+def main(cells: Any, parts: list[str]) -> None:
+    obs = cells.obs
+    row(
+        f"{cells.X.nnz / np.prod(cells.shape):.1%} non-zero", "genecurve, ms a gene", "bam", "ratio"
+    )
+    if "bam" in parts:
+        beside_bam("2 lineages", cells, per_gene(cells, 2000, 5), 8, curve=obs["lineage"])
+    if "many" in parts:
+        options = {
+            "weights": "fate",
+            "condition": "condition",
+            "donor": False,
+            "covariates": "batch",
+        }
+        curve = obs["fate"].astype(str) + "_" + obs["condition"].astype(str)
+        ours = per_gene(cells, 500, 1, **options)
+        beside_bam(
+            "10 lineages x 2 conditions, 70 batches",
+            cells,
+            ours,
+            2,
+            curve=curve,
+            batch=obs["batch"],
+        )
+    if "models" in parts:
+        models(cells)
+
+
+if __name__ == "__main__":
+    main(simulate(100_000, 2000, 0.1), sys.argv[1:] or ["bam", "many", "models"])
