@@ -314,3 +314,15 @@ def test_plots_and_command(fork, tmp_path):
         main(["branches", str(tmp_path / "cells.h5ad"), "--out", str(tmp_path / "out"), *options])
     table = pd.read_csv(tmp_path / "out" / "divergence.tsv", sep="\t")
     np.testing.assert_allclose(table["pvalue"], fit.test_divergence()["pvalue"], rtol=1e-6)
+
+
+def test_curved_deviations_of_sparse_log_values_are_calibrated():
+    cells = gc.simulate.branches(
+        1000, 12_000, dynamic=1, diverging=0, effect=2, mean=(0.05, 0.3), rng=8
+    )
+    time, second = cells.obs["pseudotime"], cells.obs["branch"] == "2"
+    cells = cells[~(second & ((time > 0.85) | (np.arange(1000) % 2 == 0)))]
+    values = np.log1p(cells.to_df().div(np.exp(cells.obs["log_depth"]), axis=0))
+    fit = gc.fit_branches(values, "pseudotime", "branch", 0.4, df=3, obs=cells.obs)
+    zeros = (values[cells.obs["pseudotime"] > 0.4] == 0).mean()
+    assert_calibrated(fit.test_divergence()[zeros.between(0.7, 0.9)])

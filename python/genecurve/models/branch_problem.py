@@ -80,7 +80,8 @@ class BranchProblem:
         report[0, design.n_shared : design.n_shared + len(reference)] = reference
 
         if self.family == "gaussian" and not (penalised or self.donors):
-            options = self.genes, used, self.offset[used], self.robust, self.scheduler
+            after = design.time[used] > self.forks[0].time
+            options = self.genes, used, self.offset[used], self.robust, after, self.scheduler
             arrays = least_squares(x, report, self.dataset.matrix, *options)
             posterior = Posterior(arrays["smoothed_mean"], arrays["smoothed_covariance"])
             df = np.full(len(self.genes), float(len(x) - x.shape[1]))
@@ -226,11 +227,12 @@ class BranchSolution:
             ok, stat = self.arrays["status"][:, 0] == 0, np.full(len(df), np.nan)
             moments = evidence[ok].at(columns)
             stat[ok] = wald_test(moments.mean, moments.covariance, df[ok])[0]
-        shrinkage = 1.0
+        shrinkage = np.ones(len(df))
         if self.sandwiched is not None:
             # Hotelling's T-squared.
-            wishart = min(sandwich_df(self.sandwiched, columns + len(self.covariates.terms)), df[0])
-            df = np.full(len(df), max(wishart - len(columns) + 1, 1))
-            shrinkage = df[0] / max(wishart, df[0])
+            tested, skewness = columns + len(self.covariates.terms), self.arrays["skewness"][:, 0]
+            wishart = np.minimum(sandwich_df(self.sandwiched, tested, skewness), df)
+            df = np.maximum(wishart - len(columns) + 1, 1)
+            shrinkage = df / np.maximum(wishart, df)
         log_p = log_tail(stat * shrinkage, np.ones((len(stat), len(columns))), df)
         return Divergence(stat, len(columns), df, log_p, dispersion)

@@ -20,11 +20,13 @@ def least_squares(
     cells: np.ndarray,
     offset: np.ndarray,
     robust: bool,
+    deciding: np.ndarray,
     scheduler: Scheduler,
 ) -> Arrays:
     """Arrays like the core's. `x` and `offset` have a row for each of the `cells`, a mask.
 
-    Coefficients are reported as `report @ beta`. The robust covariance is HC3.
+    Coefficients are reported as `report @ beta`. The robust covariance is HC3. It comes with the
+    residuals' skewness in the `deciding` rows, on which tests rest.
     """
     basis, triangle = np.linalg.qr(x)
     to_beta = np.linalg.inv(triangle)
@@ -33,7 +35,14 @@ def least_squares(
     plain = pairs.sum(axis=0)
     pairs /= np.maximum(1 - (basis**2).sum(axis=1, keepdims=True), 1e-3) ** 2
     survey = matrix.survey
-    shared = basis, to_beta, report, pairs if robust else None, plain
+    shared = (
+        basis,
+        to_beta,
+        report,
+        pairs if robust else None,
+        plain,
+        deciding / max(deciding.sum(), 1),
+    )
     work = partial(_fit_block, *shared, cells, offset, survey.gene_detections)
     size = max(_VALUES_PER_BLOCK // len(x), 16)
     arrays = gather_blocks(scheduler, matrix, genes, len(x), work, "Fitting", size=size)
@@ -46,6 +55,7 @@ def _fit_block(
     report: np.ndarray,
     pairs: np.ndarray | None,
     plain: np.ndarray,
+    shares: np.ndarray,
     cells: np.ndarray,
     offset: np.ndarray,
     detections: np.ndarray,
@@ -60,7 +70,8 @@ def _fit_block(
         y -= offset[:, None]
     turned = basis.T @ y
     y -= basis @ turned
-    np.square(y, out=y)
+    residuals, y = y, np.square(y)
+    cubes = shares @ np.multiply(residuals, y, out=residuals)
     squares = np.ones(n) @ y
     exact = squares <= 1e-24 * (turned**2).sum(axis=0)
     variance = np.where(exact, np.nan, squares / (n - size))
@@ -72,6 +83,7 @@ def _fit_block(
         "kappa": -np.log(variance),
         "loglik": -n / 2 * (np.log(2 * np.pi * variance * (n - size) / n) + 1),
         "edf": np.where(exact, np.nan, size),
+        "skewness": cubes / np.maximum(shares @ y, 1e-100) ** 1.5,
         "coefficients": beta,
         "smoothed_mean": beta @ report.T,
         "smoothed_covariance": (pairs.T @ y).T + 0 * variance[:, None]
@@ -80,10 +92,14 @@ def _fit_block(
     }
 
 
-def sandwich_df(x: np.ndarray, columns: np.ndarray) -> float:
+def sandwich_df(x: np.ndarray, columns: np.ndarray, skewness: np.ndarray) -> np.ndarray:
     """The degrees of freedom of these coefficients' robust covariance, taken as Wishart. It rests
     on the few observations with the most influence (Pustejovsky and Tipton 2018).
+
+    Skewness adds at least its square to the kurtosis, and so to the covariance's noise. Only that
+    part is counted: it ties a low mean to a low variance, while symmetric tails do no harm.
     """
     influence = np.linalg.qr(x @ np.linalg.inv(x.T @ x)[:, columns]).Q
     size = len(columns)
-    return max(size * (size + 1) / (2 * ((influence**2).sum(axis=1) ** 2).sum()), size + 1)
+    normal = size * (size + 1) / (2 * ((influence**2).sum(axis=1) ** 2).sum())
+    return np.maximum(normal / (1 + skewness**2 / 2), size + 1)
