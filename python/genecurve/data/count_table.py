@@ -83,7 +83,7 @@ def read_count_table(
 
 
 def _holds_times(layout: Layout, column: int) -> bool:
-    is_time = _TIME.fullmatch(name := layout.names[column]) or name.lower() in ("t", "x")
+    is_time = _TIME.fullmatch(name := layout.names[column]) or name in ("t", "x")
     return bool(is_time) and all(is_number(row[column]) for row in layout.first_rows)
 
 
