@@ -34,12 +34,12 @@ class Curves {
   // `values` has a row per observation and a column per gene.
   template <class Family = NegativeBinomial>
   std::vector<CurveFit> fit(const Eigen::Ref<const Matrix>& values) const {
-    if (values.rows() != model_.design.n_cells())
+    if (values.rows() != model_.designs.n_cells())
       throw std::invalid_argument("values need a row per time");
     if (!values.allFinite() || (Family::counts && (values.array() < 0).any()))
       throw std::invalid_argument("values must be finite, and counts must not be negative");
     const DenseStorage storage(false, values.data(), values.outerStride(), 1);
-    GeneFitter<Family> fitter(model_);
+    GeneFitter<Family> fitter(model_, model_.design());
     std::vector<CurveFit> fits;
     for (int gene = 0; gene < values.cols(); ++gene) {
       const Gene entries = read_genes(storage, values.rows(), Indices::Constant(1, gene))[0];
@@ -53,7 +53,7 @@ class Curves {
   Prediction predict(const CurveFit& fit, const Vector& times) const {
     const Vector missing = Vector::Constant(times.size(), std::nan(""));
     if (fit.status != Status::ok) return {missing, missing};
-    const Basis& basis = model_.design.curves[0].basis;
+    const Basis& basis = model_.design().curves[0].basis;
     const Matrix x = basis.evaluate(times);
     const auto inside =
         times.array() >= basis.knots.minCoeff() && times.array() <= basis.knots.maxCoeff();
@@ -96,7 +96,7 @@ class Curves {
                         bends.eigenvalues().tail(k - 2)};
     // A prior SD of 16 on the link scale only keeps a gene that is partly off finite.
     const Vector ridge = Vector::Constant(k, 1.0 / (16 * 16));
-    return {Design(input),         {smooth}, ridge, ridge, Vector::Ones(k), {}, {}, 1,
+    return {Ladder(input),         {smooth}, ridge, ridge, Vector::Ones(k), {}, {}, 1,
             std::vector<Indices>{}};
   }
 
