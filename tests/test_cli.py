@@ -67,6 +67,11 @@ def test_bad_input_is_one_message_and_leaves_nothing(command, tmp_path, capsys):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["counts.csv", "obs.tsv"]
 
 
+def test_the_report_says_when_nodes_were_used(command, tmp_path):
+    assert run(*command, "--method", "nodes", "--genes", "gene_3") == 0
+    assert "For 1 gene, the cells" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
 def test_demo(tmp_path, capsys):
     assert run("demo", "--out", tmp_path / "demo") == 0
     assert "genes that truly change" in capsys.readouterr().out

@@ -10,6 +10,7 @@ from .options import (
     Covariates,
     Dispersion,
     Family,
+    Method,
     Names,
     Offset,
     one_or_many,
@@ -38,6 +39,7 @@ def branches(
     offset: Offset = "auto",
     family: Family = "auto",
     dispersion: Dispersion = "shrunk",
+    method: Method = "auto",
 ) -> Results:
     """Find the genes that diverge after a branchpoint.
 
@@ -47,7 +49,7 @@ def branches(
     from .. import fit_branches
     from .standard import branch_results
 
-    choices: dict[str, Any] = {"family": family, "dispersion": dispersion}
+    choices: dict[str, Any] = {"family": family, "dispersion": dispersion, "method": method}
     point = _branchpoint(branchpoint)
     fit = fit_branches(
         run.read(),

@@ -10,6 +10,7 @@ from .options import (
     Covariates,
     Dispersion,
     Family,
+    Method,
     Names,
     Offset,
     Threshold,
@@ -37,6 +38,7 @@ def lineages(
     observation_weights: Annotated[str | None, Option(help="A layer of weights.")] = None,
     family: Family = "auto",
     dispersion: Dispersion = "shrunk",
+    method: Method = "auto",
     min_cells: Annotated[int, Option(help="The fewest cells that a gene must be seen in.")] = 5,
     window: Annotated[list[float] | None, Option(help="Start and end of an early test.")] = None,
     align: Annotated[
@@ -58,7 +60,12 @@ def lineages(
     check_choice("align", align, ("absolute", "relative"))
     check_window(window)
     check_threshold(min_log2_fold_change)
-    choices: dict[str, Any] = {"smoothing": smoothing, "family": family, "dispersion": dispersion}
+    choices: dict[str, Any] = {
+        "smoothing": smoothing,
+        "family": family,
+        "dispersion": dispersion,
+        "method": method,
+    }
     fit = fit_lineages(
         run.read(),
         one_or_many(time),

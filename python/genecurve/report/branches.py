@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from .lineages import on_nodes
 from .picture import Dots, Picture, Track, bands_in, n_points
 from .view import Tests, View, counted, in_words
 
@@ -52,6 +53,7 @@ class BranchView(View):
             f"Each gene was fitted with a curve shared by all cells, plus {deviation} per branch "
             f"that starts from zero at the branchpoint ({fit.branchpoint:.4g}, {source}).",
             self.values(),
+            on_nodes(fit),
         ]
         if fit.design.is_mixture and fit.family != "gaussian":
             sentences.append("A cell whose branch was uncertain was a mixture of the branches.")

@@ -63,6 +63,7 @@ class LineageView(View):
             f"spline of pseudotime per {curves}, on {len(design.curves[0].spline.knots)} knots, "
             f"with smoothing chosen by REML, {smoothing}.",
             self.values(),
+            on_nodes(self.fit),
         ]
         if design.donors:
             return [
@@ -137,6 +138,14 @@ class PooledView(View):
 
         tracks = _tracks(first, list(np.mean(grids, axis=0)))
         return Picture(first, "pseudotime", tracks, bands)
+
+
+def on_nodes(fit: Any) -> str:
+    if not (count := (fit.genes["method"] == "nodes").sum()):
+        return ""
+    return (
+        f"For {counted(count, 'gene')}, the cells' likelihood was interpolated on Chebyshev nodes."
+    )
 
 
 def _tests(fit: Any, layout: Any, window: Any, align: str, threshold: float) -> Tests:
