@@ -2,12 +2,15 @@
 
 import sys
 from typing import Any
+from unittest.mock import patch
 
 from common import gc, row, run_r, seconds
 
 import numpy as np
 import pandas as pd
 from atlas import simulate, soft_weights
+from genecurve._native import core
+from genecurve.data import gather
 
 
 def per_gene(cells: Any, n_genes: int, repeats: int, **options: Any) -> float:
@@ -56,6 +59,24 @@ def models(cells: Any) -> None:
     row("a fork", fork(2000), fork(200, method="cells", dispersion="gene"))
 
 
+def slowest_gene(cells: Any) -> None:
+    """Seven lineages on 40,000 cells, with two genes that have next to no counts."""
+    values = cells.X[:40_000, :400].tolil()
+    values[:, :2] = 0
+    values[5, 0], values[[10, 20, 30], 1] = 52, [[2], [4], [1]]
+    times, fit_block = [], core.fit_block
+
+    def timed(*arguments: Any) -> Any:
+        times.append(seconds(lambda: fit_block(*arguments), 2))
+        return fit_block(*arguments)
+
+    options = {"obs": cells.obs[:40_000], "offset": "log_depth", "dispersion": "gene", "n_jobs": 1}
+    with patch.object(core, "fit_block", timed), patch.object(gather, "_MOST_GENES_PER_BLOCK", 1):
+        gc.fit_lineages(values.tocsc(), "time", np.arange(40_000) % 7, **options)
+    row("median gene, ms", "slowest, in medians", "the two near-empty genes, in medians")
+    row(1e3 * np.median(times), max(times) / np.median(times), max(times[:2]) / np.median(times))
+
+
 def main(cells: Any, parts: list[str]) -> None:
     obs = cells.obs
     row(
@@ -82,6 +103,7 @@ def main(cells: Any, parts: list[str]) -> None:
         )
     if "models" in parts:
         models(cells)
+        slowest_gene(cells)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A matrix on disk gives the results of the same matrix in memory."""
 
+import pickle
 import tracemalloc
 
 import anndata
@@ -100,6 +101,7 @@ def test_a_file_is_read_once_and_within_the_budget(tmp_path, monkeypatch):
     fit = gc.fit_lineages(stored, memory="2MB", **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    fit.dataset.matrix.sum_cells(np.arange(2000) % 50, 50)
     assert sum(entries) == values.nnz
     assert peak < 5e6 < 2 * values.nnz
     pd.testing.assert_frame_equal(fit.genes, expected.genes, check_exact=True)
@@ -113,6 +115,24 @@ def test_sums_by_group(small, tmp_path, kind, n_groups):
     for data in (values, on_disk(small, values, tmp_path / "cells.h5ad").X):
         sums = matrix.Matrix(data, Scheduler.create(2)).sum_cells(groups, n_groups)
         np.testing.assert_array_equal(sums, small.X.T @ (groups[:, None] == np.arange(n_groups)))
+
+
+def test_a_file_that_is_replaced_is_never_misread(small, tmp_path):
+    stored = on_disk(small, small.X, tmp_path / "cells.h5ad")
+    for_a_worker = pickle.loads(pickle.dumps(stores.Store(stored.X)))
+    on_disk(small, small.X[::-1].astype(float), tmp_path / "other.h5ad").X.file.close()
+    (tmp_path / "other.h5ad").replace(tmp_path / "cells.h5ad")
+    pd.testing.assert_frame_equal(gc.fit_lineages(stored).genes, gc.fit_lineages(small).genes)
+    with pytest.raises(ValueError, match="has changed since it was opened"):
+        for_a_worker.read(slice(0, 5), slice(0, 5))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sample_of_cells(small, tmp_path, kind):
+    stored = on_disk(small, KINDS[kind](small.X), tmp_path / "cells.h5ad")
+    cells = np.array([0, 7, 8, 599])
+    sample = matrix.Matrix(stored.X, Scheduler.create(1)).of_cells(cells)
+    np.testing.assert_array_equal(sample.columns(slice(None)), small.X[cells])
 
 
 def test_bad_files_are_named(small, tmp_path):

@@ -32,13 +32,14 @@ def map_genes(
     `work` is also given the same block of each of the `others`.
     """
     matrices = [matrix, *others]
-    for each in filter(None, matrices):
-        each.stage()
+    copied = [each for each in matrices if each and each.stage()]
     most = min(_ROWS_PER_BLOCK // max(cost, 1), _MOST_GENES_PER_BLOCK)
     blocks = slices(len(genes), size) if size else scheduler.split(len(genes), most)
-    return scheduler.spread(
+    yield from scheduler.spread(
         work, lambda block: [each and each.block(genes[block]) for each in matrices], blocks, label
     )
+    for each in copied:
+        each.release()
 
 
 def kept_blocks(

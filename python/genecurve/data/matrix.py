@@ -1,5 +1,6 @@
 """An expression matrix, in memory or on disk, and the single passes over it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -42,6 +43,7 @@ class Matrix:
         self._scheduler = scheduler
         self._tiles: list[Any] = []  # One for each rectangle once staged: a Tile, or its future.
         self._on_workers = False
+        self._survey: Survey | None = None
 
     @cached_property
     def values(self) -> Any:
@@ -52,9 +54,13 @@ class Matrix:
     def storage(self) -> Any:
         return as_storage(self.values)
 
-    @cached_property
+    @property
     def survey(self) -> Survey:
-        return self._combine(self.sweep("survey"))
+        """A file is staged in the same pass, because whatever surveys it goes on to its genes."""
+        if self._survey is None and self._store:
+            self.stage()
+        self._survey = self._survey or self._combine(self.sweep("survey"))
+        return self._survey
 
     @cached_property
     def checksum(self) -> int:
@@ -63,7 +69,7 @@ class Matrix:
     def sum_cells(self, group_of_cell: np.ndarray, n_groups: int) -> np.ndarray:
         """Genes by groups. Cells in group -1 are left out."""
         sums, groups = np.zeros((self.n_genes, n_groups), order="F"), group_of_cell.astype(np.int32)
-        if n_groups <= _FEW_GROUPS:
+        if n_groups <= _FEW_GROUPS or (self._store and self._is_staged):
             for _, genes, part in self.sweep("sum_cells", groups, n_groups):
                 sums[genes] += part
             return sums
@@ -86,12 +92,13 @@ class Matrix:
 
     def columns(self, genes: Any) -> np.ndarray:
         """A dense copy of a few genes, with a row per cell."""
-        if self._store is None:
-            chosen = self.values[:, genes]
-            return np.asarray(chosen.toarray() if sparse.issparse(chosen) else chosen, dtype=float)
+        if self._store is None and not sparse.issparse(self.values):
+            return np.asarray(self.values[:, genes], dtype=float)
         distinct, order = np.unique(np.arange(self.n_genes)[genes], return_inverse=True)
         if len(distinct) == 0:
             return np.empty((self.n_cells, 0))
+        if self._store is None:
+            return core.read_dense(self.storage, self.n_cells, distinct)[:, order]
         self.stage()
         tiles = self._take(distinct)
         if self._on_workers:
@@ -134,37 +141,24 @@ class Matrix:
         sources = [(self._store, *sides) for sides in self._rectangles]
         return self._each(partial(_on_read, work), sources, True, "Reading")
 
-    def stage(self) -> None:
+    def stage(self) -> bool:
         """Makes the compact copy that gives a gene's cells together, if the matrix needs one.
 
-        That pass is also the survey, so a file that is staged first is read only once.
+        That pass is also the survey. Returns whether this call made the copy.
         """
         if self._is_staged or not (self._store or getattr(self.values, "format", "") == "csr"):
-            return
-        scheduler, parts = self._scheduler, []
-        self._on_workers = self._store is not None and scheduler.remote
-        if self._on_workers:
-            submit = partial(scheduler.client.submit, pure=False)
-            made = [submit(_on_read, _compact, self._store, *sides) for sides in self._rectangles]
-            tiles = [submit(itemgetter(0), each) for each in made]
-            surveys = [submit(itemgetter(1), each) for each in made]
-            del made
-            parts = [
-                (*sides, own.result()) for sides, own in zip(self._rectangles, surveys, strict=True)
-            ]
-        else:
-            work: Any
-            if self._store:
-                work, budget = partial(_on_read, _compact, self._store), self._budget
-            else:
-                work = partial(compact, self.storage, dtype=self.values.dtype)
-                budget = scheduler.memory or np.inf
-            scratch, tiles = Scratch(budget / 2), []
-            label = "Reading" if self._store else None
-            for cells, genes, (tile, survey) in self._each(work, self._rectangles, False, label):
-                tiles.append(scratch.keep(tile))
-                parts.append((cells, genes, survey))
-        self._tiles, self.survey = tiles, self._combine(parts)
+            return False
+        self._on_workers = self._store is not None and self._scheduler.remote
+        tiles = []
+
+        def surveys() -> Iterator[tuple[slice, slice, Survey]]:
+            copies = self._copies_on_workers() if self._on_workers else self._copies_here()
+            for sides, (tile, survey) in zip(self._rectangles, copies, strict=True):
+                tiles.append(tile)
+                yield *sides, survey
+
+        self._survey, self._tiles = self._combine(surveys()), tiles
+        return True
 
     def release(self) -> None:
         """Frees the copy of a matrix in memory. That of a file stays, to make plots quick."""
@@ -201,6 +195,25 @@ class Matrix:
         by_cell = abs(values.strides[1]) <= abs(values.strides[0])
         line = (1, self.n_genes) if by_cell else (self.n_cells, 1)
         return dense_rectangles(shape, line, _ENTRIES_PER_PASS)
+
+    def _copies_here(self) -> Iterator[tuple[Tile, Survey]]:
+        work: Any
+        if self._store:
+            work, budget, label = partial(_on_read, _compact, self._store), self._budget, "Reading"
+        else:
+            work = partial(compact, self.storage, dtype=self.values.dtype)
+            budget, label = self._scheduler.memory or np.inf, None
+        scratch = Scratch(budget / 2)
+        for _, _, (tile, survey) in self._each(work, self._rectangles, False, label):
+            yield scratch.keep(tile), survey
+
+    def _copies_on_workers(self) -> Iterator[tuple[Any, Survey]]:
+        submit = partial(self._scheduler.client.submit, pure=False)
+        made = (submit(_on_read, _compact, self._store, *sides) for sides in self._rectangles)
+        halves = deque([submit(itemgetter(half), own) for half in (0, 1)] for own in made)
+        while halves:
+            tile, survey = halves.popleft()
+            yield tile, survey.result()
 
     def _take(self, genes: np.ndarray) -> list[Any]:
         tiles = [

@@ -47,12 +47,12 @@ class Store:
         self.shape: tuple[int, int] = (int(values.shape[0]), int(values.shape[1]))
         self.format, self.dtype = getattr(values, "format", "dense"), np.dtype(values.dtype)
         element = getattr(values, "group", values)
-        self._key = element.name
-        if hasattr(element, "file"):
-            self.name, self._zarr = os.path.abspath(element.file.filename), None
-        else:
-            self.name, self._zarr = str(element.store), element
+        self._element, self._key, self._is_h5 = element, element.name, hasattr(element, "file")
+        self.name = os.path.abspath(element.file.filename) if self._is_h5 else str(element.store)
         self._stamp = self._file_stamp()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_element": None} if self._is_h5 else vars(self)
 
     def rectangles(self) -> list[Rectangle]:
         with self._open() as element:
@@ -79,8 +79,8 @@ class Store:
             values.check_format()
             return values
 
-    def _file_stamp(self) -> Any:
-        if self._zarr is not None:
+    def _file_stamp(self) -> tuple[int, int] | None:
+        if not os.path.isfile(self.name):
             return None
         status = os.stat(self.name)
         return status.st_size, int(status.st_mtime)
@@ -88,13 +88,14 @@ class Store:
     @contextmanager
     def _open(self) -> Iterator[Any]:
         try:
-            if self._zarr is not None:
-                yield self._zarr
+            # An h5py object is false once its file is closed.
+            if not self._is_h5 or self._element:
+                yield self._element
                 return
             import h5py
 
             if self._file_stamp() != self._stamp:
-                raise ValueError("the file has changed since it was opened")
+                raise ValueError("the file is missing, or has changed since it was opened")
             with h5py.File(self.name, "r") as file:
                 yield file[self._key]
         except (OSError, KeyError, ValueError, RuntimeError) as error:

@@ -79,7 +79,10 @@ Results fit_block(const Model& model, const Block& block) {
       fit = kappa_alone ? fitter->estimate(gene, adjustments, prior)
                         : fitter->fit(gene, adjustments, prior);
       const bool doubtful = fit.status == Status::not_converged || fit.status == Status::constant;
-      if (rung == Ladder::cells || (fit.accurate && !doubtful)) break;
+      // A fit that creeps along a flat ridge magnifies any error, and needs the finest nodes.
+      const bool crept = fit.passes >= 20 && rung < Ladder::cells - 1;
+      if (rung == Ladder::cells || (fit.accurate && !doubtful && !crept)) break;
+      if (crept) rung = Ladder::cells - 2;
     }
     if (block.structure && fit.status == Status::ok)
       fitters[rung]->combine_donors(*block.structure, fit);
