@@ -70,6 +70,14 @@ def test_one_residual_df_never_looks_like_a_known_variance(seed):
     assert (gc.fit_groups(data, "~ donor + condition").test()["pvalue"] < 0.001).mean() < 0.005
 
 
+def test_intervals_cover_large_effects_of_small_counts():
+    rng = np.random.default_rng(14)
+    means = np.outer([1] * 4 + [60] * 4, rng.uniform(3, 10, 3000))
+    counts, obs = rng.poisson(rng.gamma(50, means / 50)), pd.DataFrame({"g": [*"aaaabbbb"]})
+    table = gc.fit_groups(counts, "~ g", obs=obs, offset=None).test()
+    assert 0.93 < ((table["lower"] < np.log2(60)) & (np.log2(60) < table["upper"])).mean() < 0.97
+
+
 def test_many_heavy_tailed_samples_are_calibrated():
     rng = np.random.default_rng(13)
     counts = rng.poisson(np.geomspace(0.1, 10, 5000) * rng.lognormal(0, 1, (150, 5000)))

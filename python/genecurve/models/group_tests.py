@@ -55,9 +55,6 @@ class GroupTester:
             stat = self._likelihood_ratio(hypothesis, matrix) / estimates.scale
             if threshold:
                 allowance = self._root_to_threshold(hypothesis, effect, threshold)
-            if size == 1:
-                # So that the interval agrees with the test. Near the null, the two SEs are alike.
-                se = np.where(stat > 1, np.abs(effect) / np.sqrt(np.maximum(stat, 1)), se)
         elif size > 1:
             work = partial(self.precision.wald_statistic, self._null_model(hypothesis))
             stat = self._run(work, *estimates.for_weights) / estimates.scale
@@ -68,15 +65,20 @@ class GroupTester:
                 log_p = log_threshold_tail(np.sqrt(stat) * root, allowance * root, df)
             else:
                 log_p = log_f_tail(stat * sharpening, size, df)
-            return log_p, critical_values(level, df) * se / root
+            return log_p, critical_values(level, df) / root
 
-        log_p, margin = verdict(1, estimates.df)
+        log_p, critical = verdict(1, estimates.df)
         if self.excess is not None:
             # No count varies less than Poisson's law says, whatever its scale.
             bound, least = verdict(self.excess, np.full(len(stat), np.inf))
-            log_p, margin = np.maximum(log_p, bound), np.maximum(margin, least)
+            log_p, critical = np.maximum(log_p, bound), np.maximum(critical, least)
+        # Wald's SE is the better for large effects, but it can contradict a likelihood ratio, and
+        # always does in the end as a group falls to zero. There, the ratio's own SE is used.
+        if by_ratio and size == 1:
+            disagree = (np.abs(effect) > critical * se) != (stat > critical**2)
+            se = np.where(disagree, np.abs(effect) / np.sqrt(np.maximum(stat, 1e-12)), se)
         beyond = np.maximum(np.sqrt(stat) - allowance, 0) ** 2
-        return GroupTest(effect, se, margin, strongest, beyond, log_p)
+        return GroupTest(effect, se, critical * se, strongest, beyond, log_p)
 
     def standard_errors(self, estimates: GroupEstimates, rows: np.ndarray) -> np.ndarray:
         variances = self._run(partial(self.precision.variances, rows), *estimates.for_weights)
