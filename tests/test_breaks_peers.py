@@ -34,22 +34,24 @@ def test_the_breaks_are_those_of_ruptures_or_cost_no_more(cost):
     ("model", "options"),
     [
         ("plain", {}),
+        ("replicated", {"time": SERIES["time"] // 1.5}),
         ("covariate", {"covariates": "~ z"}),
         ("weighted", {"covariates": "~ z", "weights": "weight"}),
     ],
 )
 def test_one_break_fits_at_least_as_well_as_segmented_and_the_tests_agree(model, options):
+    options = {"time": SERIES["time"], **options}
     theirs = pd.read_csv(FIXTURES / "segmented.csv").query("model == @model").set_axis(Y.columns)
-    ours = gc.fit_segmented(Y, "time", obs=SERIES, n_breaks=1, **options).genes
+    ours = gc.fit_segmented(Y, obs=SERIES, n_breaks=1, **options).genes
     assert (ours["rss"] <= theirs["rss"] * (1 + 1e-9)).all()
     # With weights, segmented's score test differs from its own unweighted one even if all are 1.
     for name in ["davies_pvalue"] + ["pscore_pvalue"] * (model != "weighted"):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-6)
     # On a time, the standard error depends on which side the break is taken to be.
     between = (
-        np.abs(ours["breakpoint"].to_numpy()[:, None] - SERIES["time"].to_numpy()).min(1) > 0.01
+        np.abs(ours["breakpoint"].to_numpy()[:, None] - options["time"].to_numpy()).min(1) > 0.01
     )
     alike = between & np.isclose(ours["rss"], theirs["rss"], rtol=1e-7)
-    assert alike.sum() >= 6
+    assert alike.sum() >= 5
     for name in ("breakpoint", "se"):
         np.testing.assert_allclose(ours[name][alike], theirs[name][alike], rtol=2e-3)

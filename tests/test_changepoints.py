@@ -45,6 +45,13 @@ def test_counts_are_calibrated(n):
     assert_calibrated(gc.changepoints(data, "time").genes)
 
 
+def test_cells_with_very_unequal_depths_are_calibrated():
+    rng = np.random.default_rng(5)
+    offset = rng.normal(0, 1, 400)
+    y = draw(np.exp(offset[:, None] + rng.uniform(-1, 2, 4000)), theta=0.5)
+    assert_calibrated(gc.changepoints(y, offset=offset, dispersion="gene").genes)
+
+
 def test_poisson_counts_heavy_tails_and_sparse_logs_are_calibrated():
     rng = np.random.default_rng(2)
     assert_calibrated(gc.changepoints(rng.poisson(20, (30, 4000)), family="poisson").genes)

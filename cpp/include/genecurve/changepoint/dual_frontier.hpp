@@ -75,8 +75,8 @@ class DualFrontier {
       Pack low = at(low_, i), high = at(high_, i);
       const auto narrow = [&](Pack mean, Pack rise) {
         const Pack slope = mean - at(mean_, i - 1), edge = 0.5 * (at(rise_, i - 1) - rise) / slope;
-        low = (slope >= 0) & (edge > low) ? edge : low;
-        high = (slope < 0) & (edge < high) ? edge : high;
+        low = ((slope >= 0) & (edge > low)) ? edge : low;
+        high = ((slope < 0) & (edge < high)) ? edge : high;
       };
       const Pack reciprocal = 1.0 / (weight_[last] - at(weight_, i));
       const Pack mean = (sum_[last] - at(sum_, i)) * reciprocal;

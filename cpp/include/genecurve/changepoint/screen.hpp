@@ -87,6 +87,7 @@ class Screen {
     Changes changes;
     double deviance = 0, criterion = HUGE_VAL;
     Estimate noise;
+    double inflation = 1;
   };
 
   Verdict compare(const Series& y, const KappaPrior& prior) {
@@ -175,33 +176,36 @@ class Screen {
   }
 
   void use_kappa(double kappa) {
-    if (samples_.family != FamilyName::negative_binomial) return;
-    const double theta = std::exp(kappa);
+    const double theta = std::exp(kappa_ = kappa);
     cost_->set_thetas(&theta);
   }
 
   Staircase assess(Changes changes, const Series& y) {
-    double deviance;
+    double deviance = 0;
     if (samples_.counts()) {
-      deviance = regression_.fit_noise(set_link(changes, y) + samples_.offset);
+      // With unequal offsets the best levels depend on theta, so the two take turns.
+      for (int round = 0; round < 4; ++round) {
+        deviance = regression_.fit_noise(set_link(changes, y) + samples_.offset);
+        if (std::abs(regression_.kappa - kappa_) < 0.1) break;
+        use_kappa(regression_.kappa);
+      }
     } else {
       deviance = regression_.deviance_of(regression_.rss = cost_->total(changes));
     }
     const shape::Complexity own = complexity(changes);
     return {std::move(changes), deviance, criterion_(deviance, own),
-            regression_.estimate(1 + own.parameters)};
+            regression_.estimate(1 + own.parameters), regression_.inflation()};
   }
 
   // The penalty needs the noise and the noise needs the changes, so they take turns, from a robust
   // start. The weakest changes of the best result are then taken out one by one.
   Staircase best_staircase(const Series& y, const Staircase& none, Verdict& verdict) {
-    use_kappa(none.noise.kappa);
     const Split split = search_.best_split(0, line_.end);
     if (split.place == 0) return {};
     Staircase best = assess({split.place}, y), last, several;
-    verdict.single_gain = std::max(none.deviance - best.deviance, 0.0);
+    verdict.single_gain = std::max(none.deviance - best.deviance, 0.0) / best.inflation;
 
-    stabilise(y, best.noise.kappa), use_kappa(best.noise.kappa);
+    stabilise(y, best.noise.kappa);
     double variance = std::min(robust_noise(), noise(best.changes));
     Changes before;
     for (int round = 0; round < 6; ++round) {
@@ -213,7 +217,7 @@ class Screen {
       last = assess(std::move(changes), y);
       if (last.criterion < several.criterion || several.changes.empty()) several = last;
     }
-    if (!several.changes.empty()) use_kappa(several.noise.kappa);
+
     for (last = several; last.changes.size() > 2;) {
       Changes fewer = last.changes;
       fewer.erase(fewer.begin() + weakest(fewer).first);
@@ -225,7 +229,8 @@ class Screen {
         break;
     }
     const Staircase& fittest = several.criterion < best.criterion ? several : best;
-    verdict.n_steps = fittest.changes.size(), verdict.gain = none.deviance - fittest.deviance;
+    verdict.n_steps = fittest.changes.size(),
+    verdict.gain = (none.deviance - fittest.deviance) / fittest.inflation;
     verdict.changes = sharp(fittest.changes);
     if (!verdict.changes.empty()) return fittest;
     verdict.changes = best.changes;
@@ -313,6 +318,7 @@ class Screen {
   std::optional<shape::SmoothCurves> smooth_;
   std::optional<LinearCost> ramp_;
 
+  double kappa_ = 0;  // The cost's.
   shape::NormalScores scores_;
   Vector stable_, link_, shares_;
   double off_;  // A rate that stands for zero.

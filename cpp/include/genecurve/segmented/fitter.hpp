@@ -48,8 +48,13 @@ class Fitter {
         search_(line_, samples.counts()),
         criterion_(regression_, samples.size()) {
     const std::vector<double>& times = line_.times();
-    places_ = Vector::LinSpaced(davies_points, times[1], times[times.size() - 2]);
-    // Equal ends would leave the last place off by rounding.
+    // As in R's segmented: evenly from the second observation to the last but one, and not at an
+    // end.
+    const double first = line_.time()[1], last = line_.time()[samples.size() - 2];
+    places_ = Vector::LinSpaced(davies_points, first, last);
+    if (first == 0) places_[0] = places_[1];
+    if (last == 1) places_[davies_points - 1] = places_[davies_points - 2];
+    // A break in the first or last gap fits as one at its inner end does.
     places_ = places_.cwiseMax(times[1]).cwiseMin(times[times.size() - 2]);
     mean_hinge_ = Eigen::ArrayXd::Zero(samples.size());
     for (const double place : Vector(Vector::LinSpaced(davies_points, 0, 1)))
@@ -102,13 +107,14 @@ class Fitter {
       for (Index j = 1; j <= davies_points; ++j) {
         const bool dips = (j == 1 || starts[j] < starts[j - 1]) &&
                           (j == davies_points || !(starts[j + 1] < starts[j]));
-        const bool found = std::abs(starts[j].breaks[0] - best.breaks[0]) < places_[1] - places_[0];
+        const bool found = std::abs(starts[j].breaks[0] - best.breaks[0]) < 1.0 / davies_points;
         if (!dips || (found && first <= starts[j].deviance) || starts[j].deviance > first + 3)
           continue;
         search_.refine(starts[j]), best = std::min(best, starts[j]);
       }
     }
-    tests.gain = std::max(none - best.deviance, 0.0);
+    search_.recall(best.breaks);
+    tests.gain = std::max(none - best.deviance, 0.0) / regression_.inflation();
     return best;
   }
 

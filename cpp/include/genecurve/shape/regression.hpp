@@ -110,6 +110,22 @@ class Regression {
     return n_ * std::log(std::max(squares, least_rss_) / n_);
   }
 
+  // How far the last fit's counts have a longer tail than the negative binomial, as the factor by
+  // which that inflates a gain in deviance: Pearson's statistic over the deviance, and at least 1.
+  double inflation() const {
+    if (!has_kappa()) return 1;
+    const double theta = std::exp(kappa);
+    const auto weight = samples_.weight.array();
+    const Eigen::ArrayXd y = data_.sum.head(n_).array() / weight,
+                         mean = link_.head(n_).array().exp();
+    const double pearson = (weight * (y - mean).square() / (mean * (1 + mean / theta))).sum();
+    if (!(pearson > n_)) return 1;
+    const double deviance = 2 * (weight * (y * ((y + 1e-300) / mean).log() -
+                                           (y + theta) * ((y + theta) / (mean + theta)).log()))
+                                    .sum();
+    return std::max(pearson / std::max<double>(deviance, n_), 1.0);
+  }
+
   bool is_exact() const { return rss <= least_rss_; }
 
   // The working sum of squares that is worth one unit of deviance, near a fit that leaves
