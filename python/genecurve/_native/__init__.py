@@ -10,6 +10,8 @@ available: list[str] = [
     for name in import_module("._cpu", __name__).instruction_sets()
     if find_spec(f"._{name}", __name__)
 ]
+if not available:
+    raise ImportError("genecurve was built only for instruction sets that this processor lacks.")
 
 instruction_set = os.environ.get("GENECURVE_ISA", available[-1])
 if instruction_set not in available:
