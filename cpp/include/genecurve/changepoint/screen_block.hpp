@@ -18,8 +18,8 @@ struct Views {
 inline void pool(Changes& pooled, const Changes& changes, Screen& screen, const Timeline& line) {
   const bool first = pooled.empty();
   for (std::size_t i = 0; i < changes.size(); ++i) {
-    const auto [low, high] = first ? std::pair{changes[i], changes[i]}
-                                   : screen.search().interval(changes, i, screen.unit(changes));
+    const auto [low, high] =
+        first ? std::pair{changes[i], changes[i]} : screen.interval(changes, i);
     const auto next = std::upper_bound(pooled.begin(), pooled.end(), line.latest[low]);
     if (next == pooled.end() || *next >= line.earliest[high]) pooled.insert(next, changes[i]);
   }
@@ -40,7 +40,7 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
   block.for_each(1, [&](Index gene, const Series& y) {
     const KappaPrior prior{priors(gene, 0), priors(gene, 1)};
     const Verdict level = screen.judge(y, prior);
-    if (views.rivals || level.claims_changes()) pool(pooled, level.changes, screen, line);
+    if (views.rivals || level.claims_changes()) pool(pooled, level.steps.sharp, screen, line);
     table.begin_gene(level);
     if (views.rivals) {
       const auto put = [&](const char* name, const char* curve, const Contender& own) {
@@ -51,20 +51,22 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
       put("flat", "flat_link", level.flat), put("linear", "linear_link", level.linear);
       put("smooth", "smooth_link", level.smooth), table.put("step", level.step.criterion);
     }
-    table.put("single_gain", level.single_gain), table.put("gain", level.gain);
-    table.put("n_steps", level.n_steps);
+    table.put("single_gain", level.steps.gains.single),
+        table.put("gain", level.steps.gains.several);
+    table.put("n_steps", level.steps.gains.n_steps);
     if (views.spread) {
       // The root of a normal's size is close to normal. An exact fit leaves nothing but rounding.
       Verdict size;
       if (level.status == Status::ok) {
         const Contender& fit = shape::often_tied(y.col(0)) ? level.flat : level.best();
         const Vector residual = y.col(0) - fit.link;
-        if (residual.norm() > 1e-7 * (y.array() - y.mean()).matrix().norm())
+        if (residual.norm() > 1e-6 * (y.array() - y.mean()).matrix().norm())
           size = screen.judge(residual.cwiseAbs().cwiseSqrt(), prior);
       }
-      if (size.claims_changes()) pool(pooled, size.changes, screen, line);
-      table.put("spread_single_gain", size.single_gain), table.put("spread_gain", size.gain);
-      table.put("spread_n_steps", size.n_steps);
+      if (size.claims_changes()) pool(pooled, size.steps.sharp, screen, line);
+      table.put("spread_single_gain", size.steps.gains.single),
+          table.put("spread_gain", size.steps.gains.several);
+      table.put("spread_n_steps", size.steps.gains.n_steps);
     }
     if (views.together && gene + 1 < block.values.cols()) return;
     found.add(pooled), pooled.clear();

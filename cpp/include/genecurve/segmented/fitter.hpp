@@ -124,7 +124,7 @@ class Fitter {
   void test_ranks(const Eigen::Ref<const Vector>& y, const Candidate& best) {
     const Index n = y.size();
     const bool at_edge = best.breaks[0] <= line_.time()[1] || best.breaks[0] >= line_.time()[n - 2];
-    if (regression_.is_exact()) return;
+    if (regression_.is_exact(regression_.rss)) return;
     if (at_edge) line_.project({});
     if (!shape::heavy_tailed(regression_.working.residual, n)) return;
     line_.project({});

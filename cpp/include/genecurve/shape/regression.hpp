@@ -126,7 +126,7 @@ class Regression {
     return std::max(pearson / std::max<double>(deviance, n_), 1.0);
   }
 
-  bool is_exact() const { return rss <= least_rss_; }
+  bool is_exact(double squares) const { return squares <= least_rss_; }
 
   // The working sum of squares that is worth one unit of deviance, near a fit that leaves
   // `squares`.
