@@ -13,7 +13,7 @@ struct NodeError {
   double kappa_slope;
   double scale;  // Relative; see residual_scale.hpp.
 
-  bool suits_curves() const { return coefficients < 0.04; }
+  bool suits_curves() const { return coefficients < 0.025; }
 
   // The floor is for a kappa that the data say next to nothing about.
   bool suits_dispersion(double kappa_precision) const {
