@@ -48,7 +48,7 @@ def read_matrix_market(path: Path, notes: list[str]) -> Parts:
         )
     with open_bytes(path) as content:
         try:
-            values = mmread(content)
+            values = mmread(content, spmatrix=False)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{path} cannot be read as Matrix Market: {error}") from error
     values = sparse.csr_matrix(values.T if lengths == values.shape else values)
