@@ -178,3 +178,13 @@ def test_tables_keep_names_as_text_and_numbers_as_numbers(tmp_path):
     assert list(back["gene"]) == ["'=A1", "'@x", "'+1+1", *names[3:]]
     assert list(back["n"]) == list(range(-4, 4))
     np.testing.assert_allclose(back["'=x"], numbers, rtol=1e-7)
+
+
+def test_numbers_are_written_as_printf_writes_them(tmp_path):
+    rng, powers = np.random.default_rng(0), 10.0 ** np.arange(-323, 309)
+    any_bits = rng.integers(0, 2**63, 150_000).view(float)
+    usual = rng.normal(size=150_000) * 10.0 ** rng.integers(-7, 11, 150_000)
+    edges = [0, -0.0, -np.inf, 5e-324, np.finfo(float).max, 99999999.6, 9.99999996e-5, 1200, 0.25]
+    numbers = np.r_[any_bits[np.isfinite(any_bits)], usual, powers, np.nextafter(powers, 0), edges]
+    write_table(pd.DataFrame({"x": numbers}), tmp_path / "table.tsv")
+    assert (tmp_path / "table.tsv").read_text().split() == ["x", *(f"{x:.8g}" for x in numbers)]
