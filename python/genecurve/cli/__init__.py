@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command runs."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -63,6 +65,10 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:]
         # A job that a queue stops then tidies up, as it does after Ctrl-C.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # Libraries load a great many lasting objects. Searching them for garbage, again and again
+        # and once more at exit, would take a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         app(spread_lists(arguments, _list_options(arguments)), prog_name="genecurve")
     except (ValueError, OSError) as error:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .folder import FIT, REPORT, SUMMARY, Folder
@@ -35,31 +35,34 @@ class Results:
     figures: dict[str, Callable[[], Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def write(self, folder: Folder) -> str:
+    def write(self, folder: Folder, n_jobs: int | None = None) -> str:
         """Returns a summary in words."""
+        from ..data.blocks import Scheduler, slices
         from ..report import view_of, write_report
-        from ..report.view import counted
+        from .figures import write_figures
         from .tables import write_table
 
         view = view_of(self.fit)
         tests, skipped = (self.tests, []) if self.tests else view.run_tests()
-        notes, counts = [*self.notes, *skipped], []
-        for name, table in view.per_gene(tests).items():
-            findings = view.findings(table)
-            counts.append(
-                f"{name}: {counted(findings.found.sum(), 'gene')} with {findings.criterion}"
-            )
-        statuses = ", ".join(f"{count} {status}" for status, count in view.statuses().items())
-        lines = [*view.design(), *view.notes(), *notes, f"Genes: {statuses}", *counts]
-        summary = "\n".join(lines)
-        tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
-        with folder.staging() as staged:
-            for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
-                write_table(table, staged / f"{stem}.tsv")
-            for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
-                _write_figure(draw, staged / f"{stem}.png")
-            self.fit.save(staged / FIT)
-            write_report(self.fit, staged / REPORT, tests, notes)
+        notes = [*self.notes, *skipped]
+        summary = "\n".join(view.summary(tests, notes))
+        names, tables = zip(
+            *({"genes": self.fit.genes} | self.tables).items(), *self.tests.items(), strict=True
+        )
+        with folder.staging() as staged, warnings.catch_warnings():
+            # The tables and the report have the names that the plots' font cannot draw.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            pictures = (staged / f"{stem}.png" for stem in _stems(self.figures))
+            jobs = [
+                partial(write_figures, dict(zip(pictures, self.figures.values(), strict=True))),
+                *(
+                    partial(write_table, table, staged / f"{stem}.tsv")
+                    for stem, table in zip(_stems(names), tables, strict=True)
+                ),
+                partial(self.fit.save, staged / FIT),
+                partial(write_report, self.fit, staged / REPORT, tests, notes),
+            ]
+            list(Scheduler.create(n_jobs).map(lambda at: jobs[at.start](), slices(len(jobs), 1)))
             (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
         return f"{summary}\nResults are in {folder.path}"
 
@@ -75,16 +78,3 @@ def _stems(names: Iterable[str]) -> list[str]:
             stem = f"{plain}_{number}"
         stems[stem.casefold()] = stem
     return list(stems.values())
-
-
-def _write_figure(draw: Callable[[], Any], path: Path) -> None:
-    import matplotlib.pyplot as plt
-    import numpy as np
-
-    plt.switch_backend("agg")
-    with warnings.catch_warnings():
-        # The tables and the report have the names that the plots' font cannot draw.
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = np.ravel(draw())[0].figure
-        figure.savefig(path, dpi=130)
-    plt.close(figure)

@@ -1,7 +1,7 @@
 """What a model tells its report."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping, Sized
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -108,6 +108,17 @@ class View(ABC):
             except NothingToCompareError as reason:
                 skipped.append(f"{name}: not tested. {reason}")
         return tables, skipped
+
+    def summary(self, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> list[str]:
+        """The lines that a command prints."""
+        lines = [*self.design(), *self.notes(), *notes, f"Genes: {self.status_counts()}"]
+        for name, table in self.per_gene(tests).items():
+            own = self.findings(table)
+            lines.append(f"{name}: {counted(own.found.sum(), 'gene')} with {own.criterion}")
+        return lines
+
+    def status_counts(self) -> str:
+        return ", ".join(f"{count:,} {status}" for status, count in self.statuses().items())
 
     def is_result(self, table: pd.DataFrame) -> bool:
         return {"pvalue", "padj"} <= set(table)
