@@ -11,7 +11,7 @@ endif()
 option(GENECURVE_PYTHON "Build the Python modules instead of installing the headers" ${for_python})
 option(GENECURVE_TESTS "Build the C++ tests" OFF)
 option(GENECURVE_WERROR "Treat compiler warnings as errors" OFF)
-set(GENECURVE_SANITIZE "" CACHE STRING "Sanitizers for the tests and modules: address,undefined")
+set(GENECURVE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(GENECURVE_VARIANTS "baseline;avx2;avx512" CACHE STRING "Instruction sets to build on x86-64")
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")

@@ -7,7 +7,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -n
 EIGEN = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")/cmeel.prefix
 CMAKE := PATH="$(BIN):$$PATH" cmake
 
-.PHONY: install demo test test-cpp sanitize lint docs
+.PHONY: install demo test test-cpp lint docs
 
 install: $(VENV)/installed
 
@@ -17,10 +17,12 @@ demo: install
 test: install
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
 
-# Unoptimised, since that compiles fastest and the tests are small.
+# Unoptimised, since that compiles fastest and the tests are small. Eight lanes are AVX-512's
+# width, which the Python tests reach only on a processor that has it.
 test-cpp: $(VENV)/tools
 	$(CMAKE) -S . -B build/cpp -G Ninja -DCMAKE_PREFIX_PATH="$(EIGEN)" -DGENECURVE_TESTS=ON \
-	  -DGENECURVE_WERROR=ON -DGENECURVE_SANITIZE=address,undefined
+	  -DGENECURVE_WERROR=ON -DGENECURVE_SANITIZE=address,undefined \
+	  -DCMAKE_CXX_FLAGS="-DGENECURVE_LANES=8 -Wno-psabi"
 	$(CMAKE) --build build/cpp
 	$(BIN)/ctest --test-dir build/cpp --output-on-failure
 	$(CMAKE) --install build/cpp --prefix build/prefix >/dev/null
@@ -28,14 +30,6 @@ test-cpp: $(VENV)/tools
 	  -DCMAKE_PREFIX_PATH="$(abspath build/prefix);$(EIGEN)"
 	$(CMAKE) --build build/example
 	build/example/example | grep -B5 'change at time 0.60'
-
-# Python itself leaks, and does not link the C++ runtime that ASan hooks into.
-sanitize: install
-	$(BIN)/pip install --no-deps --upgrade --target build/sanitized . -Cbuild-dir=build/sanitizing \
-	  -Ccmake.build-type=None -Ccmake.define.CMAKE_CXX_FLAGS=-O1 -Ccmake.define.GENECURVE_VARIANTS=avx2 \
-	  -Ccmake.define.GENECURVE_SANITIZE=address,undefined
-	LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0 PYTHONPATH="$(abspath build/sanitized)" $(BIN)/pytest --capture=sys
 
 lint: install
 	$(BIN)/ruff check .

@@ -39,6 +39,7 @@ FORMS = {
         "{2},{0}\n".format(*row.partition(",")) for row in text.split()
     ),
     "a column of text": lambda text: text.replace("\n", ',"a ""note"", really"\n'),
+    "lists within fields": lambda text: text.replace("\n", ",a;b\n").replace("a;b", "tags", 1),
     "a gap between columns": lambda text: "".join(
         "{},,{}\n".format(*row.rsplit(",", 1)) for row in text.split()
     ),

@@ -61,9 +61,8 @@ def read(
         else:
             adata = anndata.AnnData(*_read_parts(path, samples, genes_in, notes))
         # An AnnData may repeat its ids for as long as nothing is matched to them.
-        if len(repeated := adata.obs_names[adata.obs_names.duplicated()]) and (
-            samples or not stored
-        ):
+        repeated = adata.obs_names[adata.obs_names.duplicated()]
+        if len(repeated) and (samples or not stored):
             raise ValueError(f"{path} repeats the observations {listing(repeated)}.")
         if samples:
             table, found = samples.match(adata.obs_names, subset, notes)

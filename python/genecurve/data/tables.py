@@ -162,7 +162,9 @@ def _split(lines: list[str], path: Path) -> tuple[str, int, Rows]:
         if widths and len(rows) > 1:
             width = max(widths, key=lambda width: (widths[width], width))
             evenness = widths[width] / len(later)
-            if best is None or evenness > best[0] + 0.5:
+            # Semicolons may list things within a field, but decimal commas never add columns.
+            wider = best and best[1] + separator == ";," and evenness >= best[0] and width > best[2]
+            if best is None or wider or evenness > best[0] + 0.5:
                 best = (evenness, separator, width, rows)
     if best is None:
         raise ValueError(f"{path} is not a table: it needs a header row, ids and some values.")
