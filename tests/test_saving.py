@@ -229,3 +229,27 @@ def test_a_failed_save_keeps_the_earlier_file(path, monkeypatch):
         fitted("gam").save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize("model", ["lineages", "branches", "timecourse", "groups", "segmented"])
+def test_counts_changed_after_the_fit_are_refused_until_given_again(model, form):
+    adata = gc.simulate.branches(150, 12)
+    adata.X = form(adata.X.astype(np.float32))
+    adata.layers["counts"] = adata.X.copy()
+    adata.obs["half"] = np.tile(["a", "b", "c"], 50)
+    fit, refit = {
+        "lineages": lambda: (gc.fit_lineages(adata, "pseudotime", False), "residuals"),
+        "branches": lambda: (gc.fit_branches(adata, "pseudotime", "branch", 0.4), "compare_models"),
+        "timecourse": lambda: (gc.fit_timecourse(adata, "pseudotime"), "check"),
+        "groups": lambda: (gc.fit_groups(adata, "~ half", unit="sample"), "observed"),
+        "segmented": lambda: (gc.fit_segmented(adata, "pseudotime"), "observed"),
+    }[model]()
+    before = {name: getattr(fit, name)() for name in ("observed", refit)}
+    values = adata.X.data if sparse.issparse(adata.X) else adata.X
+    np.log1p(values, out=values)
+    for name, expected in before.items():
+        with pytest.raises(ValueError, match="changed in place.*data="):
+            getattr(fit, name)()
+        pd.testing.assert_frame_equal(getattr(fit, name)(data=adata), expected)
+    assert fit.predict()["mean"].notna().any()

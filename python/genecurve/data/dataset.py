@@ -128,7 +128,9 @@ def find_genes(known: pd.Index, genes: Any) -> np.ndarray:
     """The positions of genes given by name, by position or by a mask, in the order given."""
     if genes is None:
         return np.arange(len(known))
-    wanted = pd.Index([genes] if np.isscalar(genes) else list(genes))
+    if not (isinstance(genes, np.ndarray) and genes.dtype.kind in "bi"):
+        genes = [genes] if np.isscalar(genes) else list(genes)
+    wanted = pd.Index(genes)
     if wanted.dtype == bool:
         if len(wanted) != len(known):
             raise ValueError(

@@ -28,6 +28,18 @@ _FEW_GROUPS = 32
 _BYTES_PER_READER = 20 * ENTRIES_PER_READ
 
 
+class NoCountsError(ValueError):
+    """A fit was asked for something that needs the counts, which it no longer has."""
+
+
+class ChangedCountsError(NoCountsError):
+    def __str__(self) -> str:
+        return (
+            "The data were changed in place after the fit, as normalising does. Pass the values "
+            "that were fitted, in X or in a layer, as data= or to fit.with_data."
+        )
+
+
 class Matrix:
     """Observations by genes: dense in either order, CSR or CSC.
 
@@ -44,6 +56,18 @@ class Matrix:
         self._tiles: list[Any] = []  # One for each rectangle once staged: a Tile, or its future.
         self._on_workers = False
         self._survey: Survey | None = None
+        self._watched = False
+
+    def watch(self) -> None:
+        """Checks every later read, because the values are the user's own and may be changed."""
+        self._watched = self._store is None
+
+    def check_totals(self, totals: np.ndarray, genes: Any = slice(None)) -> None:
+        """Refuses these genes' totals unless they are as they were."""
+        survey = self.survey
+        rounding = 1e-7 * max(survey.largest, -survey.smallest)
+        if not np.allclose(totals, survey.gene_totals[genes], rtol=1e-9, atol=rounding):
+            raise ChangedCountsError
 
     @cached_property
     def values(self) -> Any:
@@ -92,6 +116,12 @@ class Matrix:
 
     def columns(self, genes: Any) -> np.ndarray:
         """A dense copy of a few genes, with a row per cell."""
+        values = self._columns(genes)
+        if self._watched:
+            self.check_totals(values.sum(axis=0), genes)
+        return values
+
+    def _columns(self, genes: Any) -> np.ndarray:
         if self._store is None and not sparse.issparse(self.values):
             return np.asarray(self.values[:, genes], dtype=float)
         distinct, order = np.unique(np.arange(self.n_genes)[genes], return_inverse=True)
@@ -107,6 +137,7 @@ class Matrix:
 
     def of_cells(self, cells: np.ndarray) -> "Matrix":
         """Some increasing cells, in memory, and ready to give their genes quickly."""
+        self._check_unchanged()
         if self._store is None:
             values = self.values[cells]
         else:
@@ -146,6 +177,7 @@ class Matrix:
 
         That pass is also the survey. Returns whether this call made the copy.
         """
+        self._check_unchanged()
         if self._is_staged or not (self._store or getattr(self.values, "format", "") == "csr"):
             return False
         self._on_workers = self._store is not None and self._scheduler.remote
@@ -175,6 +207,10 @@ class Matrix:
         if self._scheduler.remote:
             return _block(genes, [Tile(everything, slice(0, len(genes)), self.values[:, genes])])
         return GeneBlock(genes, genes, [Tile(everything, slice(0, self.n_genes), self.values)])
+
+    def _check_unchanged(self) -> None:
+        if self._watched:
+            self.check_totals(Matrix(self.values, self._scheduler).survey.gene_totals)
 
     @property
     def _is_staged(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from ..data.matrix import NoCountsError
 from ..design.contrast import Contrast
 from ..design.formula import as_term, quoted, variables_of
 from ..design.permutation import permute
@@ -19,7 +20,6 @@ from ..stats.results import long_table, result_table, with_empirical_pvalues
 from ..stats.testing import contrast_table
 from .gam_curves import GamCurves
 from .gam_problem import GamProblem
-from .result import NoCountsError
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000

@@ -16,10 +16,6 @@ _LONGEST_SETTING = 20
 GIVEN = "(given)"
 
 
-class NoCountsError(ValueError):
-    """A loaded fit was asked for something that needs its counts."""
-
-
 class Result:
     """
     Attributes
@@ -92,6 +88,8 @@ def remembers_settings(model: Callable[Options, Fitted]) -> Callable[Options, Fi
     @wraps(model)
     def fit(*arguments: Options.args, **options: Options.kwargs) -> Fitted:
         result = model(*arguments, **options)
+        if dataset := getattr(result, "dataset", None):
+            dataset.matrix.watch()
         call = inspect.signature(model).bind(*arguments, **options)
         call.apply_defaults()
         _, *given = call.arguments.items()

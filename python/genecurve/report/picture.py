@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import slices
-from ..models.result import NoCountsError
+from ..data.matrix import ChangedCountsError, NoCountsError
 
 MISSING = 255
 _VALUES_PER_BLOCK = 2**20
@@ -163,12 +163,11 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
     sizes, matrix = np.bincount(bins[used]), fit.dataset.matrix
     try:
         sums = matrix.sum_cells(np.where(used, bins, len(sizes)), len(sizes) + 1)
+        matrix.check_totals(sums.sum(axis=1))
+    except ChangedCountsError:
+        return nothing("There are no dots, because the data have changed since the fit.")
     except NoCountsError:
         return nothing()
-    # The fit reads the user's matrix in place, and they may have normalised it since.
-    rounding = 1e-6 * np.abs(sums).sum(axis=1)
-    if not (np.abs(sums.sum(axis=1) - matrix.survey.gene_totals) <= rounding + 1e-6).all():
-        return nothing("There are no dots, because the data have changed since the fit.")
     sums = sums[fit._positions, :-1]
 
     def means(values: np.ndarray) -> np.ndarray:

@@ -9,9 +9,8 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, as_dataset, is_anndata
-from ..data.matrix import Matrix
+from ..data.matrix import Matrix, NoCountsError
 from ..data.observations import Observations
-from ..models.result import NoCountsError
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,7 @@ class Source:
         wanted = without_counts(saved.matrix)
         for found in self._candidates():
             if wanted.matches(found.matrix):
+                found.matrix.watch()
                 obs = found.observations.obs.set_axis(saved.observations)
                 observations = replace(found.observations, obs=obs)
                 return replace(found, genes=saved.genes, observations=observations)
