@@ -188,3 +188,47 @@ def test_numbers_are_written_as_printf_writes_them(tmp_path):
     numbers = np.r_[any_bits[np.isfinite(any_bits)], usual, powers, np.nextafter(powers, 0), edges]
     write_table(pd.DataFrame({"x": numbers}), tmp_path / "table.tsv")
     assert (tmp_path / "table.tsv").read_text().split() == ["x", *(f"{x:.8g}" for x in numbers)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot catch a termination.")
+def test_a_job_that_is_stopped_while_writing_leaves_the_earlier_results(command, tmp_path):
+    fill(Folder(tmp_path / "out", force=False), **{"genes.tsv": "earlier"})
+    before = contents(tmp_path / "out")
+    script = """
+import os, signal, genecurve.cli, genecurve.cli.tables as tables
+write = tables.write_table
+def write_and_stop(table, path):
+    write(table, path)
+    if path.stem == "association":
+        os.kill(os.getpid(), signal.SIGTERM)
+tables.write_table = write_and_stop
+genecurve.cli.main()"""
+    arguments = map(str, [*command, "--force", "--n-jobs", 2, "--genes", "gene_3"])
+    assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 143
+    assert contents(tmp_path / "out") == before
+    assert len(list((tmp_path / "out").iterdir())) == len(before)
+
+
+def test_a_scheduler_fits_the_genes_and_gives_the_same_table(command, tmp_path, capsys):
+    from distributed import LocalCluster
+
+    few, address = [*command, "--genes", "gene_3", "gene_4"], tmp_path / "scheduler.json"
+    assert run(*few, "--scheduler", address) == 2
+    assert "No Dask scheduler answers" in capsys.readouterr().err
+    assert run(*few) == 0
+    local = (tmp_path / "out" / "association.tsv").read_text()
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0", "scheduler_file": address}
+    with LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=tmp_path / "dask",
+        scheduler_kwargs=scheduler,
+    ) as cluster:
+        for given in (cluster.scheduler_address, address):
+            before = cluster.workers[0].state.executed_count
+            assert run(*few, "--force", "--scheduler", given) == 0
+            assert cluster.workers[0].state.executed_count > before
+            assert (tmp_path / "out" / "association.tsv").read_text() == local
