@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..data.dataset import find_genes
 from ..data.observations import labels
 from ..messages import check_fraction, unknown
 from ..models.group_fit import GroupFit
@@ -23,8 +22,7 @@ def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axe
     effect = f"shrunk_{effect}" if f"shrunk_{effect}" in table else effect
     _scatter_calls(ax, table, table["mean"], table[effect], fdr)
     ax.axhline(0, color="0.3", linewidth=0.8)
-    counts = LOG2.name in table
-    ax.set(xlabel="mean count" if counts else "mean", xscale="log" if counts else "linear")
+    _mean_axis(ax, LOG2.name in table)
     ax.set_ylabel(effect.replace("_", " "))
     return ax
 
@@ -63,9 +61,7 @@ def dispersion_trend(fit: GroupFit, *, ax: Axes | None = None) -> Axes:
         ax.scatter(genes["mean"], genes[column], color=colour, **style.dots(len(genes)))
         ax.plot([], [], ".", color=colour, label=label)
     ax.plot(genes["mean"], genes[f"{name}_trend"], color=style.colour(1, 2), label="trend")
-    _label_means(ax, fit, name)
-    # A gene that fits almost exactly would squeeze the rest.
-    ax.set_ylim(bottom=max(ax.get_ylim()[0], genes[name].median() / 1e3))
+    _label_spreads(ax, fit, name, genes[name].median() / 1e3)
     return ax
 
 
@@ -82,8 +78,7 @@ def mean_variance(fit: GroupFit, *, data: Any = None, ax: Axes | None = None) ->
     ax.plot(means.iloc[order], expected[mask][order], color=style.colour(1, 2), label="trend")
     if fit.family != "gaussian":
         ax.plot(*[[means.min(), means.max()]] * 2, "--", color="0.2", linewidth=1, label="Poisson")
-    _label_means(ax, fit, "residual variance")
-    ax.set_ylim(bottom=max(ax.get_ylim()[0], expected[mask].min() / 100))
+    _label_spreads(ax, fit, "residual variance", expected[mask].min() / 100)
     return ax
 
 
@@ -130,7 +125,7 @@ def pca(
 
 def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
     """A gene's samples at the typical depth, with the fitted means of the formula's last term."""
-    mask = np.arange(len(fit.genes)) == find_genes(_single(fit).genes.index, [gene])[0]
+    mask = style.one_gene(_single(fit), gene)
     values, places = fit.observed(mask, adjusted=True, data=data).iloc[:, 0], fit.default_places()
     bands, shift = fit.predict(mask)[["mean", "lower", "upper"]].to_numpy().T, fit.offset.mean()
     mean, lower, upper = bands + shift if fit.family == "gaussian" else bands * np.exp(shift)
@@ -186,12 +181,19 @@ def _scatter_calls(ax: Axes, table: pd.DataFrame, x: pd.Series, y: pd.Series, fd
         ax.scatter(
             x[own], y[own], color=style.colour(position, 2), label=f"{own.sum()} {name}", **dots
         )
-    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
-    ax.legend(title=f"padj < {fdr:g}", frameon=False, fontsize="small", markerscale=2, **place)
+    style.legend_above(ax, title=f"padj < {fdr:g}")
 
 
-def _label_means(ax: Axes, fit: GroupFit, ylabel: str) -> None:
-    counts = fit.family != "gaussian"
-    ax.set(xscale="log" if counts else "linear", xlabel="mean count" if counts else "mean")
-    ax.set(yscale="log", ylabel=ylabel)
-    style.legend(ax)
+def _mean_axis(ax: Axes, counts: bool) -> None:
+    ax.set_xlabel("mean count" if counts else "mean")
+    if counts:
+        style.log_axis(ax.xaxis)
+
+
+def _label_spreads(ax: Axes, fit: GroupFit, name: str, lowest: float) -> None:
+    """Genes below `lowest` fit almost exactly, and would squeeze the rest."""
+    _mean_axis(ax, fit.family != "gaussian")
+    ax.set(yscale="log", ylabel=name)
+    ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest))
+    style.log_axis(ax.yaxis)
+    style.legend_above(ax)

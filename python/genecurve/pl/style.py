@@ -6,13 +6,16 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.colors import to_rgb
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ..data.dataset import find_genes
 from ..design.curves import Curve
 from ..design.placement import place_cells
 from ..models.fit import Fit
 from ..models.lineage_fit import LineageFit
+from ..models.result import Result
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -74,10 +77,26 @@ def curve_name(curve: Curve) -> str:
     )
 
 
+def log_axis(axis: XAxis | YAxis) -> None:
+    """Plain numbers and no minor ticks: the usual powers of ten would double the time to draw."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 300 * low else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=steps) if high > 10 * low else MaxNLocator(5))
+    axis.set_major_formatter("{x:,.10g}")
+    axis.set_minor_locator(NullLocator())
+
+
 def legend(ax: Axes) -> None:
     crowded = len(ax.get_legend_handles_labels()[1]) > 4
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
     ax.legend(frameon=False, fontsize="small", **place)
+
+
+def legend_above(ax: Axes, **options: Any) -> None:
+    """For many points, among which a free corner is slow to find and may not exist."""
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3}
+    ax.legend(frameon=False, fontsize="small", markerscale=2, **place, **options)
 
 
 def figure_legend(ax: Axes) -> None:
@@ -88,7 +107,7 @@ def value_name(fit: Fit) -> str:
     return "value" if fit.family == "gaussian" else "count"
 
 
-def one_gene(fit: Fit, gene: Any) -> np.ndarray:
+def one_gene(fit: Result, gene: Any) -> np.ndarray:
     """A mask of the gene, or of the first if several have its name."""
     return np.arange(len(fit.genes)) == find_genes(fit.genes.index, [gene])[0]
 
