@@ -95,7 +95,9 @@ def log_cpm(data: Any, *, prior_count: float = 2.0, layer: str | None = None) ->
         raise ValueError(f"prior_count must be positive, not {prior_count!r}.")
     counts, sizes = _counts_and_sizes(data, layer)
     prior = prior_count * sizes / sizes.mean()
-    return like(data, np.log2((counts + prior) / (sizes + 2 * prior) * 1e6))
+    values = counts + prior
+    values *= 1e6 / (sizes + 2 * prior)
+    return like(data, np.log2(values, out=values))
 
 
 def vst(data: Any, *, theta: float | None = None, layer: str | None = None) -> Any:
@@ -113,7 +115,13 @@ def vst(data: Any, *, theta: float | None = None, layer: str | None = None) -> A
         )
     if not 0 < theta < np.inf:
         raise ValueError(f"theta must be positive, not {theta!r}.")
-    return like(data, 2 * np.arcsinh(np.sqrt(scaled / theta)) / np.log(2) + np.log2(theta / 4))
+    # 2 asinh(sqrt(y / theta)), rescaled, with no further copy of the matrix than it needs.
+    values = np.sqrt(scaled + theta)
+    values += np.sqrt(scaled, out=scaled)
+    np.log2(values, out=values)
+    values -= 1
+    values *= 2
+    return like(data, values)
 
 
 def _counts_and_sizes(data: Any, layer: str | None) -> tuple[np.ndarray, np.ndarray]:

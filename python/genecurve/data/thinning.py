@@ -51,7 +51,9 @@ def split_counts(
     first = counts.copy()
     for entries in slices(counts.nnz, 2**20):
         shape = thetas[counts.indices[entries]]
-        chance, mixed = np.full(len(shape), fraction), np.isfinite(shape)
+        # A count of 1 goes to the first part with the mean chance, whatever theta is.
+        mixed = np.isfinite(shape) & (counts.data[entries] > 1)
+        chance = np.full(len(shape), fraction)
         chance[mixed] = rng.beta(fraction * shape[mixed], (1 - fraction) * shape[mixed])
         first.data[entries] = rng.binomial(counts.data[entries].astype(np.int64), chance)
     second = counts - first

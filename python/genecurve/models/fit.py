@@ -75,9 +75,11 @@ class Fit(Result):
     def _band_columns(
         self, link: np.ndarray, se: np.ndarray, margin: np.ndarray
     ) -> dict[str, np.ndarray]:
-        mean, lower, upper = (
-            self.inverse_link(each) for each in (link, link - margin, link + margin)
-        )
+        mean, lower, upper = self.inverse_link(link), link - margin, link + margin
+        if self.family != "gaussian":
+            with np.errstate(over="ignore"):
+                np.exp(lower, out=lower)
+                np.exp(upper, out=upper)
         return {"link": link, "se": se, "mean": mean, "lower": lower, "upper": upper}
 
     def _variance(self, mean: np.ndarray, genes: np.ndarray) -> np.ndarray:
