@@ -165,3 +165,15 @@ def test_gaussian_results_do_not_depend_on_units(cells, scale, shift):
         np.testing.assert_allclose(
             getattr(scaled, test)()["stat"], getattr(plain, test)()["stat"], rtol=1e-4
         )
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 14])
+def test_small_eigenvalues_are_lapack_s_whatever_their_neighbours(size):
+    factors = np.random.default_rng(size).normal(size=(11, size, max(size - 1, 1)))
+    matrices = factors @ factors.transpose(0, 2, 1)
+    matrices[3], matrices[4] = np.eye(size), 0
+    found = core.eigenvalues(matrices.reshape(11, -1).T, size).T
+    np.testing.assert_allclose(np.sort(found), np.linalg.eigvalsh(matrices), atol=1e-9)
+    np.testing.assert_array_equal(
+        core.eigenvalues(matrices[1].reshape(-1, 1), size)[:, 0], found[1]
+    )

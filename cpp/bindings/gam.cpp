@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "genecurve/gam/block.hpp"
+#include "genecurve/simd/eigenvalues.hpp"
 
 using namespace genecurve;
 using namespace py::literals;
@@ -24,6 +25,7 @@ void bind_gam(py::module_& module) {
                          read_genes(storage, model.x.rows(), genes), kappa_priors);
       },
       unlocked);
+  module.def("eigenvalues", &simd::eigenvalues, unlocked);
   module.def("serial_loglik", &serial_loglik, unlocked);
 
   // A row per gene, each with its own rho.

@@ -6,17 +6,6 @@
 #include "genecurve/changepoint/timeline.hpp"
 #include "genecurve/simd/pack.hpp"
 
-namespace genecurve::simd {
-
-// 0, 1, 2 and so on.
-inline Pack positions() {
-  Pack pack{};
-  for (Index lane = 0; lane < lanes; ++lane) pack[lane] = static_cast<double>(lane);
-  return pack;
-}
-
-}  // namespace genecurve::simd
-
 namespace genecurve::changepoint {
 
 // best[to] = the least entry[from] + penalty + cost(from, to), and previous[to] = that `from`.

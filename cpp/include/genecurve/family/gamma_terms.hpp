@@ -5,6 +5,7 @@
 // one short table. Past `cutoff`, Stirling's series is exact to rounding.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -22,9 +23,11 @@ class GammaTerms {
     stirling_.clear();
     double beyond = 0;  // The weight of the values that go through Stirling's series.
     int largest = 0;
+    // Reading a table costs a step per entry, so a few values get a short one.
+    const double reach = std::clamp<double>(response.values.size(), cutoff + 1, tabulated);
     for (std::size_t i = 0; i < response.values.size(); ++i) {
       const double y = response.values[i], weight = response.value_weights[i];
-      if (y < tabulated && y == static_cast<int>(y)) {
+      if (y < reach && y == static_cast<int>(y)) {
         histogram_[static_cast<int>(y)] += weight;
         largest = std::max(largest, static_cast<int>(y));
         continue;

@@ -94,8 +94,7 @@ class SmoothingSearch {
 
   double scan(double highest) const {
     double best = lowest_, best_score = HUGE_VAL;
-    simd::Pack lane{};
-    for (Index i = 0; i < simd::lanes; ++i) lane[i] = static_cast<double>(i);
+    const simd::Pack lane = simd::positions();
     for (double at = lowest_; at <= highest; at += simd::lanes) {
       const simd::Pack inverse = simd::exp(-(at + lane - anchor_)) * std::exp(-anchor_);
       simd::Pack score{}, excess{};

@@ -28,6 +28,13 @@ constexpr Index padded(Index size) { return (size + lanes - 1) / lanes * lanes; 
 
 inline Pack broadcast(double value) { return value - Pack{}; }
 
+// 0, 1, 2 and so on.
+inline Pack positions() {
+  Pack pack{};
+  for (Index lane = 0; lane < lanes; ++lane) pack[lane] = static_cast<double>(lane);
+  return pack;
+}
+
 inline Pack load(const double* source) {
   Pack pack;
   std::memcpy(&pack, source, sizeof pack);

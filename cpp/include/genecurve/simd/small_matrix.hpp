@@ -10,8 +10,7 @@ namespace genecurve::simd {
 // Gauss-Jordan inversion of the positive definite n by n corner of `a`, whose rows are padded.
 // Returns false if a pivot is not positive.
 inline bool invert(Matrix& a, Index n) {
-  Pack lane{};
-  for (Index i = 0; i < lanes; ++i) lane[i] = static_cast<double>(i);
+  const Pack lane = positions();
   const Index stride = a.rows();
   double* data = a.data();
   for (Index k = 0; k < n; ++k) {
