@@ -163,7 +163,7 @@ class GroupFit(Result):
             pvalues, means = table["pvalue"].to_numpy(), table["mean"].to_numpy()
             low = ~worth_testing(pvalues, means, independent_filtering) & ~np.isnan(pvalues)
             table["padj"] = benjamini_hochberg(np.where(low, np.nan, pvalues))
-            table.loc[low, "status"] = "low mean"
+            table["status"] = table["status"].mask(low, "low mean")
         return table
 
     def predict(

@@ -135,7 +135,7 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
     groups = places.groupby(factors, sort=False, observed=True) if factors else [((), places)]
     ticks = []
     for position, (levels, rows) in enumerate(groups):
-        own = (fit.design.frame[factors] == levels).all(axis=1).to_numpy()
+        own = (fit.design.frame[factors] == list(levels)).all(axis=1).to_numpy()
         ticks.append(style.text(", ".join(labels(pd.Series(levels, dtype=object).astype(str)))))
         if numeric:
             along, colour = rows[numeric[0]], style.colour(position, len(groups))
