@@ -1,4 +1,7 @@
-"""Times fit_lineages beside mgcv. Optional argument: a folder that holds paul2015/."""
+"""Times fit_lineages beside mgcv, gamrs and mgcv-rust.
+
+Optional argument: a folder that holds paul2015/.
+"""
 
 import os
 import signal
@@ -11,6 +14,8 @@ from typing import Any
 
 from common import gc, read_set, row, run_r, seconds
 
+import gamrs
+import mgcv_rust
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -30,7 +35,24 @@ def beside_mgcv(name: str, cells: Any, k: int, smoothing: str, n_peer: int, **op
     theirs = (
         1e3 * run_r("mgcv_lineages.R", k, smoothing, cells=table, counts=counts)["seconds"].mean()
     )
-    row(name, ours, theirs, f"{theirs / ours:.0f}x")
+    rust, which = fastest_in_rust(table, counts.iloc[:, ::3], k)
+    row(name, ours, theirs, f"{theirs / ours:.0f}x", which, rust, f"{rust / ours:.0f}x")
+
+
+def fastest_in_rust(cells: pd.DataFrame, counts: pd.DataFrame, k: int) -> tuple[float, str]:
+    """Milliseconds a gene for a fit per lineage. These peers take no offsets, and test nothing."""
+    parts = [
+        (own[["time"]].to_numpy(), counts.loc[own.index].to_numpy(dtype=float).T)
+        for _, own in cells.groupby("lineage", observed=True)
+    ]
+
+    def fit_all(library: Any) -> None:
+        for times, genes in parts:
+            for values in genes:
+                library.Gam(family="nb", k_default=k).fit(times, np.ascontiguousarray(values))
+
+    taken = [(seconds(partial(fit_all, each), 1), each.__name__) for each in (gamrs, mgcv_rust)]
+    return 1e3 * min(taken)[0] / counts.shape[1], min(taken)[1]
 
 
 def every_test(fit: Any) -> None:
@@ -75,7 +97,7 @@ def memory_and_interrupt() -> None:
 
 def main() -> None:
     memory_and_interrupt()
-    row("data", "genecurve, ms a gene", "mgcv, ms a gene", "ratio")
+    row("data", "genecurve, ms a gene", "mgcv", "ratio", "fastest in Rust", "its ms", "ratio")
     if len(sys.argv) > 1:
         paul = read_set(Path(sys.argv[1]), "paul2015")
         paul.obs["time"] = paul.obs["pseudotime_1"].where(

@@ -4,6 +4,7 @@ import genecurve as gc
 import numpy as np
 import pandas as pd
 import pytest
+from genecurve._native import core
 from helpers import draw
 from scipy import optimize, stats
 from scipy.special import gammaln
