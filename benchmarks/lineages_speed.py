@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def fastest_in_rust(cells: pd.DataFrame, counts: pd.DataFrame, k: int) -> tuple[
     def fit_all(library: Any) -> None:
         for times, genes in parts:
             for values in genes:
-                library.Gam(family="nb", k_default=k).fit(times, np.ascontiguousarray(values))
+                with warnings.catch_warnings(action="ignore"):
+                    library.Gam(family="nb", k_default=k).fit(times, np.ascontiguousarray(values))
 
     taken = [(seconds(partial(fit_all, each), 1), each.__name__) for each in (gamrs, mgcv_rust)]
     return 1e3 * min(taken)[0] / counts.shape[1], min(taken)[1]
@@ -107,6 +109,9 @@ def main() -> None:
             "paul2015, tradeSeq's model", paul, 6, "shared", 60, offset="library", dispersion="gene"
         )
         beside_mgcv("paul2015, defaults", paul, 8, "separate", 60)
+    small = gc.simulate.lineages(2660, 2000, soft=False, diverging=0.1)
+    small.obs["time"] = small.obs["pseudotime"]
+    beside_mgcv("2,660 simulated cells, 2,000 genes, defaults", small, 8, "separate", 40)
     large = gc.simulate.lineages(20_000, 1000, soft=False, diverging=0.1)
     large.obs["time"] = large.obs["pseudotime"]
     beside_mgcv("20,000 simulated cells, defaults", large, 8, "separate", 20)
