@@ -63,6 +63,7 @@ def changepoints():
     penalty, y = 2 * np.log(200), steps(200, 20_000, 1)
     peers = each_library("Binseg", penalty, (ruptures_rs, rustures), model="l2")
     compare("Binseg, 20,000 x 200", y, peers, cost="l2", search="binseg", penalty=penalty)
+    # Absolute error has many exact ties, so its breaks can differ at the same cost.
     for cost in ("l1", "normal"):
         peers = each_library("Pelt", 15.0, (ruptures_rs, rustures), model=cost)
         compare(f"{cost}, 1,000 x 200", y[:, :1000], peers, 20, cost=cost, penalty=15.0)

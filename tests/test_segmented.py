@@ -146,6 +146,9 @@ def test_predictions_have_the_least_squares_error_and_stay_in_range():
     )
     se = np.sqrt(np.diag(x @ np.linalg.pinv(x)) * own["rss"] / 21)
     np.testing.assert_allclose(fit.predict(time)["se"], se)
+    pd.testing.assert_frame_equal(
+        fit.predict(newdata=pd.DataFrame({"time": time})), fit.predict(time)
+    )
     assert fit.predict([-1, 2])[["link", "se"]].isna().all(axis=None)
 
 

@@ -97,9 +97,16 @@ class Changepoints(SeriesFit):
         indices = np.split(self.series.firsts[places], table["n_changes"].to_numpy().cumsum()[:-1])
         return table.assign(indices=[own.tolist() for own in indices])
 
-    def predict(self, times: Any = None, genes: Any = None, *, n_points: int = 100) -> pd.DataFrame:
+    def predict(
+        self,
+        times: Any = None,
+        genes: Any = None,
+        newdata: pd.DataFrame | None = None,
+        *,
+        n_points: int = 100,
+    ) -> pd.DataFrame:
         """The levels as a long table, at offset 0. They change midway between two times."""
-        chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
+        chosen, times = find_genes(self.genes.index, genes), self._times(times, newdata, n_points)
         link = self._link_at(chosen, times)
         return self._curve_table(chosen, times, {"link": link, "mean": self.inverse_link(link)})
 

@@ -60,14 +60,20 @@ class SegmentedFit(SeriesFit):
         return result_table(self._status, gain, np.ones(len(gain)), log_p, {})
 
     def predict(
-        self, times: Any = None, genes: Any = None, *, n_points: int = 100, level: float = 0.95
+        self,
+        times: Any = None,
+        genes: Any = None,
+        newdata: pd.DataFrame | None = None,
+        *,
+        n_points: int = 100,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """The lines as a long table, at offset 0 and with covariates averaged.
 
         The band includes the error in the breaks. Outside the sampled range it is all NaN.
         """
         check_fraction("level", level)
-        chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
+        chosen, times = find_genes(self.genes.index, genes), self._times(times, newdata, n_points)
         link, gradient = self._line(chosen, times)
         covariance = self._posterior[chosen].covariance(slice(None))
         with np.errstate(invalid="ignore"):

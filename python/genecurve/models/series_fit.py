@@ -40,7 +40,12 @@ class SeriesFit(Fit):
     def _noise_column(self) -> dict[str, np.ndarray]:
         return {"theta": np.exp(self._arrays["kappa"][:, 0])} if self.family == "nb" else {}
 
-    def _times(self, times: Any, n_points: int) -> np.ndarray:
+    def _times(self, times: Any, newdata: pd.DataFrame | None, n_points: int) -> np.ndarray:
+        if newdata is not None:
+            name = self.series.time_name
+            if times is not None or list(newdata) != [name]:
+                raise ValueError(f"Give times=, or newdata= with the one column {name!r}.")
+            times = newdata[name]
         check_whole("n_points", n_points, 2, MOST_POINTS)
         return (
             np.linspace(self.series.time[0], self.series.time[-1], n_points)

@@ -24,6 +24,7 @@ MOST_OBSERVATIONS = 2_000_000
 # About a tenth of a second's work on Gaussian values, so that progress moves and Ctrl-C is heard.
 _ENTRIES_PER_BLOCK = 2**19
 _PILOT_GENES = 200
+_LARGEST_VALUE = 1e60  # Fourth powers must not overflow.
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,10 @@ def series_problem(
         raise ValueError(f"A series may have {MOST_OBSERVATIONS:,} observations, not {n:,}.")
     dataset.matrix.stage()
     chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
+    survey = dataset.matrix.survey
+    if max(survey.largest, -survey.smallest) > _LARGEST_VALUE:
+        place = dataset.locate(lambda values: np.abs(values.astype(float)) > _LARGEST_VALUE)
+        raise ValueError(f"{place}, beyond the limit of {_LARGEST_VALUE:g}.")
     order, own = np.arange(n, dtype=np.int32), np.ones(n)
     times, name = order.astype(float), "position"
     if time is not None:

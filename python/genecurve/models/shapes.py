@@ -72,12 +72,18 @@ class Shapes(SeriesFit):
         return self.genes["shape"]
 
     def predict(
-        self, times: Any = None, genes: Any = None, *, shape: str | None = None, n_points: int = 100
+        self,
+        times: Any = None,
+        genes: Any = None,
+        newdata: pd.DataFrame | None = None,
+        *,
+        shape: str | None = None,
+        n_points: int = 100,
     ) -> pd.DataFrame:
         """Each gene's best shape, or the named one, as a long table at offset 0."""
         if shape is not None:
             check_choice("shape", shape, SHAPES)
-        chosen, times = find_genes(self.genes.index, genes), self._times(times, n_points)
+        chosen, times = find_genes(self.genes.index, genes), self._times(times, newdata, n_points)
         link = np.empty((len(chosen), len(times)))
         for name in SHAPES:
             own = self.shape.to_numpy()[chosen] == name if shape is None else name == shape
