@@ -10,11 +10,13 @@ def place_cells(curves: list[Curve]) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
     Returns the cells, the positions of their curves, and their times.
     """
-    cells, weights, times = (
-        np.concatenate([getattr(curve, name) for curve in curves])
-        for name in ("cells", "weights", "times")
-    )
-    order = np.argsort(np.random.default_rng(0).exponential(size=len(cells)) / weights)
-    rows = order[np.unique(cells[order], return_index=True)[1]]
-    which = np.repeat(np.arange(len(curves)), [len(curve.cells) for curve in curves])
-    return cells[rows], which[rows], times[rows]
+    size, rng = max(curve.cells.max() for curve in curves) + 1, np.random.default_rng(0)
+    soonest, which, times = np.full(size, np.inf), np.full(size, -1), np.zeros(size)
+    for position, curve in enumerate(curves):
+        # Of exponential waits, each is the shortest with a chance proportional to its rate.
+        waits = rng.exponential(size=len(curve.cells)) / curve.weights
+        wins = waits <= soonest[curve.cells]
+        cells = curve.cells[wins]
+        soonest[cells], which[cells], times[cells] = waits[wins], position, curve.times[wins]
+    cells = np.flatnonzero(which >= 0)
+    return cells, which[cells], times[cells]

@@ -114,7 +114,7 @@ def one_gene(fit: Result, gene: Any) -> np.ndarray:
 
 def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
     """Some positions, the same on every call, in an order that favours no group."""
-    return np.random.default_rng(0).permutation(count)[:most]
+    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
 
 
 def dots(count: int) -> dict[str, Any]:
