@@ -2,6 +2,7 @@ import genecurve as gc
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from genecurve.design.placement import place_cells
 from helpers import fit_means, layout
 from saved_models import MODELS, data, fitted
 
@@ -72,3 +73,24 @@ def test_a_loaded_fit_draws_points_only_with_data(name, tmp_path):
     bare, full = (gc.pl.curves(loaded, "gene_1", data=own) for own in (None, data(MODELS[name][0])))
     assert len(bare.lines) == len(full.lines)
     assert len(bare.collections) < len(full.collections)
+
+
+def test_no_plot_draws_counts_that_changed_after_the_fit():
+    cells = gc.simulate.lineages(200, 3)
+    fit, counts = gc.fit_lineages(cells), cells.copy()
+    before = gc.pl.curves(fit, "gene_1").collections[0].get_offsets()
+    cells.X *= 2
+    with pytest.raises(ValueError, match="changed in place"):
+        gc.pl.curves(fit, "gene_1")
+    gc.pl.curves(fit, "gene_1", points=False)
+    after = gc.pl.curves(fit, "gene_1", data=counts).collections[0].get_offsets()
+    np.testing.assert_array_equal(after, before)
+
+
+def test_a_shared_cell_is_placed_on_a_curve_as_often_as_its_weight_says():
+    cells = gc.simulate.lineages(4000, 1)
+    fit = gc.fit_lineages(cells, "pseudotime", np.tile([0.8, 0.2], (4000, 1)))
+    placed, which, times = place_cells(fit.design.curves)
+    np.testing.assert_array_equal(placed, np.arange(4000))
+    np.testing.assert_array_equal(times, cells.obs["pseudotime"])
+    assert which.mean() == pytest.approx(0.2, abs=0.02)

@@ -42,7 +42,7 @@ def test_every_model_has_a_report_and_a_summary_with_or_without_its_counts(name,
     assert not re.search(r"https?:|\b(src|href)=", page)
     for summary in (repr(loaded), loaded._repr_html_()):
         assert re.search(r"12 ([a-zA-Z]+ ){0,2}genes", summary)
-    assert f"{(fit.genes['status'] == 'ok').sum()} ok" in loaded._repr_html_()
+        assert f"{(fit.genes['status'] == 'ok').sum()} ok" in summary
 
 
 def test_curves_bands_and_dots_are_those_of_the_fit(tmp_path):

@@ -14,13 +14,14 @@ from ..stats.posterior import paired_forms
 from ..stats.results import long_table, result_table
 from .branch_problem import BranchProblem
 from .branch_search import Search
+from .cell_fit import CellFit
 from .engine import STATUSES, methods_used
-from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
+from .fit import BANDS, MOST_POINTS, Band, as_times
 
 THIN_BRANCH = "thin branch"
 
 
-class BranchCurves(Fit):
+class BranchCurves(CellFit):
     def __init__(self, problem: BranchProblem, penalized: bool, search: Search | None) -> None:
         notes, self.branchpoint_interval = [], None
         if search is not None:
@@ -48,10 +49,6 @@ class BranchCurves(Fit):
         self.genes = self._basic_gene_table(self._arrays["edf"].sum(axis=1)).assign(
             **self._coefficients(), method=methods_used(self._arrays)
         )
-
-    def __repr__(self) -> str:
-        coverage = self.coverage.to_string(index=False, float_format="{:.4g}".format)
-        return self._describe(f"{self.design.used.sum()} cells", coverage)
 
     @property
     def branches(self) -> list[str]:
@@ -211,11 +208,9 @@ class BranchCurves(Fit):
 
     def fitted(self, genes: Any = None) -> pd.DataFrame:
         """Each cell's expected value: its branches' mixture, with its offset and covariates."""
-        chosen = find_genes(self.genes.index, genes)
-        means = self._means(chosen, slice(None))
-        return self._cell_table(np.where(self.design.used[:, None], means, np.nan), chosen)
+        return self._in_blocks(self._means, genes)
 
-    def _means(self, chosen: np.ndarray, cells: Any) -> np.ndarray:
+    def _means(self, chosen: np.ndarray, cells: Any = slice(None)) -> np.ndarray:
         design = self.design
         beta, n_covariates = (
             self._arrays["coefficients"][chosen].T,
@@ -231,18 +226,11 @@ class BranchCurves(Fit):
             total += share[:, None] * self.inverse_link(
                 design.rows(design.time[cells], on_branch[None]) @ beta + shift
             )
+        total[~design.used[cells]] = np.nan
         return total
 
-    def observed(
-        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
-    ) -> pd.DataFrame:
-        """The data. If `adjusted`, as they would be at a typical depth."""
-        self = self.with_data(data)
-        chosen = find_genes(self.genes.index, genes)
-        shifts = (self._problem.offset - self.typical_offset)[:, None] * adjusted
-        return self._cell_table(
-            self.shifted(self.dataset.matrix.columns(self._positions[chosen]), shifts), chosen
-        )
+    def _adjusted(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        return self.shifted(values, (self._problem.offset - self.typical_offset)[:, None])
 
     def _coefficients(self) -> dict[str, np.ndarray]:
         """Those of the linear model, per unit of time, and each branch's final slope."""

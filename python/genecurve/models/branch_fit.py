@@ -110,14 +110,6 @@ class BranchFit(BranchCurves):
         places = pd.DataFrame([variant[:2] for variant in variants], columns=["choice", "value"])
         return long_table(self.genes.index[chosen], places, columns)
 
-    def residuals(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
-        """Pearson residuals."""
-        self = self.with_data(data)
-        mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
-        return (self.observed(genes).to_numpy() - mean) / np.sqrt(
-            self._variance(mean.to_numpy(), chosen)
-        )
-
     def diagnostics(
         self, genes: Any = None, *, max_cells: int = 20_000, data: Any = None
     ) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, find_genes
 from ..data.matrix import Matrix
 from ..stats.results import LINEAR, LOG2
 from .engine import STATUSES, Arrays
@@ -41,6 +41,18 @@ class Fit(Result):
     def has_data(self) -> bool:
         """False for a loaded fit, until `with_data` gives it its counts."""
         return isinstance(self.dataset.matrix, Matrix)
+
+    def observed(
+        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
+    ) -> pd.DataFrame:
+        """The data. If `adjusted`, at a typical depth and, for lineages, average covariates."""
+        fit, chosen = self.with_data(data), find_genes(self.genes.index, genes)
+        values = fit.dataset.matrix.columns(self._positions[chosen])
+        return fit._cell_table(fit._adjusted(values, chosen) if adjusted else values, chosen)
+
+    def _adjusted(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        """Observations by these genes, with what differs between observations taken out."""
+        raise NotImplementedError
 
     def inverse_link(self, link: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -94,7 +106,8 @@ class Fit(Result):
             return values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
 
     def _cell_table(self, values: np.ndarray, genes: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values, self.dataset.observations.obs.index, self.genes.index[genes])
+        cells = self.dataset.observations.obs.index
+        return pd.DataFrame(values, cells, self.genes.index[genes], copy=False)
 
 
 def as_times(times: Any) -> np.ndarray:

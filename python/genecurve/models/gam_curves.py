@@ -31,12 +31,6 @@ class GamCurves(Fit):
         self.offset, self.serial = problem.offset, solution.serial
         self.genes = self._gene_table()
 
-    def __repr__(self) -> str:
-        terms = [*self.design.ordinary_terms, *(term.name for term in self.design.terms)]
-        return self._describe(
-            f"{len(self.offset)} samples", "Model: ~ " + " + ".join(terms or ["1"])
-        )
-
     @property
     def axis(self) -> tuple[str, list[str]]:
         """The variable that curves run along, and the factors that give each its own."""
@@ -103,16 +97,8 @@ class GamCurves(Fit):
             chosen,
         )
 
-    def observed(
-        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
-    ) -> pd.DataFrame:
-        """The data. If `adjusted`, as they would be at a typical depth."""
-        self = self.with_data(data)
-        chosen = find_genes(self.genes.index, genes)
-        shifts = (self.offset - self.offset.mean())[:, None] * adjusted
-        return self._cell_table(
-            self.shifted(self.dataset.matrix.columns(self._positions[chosen]), shifts), chosen
-        )
+    def _adjusted(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        return self.shifted(values, (self.offset - self.offset.mean())[:, None])
 
     def residuals(
         self, genes: Any = None, kind: Residual = "deviance", *, data: Any = None

@@ -19,11 +19,6 @@ from .group_tests import GroupTest, GroupTester
 from .result import Result
 
 _MOST_PLACES = 20
-_METHOD_NAMES = {
-    "ql": "quasi-likelihood F tests",
-    "wald": "negative binomial Wald and likelihood-ratio tests",
-    "voom": "voom's weighted linear model",
-}
 
 
 class GroupFit(Result):
@@ -65,25 +60,6 @@ class GroupFit(Result):
             own = {"theta": 1 / estimates.dispersion, "dispersion": estimates.dispersion, **own}
         self.genes = screened.assign(
             **{name: self._spread(values, len(screened)) for name, values in own.items()}
-        )
-
-    def __repr__(self) -> str:
-        return self._with_next_steps(self.describe())
-
-    def describe(self) -> str:
-        """The design, the genes' statuses and the notes, in words."""
-        counts = self.genes["status"].value_counts()
-        model = (
-            "a moderated linear model" if self.family == "gaussian" else _METHOD_NAMES[self.method]
-        )
-        terms = ["0"] * (not self.design.formula.intercept) + self.design.terms
-        return "\n".join(
-            [
-                f"GroupFit: {len(self.genes)} genes, {len(self.offset)} samples, {model}",
-                f"~ {' + '.join(terms) or 1}",
-                "Genes: " + ", ".join(f"{count} {status}" for status, count in counts.items()),
-                *self.notes,
-            ]
         )
 
     @property

@@ -45,10 +45,6 @@ class SplitGroupFit(Result):
     def __len__(self) -> int:
         return len(self.fits)
 
-    def __repr__(self) -> str:
-        parts = [f"{self.split_by} {level}: {fit.describe()}\n" for level, fit in self.fits.items()]
-        return self._with_next_steps(*parts, *self.notes)
-
     @property
     def notes(self) -> list[str]:
         return [f"{level!r} was not fitted. {why}" for level, why in self.skipped.items()]

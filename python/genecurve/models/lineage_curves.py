@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ from ..stats.bands import critical_values, path_length
 from ..stats.evidence import Evidence
 from ..stats.posterior import Posterior, paired_forms
 from ..stats.results import long_table
+from .cell_fit import CellFit
 from .engine import Arrays, Priors, cell_evidence, methods_used
-from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
+from .fit import BANDS, MOST_POINTS, Band, as_times
 
 
-class LineageCurves(Fit):
+class LineageCurves(CellFit):
     def __init__(
         self,
         design: LineageDesign,
@@ -137,8 +139,11 @@ class LineageCurves(Fit):
         If `adjusted`, at a typical depth and average covariates instead. A cell on several lineages
         gets the weighted mean of their curves; one that was left out gets NaN.
         """
-        self = self.with_data(data)
-        chosen, design = find_genes(self.genes.index, genes), self.design
+        fit = self.with_data(data)
+        return fit._in_blocks(partial(fit._means, adjusted=adjusted), genes)
+
+    def _means(self, chosen: np.ndarray, adjusted: bool = False) -> np.ndarray:
+        design = self.design
         beta = self._arrays["coefficients"][chosen].T
         shift = (
             np.zeros((len(design.used), len(chosen))) if adjusted else self._shifts(chosen, True)
@@ -149,27 +154,12 @@ class LineageCurves(Fit):
             link = curve.basis(curve.times) @ beta[curve.columns] + shift[curve.cells]
             total[curve.cells] += curve.weights[:, None] * self.inverse_link(link)
             weight[curve.cells] += curve.weights
-        return self._cell_table(total / np.where(design.used, weight, np.nan)[:, None], chosen)
+        return total / np.where(design.used, weight, np.nan)[:, None]
 
-    def observed(
-        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
-    ) -> pd.DataFrame:
-        """The data. If `adjusted`, as they would be at a typical depth and average covariates."""
-        self = self.with_data(data)
-        chosen = find_genes(self.genes.index, genes)
-        values = self.dataset.matrix.columns(self._positions[chosen])
-        if adjusted:
-            values = self.shifted(values, self._shifts(chosen, with_donors=False))
-            values[~self.design.used] = np.nan
-        return self._cell_table(values, chosen)
-
-    def residuals(self, genes: Any = None, *, data: Any = None) -> pd.DataFrame:
-        """Pearson residuals."""
-        self = self.with_data(data)
-        mean, chosen = self.fitted(genes), find_genes(self.genes.index, genes)
-        return (self.observed(genes).to_numpy() - mean) / np.sqrt(
-            self._variance(mean.to_numpy(), chosen)
-        )
+    def _adjusted(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
+        values = self.shifted(values, self._shifts(genes, with_donors=False))
+        values[~self.design.used] = np.nan
+        return values
 
     def links(self, curve: Curve, times: np.ndarray, genes: Any = slice(None)) -> np.ndarray:
         """One smoothed curve as genes by times; `genes` are positions in the fit."""

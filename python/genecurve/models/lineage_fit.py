@@ -17,15 +17,6 @@ from .lineage_tests import LineageTests
 class LineageFit(LineageTests):
     """Smooth curves for every gene, and the questions that they answer."""
 
-    def __repr__(self) -> str:
-        donors = self.design.donors
-        cells = f"{self.design.used.sum()} cells" + (
-            f", {len(donors.names)} donors" if donors else ""
-        )
-        return self._describe(
-            cells, self.curves.to_string(index=False, float_format="{:.4g}".format)
-        )
-
     def describe(self, genes: Any = None, *, alpha: float = 0.05) -> pd.DataFrame:
         """A row per gene and curve: dynamic range, peak time, onset, direction and timing.
 

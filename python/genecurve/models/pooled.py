@@ -26,14 +26,6 @@ class PooledFit(Result):
         status = statuses[first, np.arange(len(first))]
         return pd.DataFrame({"status": status}, self.fits[0].genes.index)
 
-    def __repr__(self) -> str:
-        counts = ", ".join(
-            f"{n} {status}" for status, n in self.genes["status"].value_counts().items()
-        )
-        curves = listing([curve.label for curve in self.fits[0].design.curves])
-        title = f"PooledFit: {len(self.fits)} fits of {len(self.genes)} genes"
-        return self._with_next_steps(title, f"Curves: {curves}", f"Genes: {counts}")
-
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(name for name in dir(LineageFit) if name.startswith("test_"))]
 

@@ -64,10 +64,15 @@ class Result:
     def _with_next_steps(self, *lines: str) -> str:
         return "\n".join([*lines, textwrap.fill(f"Next: {', '.join(self._next_steps())}", 100)])
 
-    def _repr_html_(self) -> str:
-        from ..report import notebook_summary
+    def __repr__(self) -> str:
+        from ..report import summary, view_of
 
-        return notebook_summary(self)
+        return summary.as_text(view_of(self))
+
+    def _repr_html_(self) -> str:
+        from ..report import summary, view_of
+
+        return summary.as_html(view_of(self))
 
     def with_data(self, data: Any) -> Self:
         """This fit with its counts, which a loaded fit lacks. For None, the fit as it is."""

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..atomic import replacing
-from .page import render, render_summary
+from .page import render
 from .view import View
 
 _VIEWS = {
@@ -43,7 +43,3 @@ def write_report(
             tests, skipped = view.run_tests()
             notes = [*notes, *skipped]
         file.write(render(view, tests, notes).encode(errors="backslashreplace"))
-
-
-def notebook_summary(fit: Any) -> str:
-    return render_summary(view_of(fit))

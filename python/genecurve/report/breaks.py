@@ -97,6 +97,9 @@ class ChangepointView(SeriesView):
         )
         return [self._size(), shared]
 
+    def choices(self) -> list[str]:
+        return [f"cost {self.fit.cost}"]
+
     def methods(self) -> list[str]:
         settings = self.settings
         search = "binary segmentation" if settings["search"] == "binseg" else "an exact search"

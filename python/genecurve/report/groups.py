@@ -35,6 +35,11 @@ class GroupView(View):
             *map(self._levels, design.factors),
         ]
 
+    def choices(self) -> list[str]:
+        if self.has_counts and self.fit.method == "voom":
+            return ["voom"]
+        return super().choices() + [f"method {self.fit.method}"] * self.has_counts
+
     def table(self) -> pd.DataFrame | None:
         design = self.fit.design
         factors = [name for name in self._variables(None) if name in design.factors]
@@ -138,8 +143,11 @@ class SplitGroupView(View):
         return self._first.genes[[]]
 
     @property
-    def has_counts(self) -> bool:
-        return self._first.has_counts
+    def family(self) -> str:
+        return self._first.family
+
+    def choices(self) -> list[str]:
+        return self._first.choices()
 
     def design(self) -> list[str]:
         fit = self.fit

@@ -106,8 +106,8 @@ class PooledView(View):
         self._first = LineageView(fit.fits[0])
 
     @property
-    def has_counts(self) -> bool:
-        return self._first.has_counts
+    def family(self) -> str:
+        return self._first.family
 
     def design(self) -> list[str]:
         pooled = f"{len(self.fit.fits)} fits are pooled, each to another estimate of pseudotime."

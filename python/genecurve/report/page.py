@@ -18,7 +18,6 @@ from .picture import draw
 from .view import View, log_pvalues
 
 _SCRIPTS = ("data.js", "charts.js", "table.js", "page.js")
-_MOST_ROWS = 12
 _MOST_MARKS = 200_000
 _MEANINGS = {
     "ok": "Fitted.",
@@ -47,9 +46,13 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         "pictures": [picture for picture, _ in drawn],
     }
     script = "\n".join(_asset(name) for name in _SCRIPTS)
-    return _template("page.html").render(
-        **_words(view, notes),
-        table=_cells(view.table()),
+    return template("page.html").render(
+        title=view.title,
+        table_title=view.table_title,
+        design=view.design(),
+        notes=[*view.notes(), *notes],
+        statuses=view.statuses(),
+        table=cells(view.table()),
         meanings=_MEANINGS,
         methods=" ".join(
             filter(
@@ -63,28 +66,6 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def render_summary(view: View) -> str:
-    table = view.table()
-    return _template("summary.html").render(
-        **_words(view, ()),
-        table=_cells(table if table is None else table.head(_MOST_ROWS)),
-        hidden=0 if table is None else max(len(table) - _MOST_ROWS, 0),
-        outcome=view.outcome(),
-        kind=type(view.fit).__name__,
-        calls=view.fit._next_steps(),
-    )
-
-
-def _words(view: View, notes: Sequence[str]) -> dict[str, Any]:
-    return {
-        "title": view.title,
-        "table_title": view.table_title,
-        "design": view.design(),
-        "notes": [*view.notes(), *notes],
-        "statuses": view.statuses(),
-    }
 
 
 def _picture(view: View, key: Any) -> tuple[dict[str, Any], str]:
@@ -137,7 +118,7 @@ def _text(values: np.ndarray) -> str:
     return base64.b64encode(values.tobytes()).decode()
 
 
-def _cells(table: pd.DataFrame | None) -> list[list[str]]:
+def cells(table: pd.DataFrame | None) -> list[list[str]]:
     """The header, then the rows."""
     if table is None:
         return []
@@ -173,7 +154,7 @@ def _asset(name: str) -> str:
 
 
 @cache
-def _template(name: str) -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,

@@ -16,11 +16,7 @@ Tests = dict[str, Callable[[], pd.DataFrame]]
 ALPHA = 0.05
 _MOST_PAIRED = 6
 _MOST_NAMED = 8
-_FAMILIES = {
-    "nb": "Counts were modelled as negative binomial with a log link",
-    "poisson": "Counts were modelled as Poisson with a log link",
-    "gaussian": "Values were modelled as Gaussian, on the scale given",
-}
+_FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
 _OFFSETS = {
     "library": "the log library size",
     "composition": "the log library size, corrected for composition",
@@ -93,8 +89,19 @@ class View(ABC):
         return "tmm"
 
     @property
+    def family(self) -> str:
+        return self.fit.family
+
+    @property
     def has_counts(self) -> bool:
-        return self.fit.family != "gaussian"
+        return self.family != "gaussian"
+
+    def heading(self) -> str:
+        return f"{type(self.fit).__name__} ({', '.join(self.choices())})"
+
+    def choices(self) -> list[str]:
+        """The few words of the methods that a summary shows."""
+        return [_FAMILY_NAMES[self.family]]
 
     def statuses(self) -> dict[str, int]:
         return self.fit.genes["status"].value_counts().to_dict()
@@ -142,9 +149,10 @@ class View(ABC):
 
     def values(self) -> str:
         """The methods' sentence on the family, the dispersion and the offset."""
-        family = self.fit.family
-        sentence = _FAMILIES[family]
-        if family == "nb" and (dispersion := self.settings.get("dispersion")):
+        sentence = "Values were modelled as Gaussian, on the scale given"
+        if self.has_counts:
+            sentence = f"Counts were modelled as {_FAMILY_NAMES[self.family]} with a log link"
+        if self.family == "nb" and (dispersion := self.settings.get("dispersion")):
             shared = (
                 "shrunk toward a trend across genes"
                 if dispersion == "shrunk"
