@@ -1,4 +1,4 @@
-"""What it costs to save a fit of 20,000 genes, to load it, and to write and open its report."""
+"""The sizes of a saved fit and a report of 20,000 genes, and how soon the report opens."""
 
 from common import row, seconds
 
@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import genecurve as gc
-from genecurve.report import view_of
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from browser import Browser
@@ -24,22 +23,16 @@ FITS = {
     "groups, 6 against 6": lambda: gc.fit_groups(gc.simulate.groups(6, GENES), "~ condition"),
 }
 
-row("fit", "save, s", "load, s", "file, MB", "report, s", "page, MB", "opening it, s")
+row("fit", "saved, MB", "page, MB", "opening it, s")
 with tempfile.TemporaryDirectory() as folder:
     saved, page = Path(folder, "fit.genecurve"), Path(folder, "report.html")
     browser = Browser(Path(folder, "profile"))
     try:
         for name, make in FITS.items():
             fit = make()
-            tests = view_of(fit).run_tests()[0]
-            row(
-                name,
-                seconds(partial(fit.save, saved)),
-                seconds(partial(gc.load, saved)),
-                saved.stat().st_size / 1e6,
-                seconds(partial(fit.report, page, tests)),
-                page.stat().st_size / 1e6,
-                seconds(partial(browser.open, page)),
-            )
+            fit.save(saved)
+            fit.report(page)
+            sizes = (path.stat().st_size / 1e6 for path in (saved, page))
+            row(name, *sizes, seconds(partial(browser.open, page)))
     finally:
         browser.close()

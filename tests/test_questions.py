@@ -201,6 +201,14 @@ def test_aic_shows_where_k_is_enough():
     assert ((aic[16] - aic[12]).abs() < 10).all()
 
 
+@pytest.mark.parametrize("n_empty", [0, 3])
+def test_evaluate_k_gives_the_aic_of_each_fit(n_empty):
+    cells = gc.simulate.lineages(300, 60, mean=(2, 20))
+    cells.X[:n_empty] = 0
+    expected = gc.fit_lineages(cells, k=5).genes["aic"]
+    np.testing.assert_array_equal(gc.evaluate_k(cells, k=[3, 5])[5], expected)
+
+
 def test_results_survive_h5ad(cells, tmp_path):
     cells.obs["fate"] = cells.obs["lineage"].cat.rename_categories(["B/plasma", "T"])
     fit = gc.fit_lineages(cells, "pseudotime", "fate", genes=["gene_9", "gene_2"])

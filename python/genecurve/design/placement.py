@@ -1,8 +1,14 @@
-"""Where a cell that is shared between curves is drawn."""
+"""How plots and the report draw curves, and the cells that are shared between them."""
 
 import numpy as np
 
 from .curves import Curve
+
+
+def colour_and_dash(curve: Curve, lineages: list[str], conditions: list[str]) -> tuple[int, int]:
+    """Colour follows the lineage and dashes the condition; with one lineage, colour does."""
+    condition = conditions.index(curve.condition) if curve.condition else 0
+    return (condition, 0) if len(lineages) == 1 else (lineages.index(curve.lineage), condition)
 
 
 def place_cells(curves: list[Curve]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

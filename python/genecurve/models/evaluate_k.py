@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import as_dataset
+from ..data.offsets import is_automatic
 from ..design.smooths import MOST_KNOTS
 from ..messages import check_whole
 from .engine import representative_genes
@@ -37,7 +38,15 @@ def evaluate_k(
         dataset = as_dataset(data, options.get("obs"), options.get("layer"), scheduler)
         chosen = representative_genes(dataset.matrix, n_genes)
         options["genes"] = pd.RangeIndex(len(dataset.genes)).isin(chosen)
-    columns = {
-        int(each): fit_lineages(data, time, weights, k=each, **options).genes["aic"] for each in k
-    }
+    columns = {}
+    for each in k:
+        fit = fit_lineages(data, time, weights, k=each, **options)
+        columns[int(each)] = fit.genes["aic"]
+        # The automatic offset takes passes over all genes, and is the same at every k. It also
+        # marks the cells with no counts as left out, which a given offset would not.
+        if (
+            is_automatic(options.get("offset", "auto"))
+            and fit.dataset.matrix.survey.cell_totals.all()
+        ):
+            options["offset"] = fit.design.offset
     return pd.DataFrame(columns).rename_axis(columns="k")

@@ -41,10 +41,12 @@ def draw_branches(fit: BranchFit, mask: np.ndarray, points: bool, band: Band, ax
     return highest
 
 
-def branch_residuals(fit: BranchFit, gene: Any, *, ax: Axes | None = None) -> Axes:
+def branch_residuals(
+    fit: BranchFit, gene: Any, *, data: Any = None, ax: Axes | None = None
+) -> Axes:
     """Pearson residuals along time, coloured by branch, with each branch's binned means."""
     ax, design = style.own_axes(ax), fit.design
-    values = fit.residuals(style.one_gene(fit, gene)).to_numpy()[:, 0]
+    values = fit.residuals(style.one_gene(fit, gene), data=data).to_numpy()[:, 0]
     _scatter(fit, values, ax)
     ax.axhline(0, color="0.3", linewidth=0.8)
     for position, name in enumerate(fit.branches):

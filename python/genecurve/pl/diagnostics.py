@@ -10,9 +10,9 @@ from ..models.lineage_fit import LineageFit
 from . import style
 
 
-def residuals(fit: LineageFit, gene: Any, *, ax: Axes | None = None) -> Axes:
+def residuals(fit: LineageFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
     """Pearson residuals along time. Each curve's binned means, with 2 SE, should stay near 0."""
-    values = fit.residuals(style.one_gene(fit, gene)).to_numpy()[:, 0]
+    values = fit.residuals(style.one_gene(fit, gene), data=data).to_numpy()[:, 0]
     ax, curves = style.own_axes(ax), fit.design.curves
     rows, times, colours = style.cells_on_curves(fit, curves)
     ax.scatter(times, values[rows], c=colours, **style.dots(len(rows)))

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ..data.dataset import find_genes
 from ..design.curves import Curve
-from ..design.placement import place_cells
+from ..design.placement import colour_and_dash, place_cells
 from ..models.fit import Fit
 from ..models.lineage_fit import LineageFit
 from ..models.result import Result
@@ -63,12 +63,9 @@ def colour(position: int, count: int) -> Any:
 
 
 def line_style(fit: LineageFit, curve: Curve) -> dict[str, Any]:
-    """Colour follows the lineage and dashes the condition; with one lineage, colour does."""
-    lineage = fit.lineages.index(curve.lineage)
-    condition = fit.conditions.index(curve.condition) if curve.condition else 0
-    if len(fit.lineages) == 1:
-        return {"color": colour(condition, len(fit.conditions)), "linestyle": "-"}
-    return {"color": colour(lineage, len(fit.lineages)), "linestyle": _DASHES[condition % 4]}
+    position, dash = colour_and_dash(curve, fit.lineages, fit.conditions)
+    count = len(fit.conditions if len(fit.lineages) == 1 else fit.lineages)
+    return {"color": colour(position, count), "linestyle": _DASHES[dash % len(_DASHES)]}
 
 
 def curve_name(curve: Curve) -> str:

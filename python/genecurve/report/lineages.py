@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..design.placement import place_cells
+from ..design.placement import colour_and_dash, place_cells
 from .picture import Dots, Picture, Track, bands_in, n_points
 from .view import Tests, View, counted, in_words, worth_pairing
 
@@ -170,12 +170,8 @@ def _tests(fit: Any, layout: Any, window: Any, align: str, threshold: float) -> 
 
 
 def _tracks(fit: Any, grids: list[np.ndarray]) -> list[Track]:
-    """Colour follows the lineage and dashes the condition; with one lineage, colour does."""
     tracks = []
     for curve, grid in zip(fit.design.curves, grids, strict=True):
-        lineage = fit.lineages.index(curve.lineage)
-        condition = fit.conditions.index(curve.condition) if curve.condition else 0
         name = ", ".join(filter(None, [f"lineage {curve.lineage}", curve.condition]))
-        alone = len(fit.lineages) == 1
-        tracks.append(Track(name, grid, *((condition, 0) if alone else (lineage, condition))))
+        tracks.append(Track(name, grid, *colour_and_dash(curve, fit.lineages, fit.conditions)))
     return tracks

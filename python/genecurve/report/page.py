@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..models.result import GIVEN
 from ..versions import version_of
-from .picture import draw
+from .packing import draw
 from .view import View, log_pvalues
 
 _SCRIPTS = ("data.js", "charts.js", "table.js", "page.js")
