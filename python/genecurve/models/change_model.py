@@ -152,4 +152,5 @@ class ChangeModel:
         cost, rule = getattr(core.Cost, self.cost), getattr(core.Rule, self.rule)
         request = core.Request(cost, rule, self.value, self.binseg, self.module)
         series, line = self.series, core.Timeline(self.series.time, self.min_size)
-        return kernel(line, series.offset, request, values, series.order, *extra)
+        offset = series.offset[: 0 if series.family == "gaussian" else None]
+        return kernel(line, offset, request, values, series.order, *extra)

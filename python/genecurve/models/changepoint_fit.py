@@ -58,7 +58,7 @@ class Changepoints(SeriesFit):
         series = self.series
         (owners, stops), segments = self._ends, self._arrays["segment_rows"]
         rows = np.flatnonzero(stops < len(series.firsts) - 1)
-        index = series.firsts[stops[rows]]
+        index = series.firsts[stops[rows]].astype(int)
         lower, upper = (series.time[series.firsts[segments[rows, i].astype(int)]] for i in (4, 5))
         before, after = segments[rows, 3], segments[rows + 1, 2]
         effect = np.zeros(len(rows))
@@ -80,7 +80,7 @@ class Changepoints(SeriesFit):
     def segments(self) -> pd.DataFrame:
         series = self.series
         (owners, stops), segments = self._ends, self._arrays["segment_rows"]
-        stop = series.firsts[stops]
+        stop = series.firsts[stops].astype(int)
         start = np.roll(stop, 1) % len(series.time)
         columns = {"gene": self.genes.index[owners], "start": start, "stop": stop}
         columns |= {"first_time": series.time[start], "last_time": series.time[stop - 1]}

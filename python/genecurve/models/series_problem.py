@@ -42,7 +42,10 @@ class Series:
     @cached_property
     def firsts(self) -> np.ndarray:
         """Where each distinct time starts, and then the number of observations."""
-        return np.flatnonzero(np.concatenate([[True], self.time[1:] > self.time[:-1], [True]]))
+        rises = self.time[1:] > self.time[:-1]
+        if rises.all():
+            return np.arange(len(self.time) + 1, dtype=np.int32)
+        return np.flatnonzero(np.concatenate([[True], rises, [True]])).astype(np.int32)
 
     def native(self) -> Any:
         family = getattr(core.Family, self.family)
@@ -132,7 +135,7 @@ def series_problem(
     if max(survey.largest, -survey.smallest) > _LARGEST_VALUE:
         place = dataset.locate(lambda values: np.abs(values.astype(float)) > _LARGEST_VALUE)
         raise ValueError(f"{place}, beyond the limit of {_LARGEST_VALUE:g}.")
-    order, own = np.arange(n, dtype=np.int32), np.ones(n)
+    order, own = np.arange(n, dtype=np.int32), np.broadcast_to(1.0, n)
     times, name = order.astype(float), "position"
     if time is not None:
         column, times = _finite(dataset, "time", time)
@@ -171,6 +174,8 @@ def _finite(dataset: Dataset, option: str, given: Any) -> tuple[pd.Series, np.nd
 def _depth(dataset: Dataset, offset: Any, family: str, order: np.ndarray) -> np.ndarray:
     """TMM for samples. For cells, which are many or mostly zeros, the steady genes' depth."""
     matrix = dataset.matrix
+    if family == "gaussian" and (offset is None or is_automatic(offset)):
+        return np.broadcast_to(0.0, matrix.n_cells)
     are_cells = matrix.n_cells > MOST_TMM_SAMPLES or (
         matrix.n_cells > 100 and matrix.survey.gene_detections.mean() < matrix.n_cells / 2
     )

@@ -40,7 +40,8 @@ inline Survey survey(const Storage& storage, Range cells, Range genes) {
                             detected[line] = static_cast<int>(n);
                           }
                         });
-  return {cell_totals, gene_totals, detections, smallest, largest, fraction == 0};
+  return {std::move(cell_totals), std::move(gene_totals), std::move(detections), smallest, largest,
+          fraction == 0};
 }
 
 // Adds to `sums`, which is genes by groups. A cell with a negative group is left out.

@@ -13,7 +13,8 @@ template <class Law>
 class MeanCost : public Cost {
  public:
   explicit MeanCost(const Timeline& line) : Cost(line), frontier_(sums_) {
-    sums_.weight = sums_.sum = sums_.constant = Vector::Zero(line.end + 1 + simd::lanes);
+    for (Vector* each : {&sums_.weight, &sums_.sum, &sums_.constant})
+      each->resize(line.end + 1 + simd::lanes), each->tail(simd::lanes).setZero();
   }
 
   double segment(int from, int to) const final {
