@@ -203,7 +203,7 @@ def write_and_stop(table, path):
         os.kill(os.getpid(), signal.SIGTERM)
 tables.write_table = write_and_stop
 genecurve.cli.main()"""
-    arguments = map(str, [*command, "--force", "--n-jobs", 2, "--genes", "gene_3"])
+    arguments = map(str, [*command, "--force", "--genes", "gene_3"])
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 143
     assert contents(tmp_path / "out") == before
     assert len(list((tmp_path / "out").iterdir())) == len(before)

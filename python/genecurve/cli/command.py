@@ -82,7 +82,7 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
                 run.client = stack.enter_context(connect(run.scheduler))
             results = analyse(run, **options)
             results.notes[:0] = run.notes
-            print(results.write(folder, run.n_jobs))
+            print(results.write(folder))
 
     counts, obs, *last, out = shared.values()
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (counts, obs, out, *own, *last)]

@@ -25,4 +25,4 @@ def demo(out: Out = Path("genecurve-demo"), n_jobs: Jobs = None, force: Force = 
         f"The cells are simulated. Of {true.sum()} genes that truly change, "
         f"{(called & true).sum()} were found, with {(called & ~true).sum()} false calls."
     )
-    print(results.write(folder, n_jobs))
+    print(results.write(folder))

@@ -1,6 +1,7 @@
 """Figures as PNG files."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import numpy as np
 _DOTS_PER_INCH = 130
 
 
-def write_figures(figures: Mapping[Path, Callable[[], Any]]) -> None:
-    """One after another, because matplotlib is not safe on several threads."""
+def write_figure(draw: Callable[[], Any], path: Path) -> None:
     plt.switch_backend("agg")
-    for path, draw in figures.items():
+    with warnings.catch_warnings():
+        # The tables and the report have the names that the plots' font cannot draw.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = np.ravel(draw())[0].figure
         figure.set_dpi(_DOTS_PER_INCH)
-        # savefig would lay the figure out and draw it twice.
+        # savefig would go through all of the figure twice.
         figure.canvas.print_png(path, pil_kwargs={"compress_level": 3})
-        plt.close(figure)
+    plt.close(figure)

@@ -1,10 +1,8 @@
 """What a command hands over, and the files that it becomes."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .folder import FIT, REPORT, SUMMARY, Folder
@@ -35,34 +33,24 @@ class Results:
     figures: dict[str, Callable[[], Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def write(self, folder: Folder, n_jobs: int | None = None) -> str:
+    def write(self, folder: Folder) -> str:
         """Returns a summary in words."""
-        from ..data.blocks import Scheduler, slices
         from ..report import view_of, write_report
-        from .figures import write_figures
+        from .figures import write_figure
         from .tables import write_table
 
         view = view_of(self.fit)
         tests, skipped = (self.tests, []) if self.tests else view.run_tests()
         notes = [*self.notes, *skipped]
         summary = "\n".join(view.summary(tests, notes))
-        names, tables = zip(
-            *({"genes": self.fit.genes} | self.tables).items(), *self.tests.items(), strict=True
-        )
-        with folder.staging() as staged, warnings.catch_warnings():
-            # The tables and the report have the names that the plots' font cannot draw.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            pictures = (staged / f"{stem}.png" for stem in _stems(self.figures))
-            jobs = [
-                partial(write_figures, dict(zip(pictures, self.figures.values(), strict=True))),
-                *(
-                    partial(write_table, table, staged / f"{stem}.tsv")
-                    for stem, table in zip(_stems(names), tables, strict=True)
-                ),
-                partial(self.fit.save, staged / FIT),
-                partial(write_report, self.fit, staged / REPORT, tests, notes),
-            ]
-            list(Scheduler.create(n_jobs).map(lambda at: jobs[at.start](), slices(len(jobs), 1)))
+        tables = [*({"genes": self.fit.genes} | self.tables).items(), *self.tests.items()]
+        with folder.staging() as staged:
+            for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
+                write_table(table, staged / f"{stem}.tsv")
+            for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
+                write_figure(draw, staged / f"{stem}.png")
+            self.fit.save(staged / FIT)
+            write_report(self.fit, staged / REPORT, tests, notes)
             (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
         return f"{summary}\nResults are in {folder.path}"
 
