@@ -46,13 +46,6 @@ class Changepoints(SeriesFit):
         columns |= {name: arrays[name][:, 0] for name in ("cost", "penalty") if name in arrays}
         self.genes = pd.DataFrame(columns | self._noise_column(), self._status.index)
 
-    def __repr__(self) -> str:
-        counts = self.genes["n_changes"]
-        found = f"{counts.sum()} changes in {(counts > 0).sum()} genes"
-        if self.module:
-            found = f"{counts.iloc[0]} changes, which the genes share"
-        return self._summary(f"Cost: {self.cost}", found)
-
     @cached_property
     def changes(self) -> pd.DataFrame:
         series = self.series

@@ -14,8 +14,6 @@ from .result import Result
 Band = Literal["pointwise", "simultaneous"]
 BANDS = ("pointwise", "simultaneous")
 MOST_POINTS = 10**6
-_MOST_ROWS = 13
-_FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
 
 
 class Fit(Result):
@@ -57,17 +55,6 @@ class Fit(Result):
     def inverse_link(self, link: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             return link if self.family == "gaussian" else np.exp(link)
-
-    def _describe(self, observations: str, model: str) -> str:
-        counts = ", ".join(
-            f"{count} {status}" for status, count in self._status.value_counts().items()
-        )
-        genes = f"{len(self.genes)} {_FAMILY_NAMES[self.family]} gene" + "s" * (len(self.genes) > 1)
-        title = f"{type(self).__name__}: {genes}, {observations}"
-        rows = model.splitlines()
-        if len(rows) > _MOST_ROWS + 1:
-            rows[_MOST_ROWS:] = [f"and {len(rows) - _MOST_ROWS} more"]
-        return self._with_next_steps(title, *rows, f"Genes: {counts}", *self.notes)
 
     def _basic_gene_table(self, parameters: np.ndarray) -> pd.DataFrame:
         arrays, kappa = self._arrays, self._arrays["kappa"][:, 0]

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import textwrap
 from collections.abc import Callable, Mapping
 from functools import cached_property, wraps
 from typing import Any, ParamSpec, Self, TypeVar
@@ -60,9 +59,6 @@ class Result:
         tables = [f".{name}" for name in ("genes", "changes", "breaks") if name in known]
         others = [name for name in ("predict", "report", "save") if name in known]
         return [*tables, *(f".{name}()" for name in (*tests, *others))]
-
-    def _with_next_steps(self, *lines: str) -> str:
-        return "\n".join([*lines, textwrap.fill(f"Next: {', '.join(self._next_steps())}", 100)])
 
     def __repr__(self) -> str:
         from ..report import summary, view_of

@@ -38,12 +38,6 @@ class SegmentedFit(SeriesFit):
         self._n_breaks = np.nan_to_num(arrays["n_breaks"][:, 0]).astype(int)
         self.genes = self._gene_table()
 
-    def __repr__(self) -> str:
-        found = f"{self._n_breaks.sum()} breaks in {np.count_nonzero(self._n_breaks)} genes"
-        n_covariates = self.series.covariates.shape[1]
-        covariates = f", with {n_covariates} covariate columns" * (n_covariates > 0)
-        return self._summary(f"Model: a broken line{covariates}", found)
-
     @cached_property
     def breaks(self) -> pd.DataFrame:
         rows, which = np.nonzero(np.arange(self._most) < self._n_breaks[:, None])

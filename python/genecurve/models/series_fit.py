@@ -31,12 +31,6 @@ class SeriesFit(Fit):
             self.genes.index[chosen],
         )
 
-    def _summary(self, model: str, findings: str) -> str:
-        observations = (
-            f"{len(self.series.time)} observations at {len(self.series.firsts) - 1} times"
-        )
-        return self._describe(observations, f"{model}\n{findings}")
-
     def _noise_column(self) -> dict[str, np.ndarray]:
         return {"theta": np.exp(self._arrays["kappa"][:, 0])} if self.family == "nb" else {}
 

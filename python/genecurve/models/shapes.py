@@ -59,11 +59,6 @@ class Shapes(SeriesFit):
         }
         self.genes = pd.DataFrame(columns | self._noise_column(), self._status.index)
 
-    def __repr__(self) -> str:
-        counts = self.shape.value_counts(sort=False)
-        found = ", ".join(f"{count} {name}" for name, count in counts.items())
-        return self._summary("Model: the best of five shapes", f"Shapes: {found}")
-
     def __getitem__(self, column: Any) -> Any:
         return self.genes[column]
 
