@@ -56,7 +56,7 @@ class Staircases {
     cost_->load(y);
     use_kappa(regression_.kappa);
     Steps steps;
-    steps.none = assess({}, y);
+    steps.none = assess({}, y), null_tail_ = regression_.tail();
     steps.best = choose(y, steps);
     return steps;
   }
@@ -136,7 +136,7 @@ class Staircases {
     }
     const shape::Complexity own = complexity(changes);
     return {std::move(changes), deviance, criterion_(deviance, own),
-            regression_.estimate(1 + own.parameters), regression_.inflation()};
+            regression_.estimate(1 + own.parameters), regression_.inflation(null_tail_)};
   }
 
   // The penalty needs the noise and the noise needs the changes, so they take turns, from a robust
@@ -232,8 +232,9 @@ class Staircases {
   shape::Criterion criterion_;
   std::optional<LinearCost> ramp_;  // Made when first needed, which on a quiet series is never.
   Vector stable_, link_, shares_;
-  double off_;        // A rate that stands for zero.
-  double kappa_ = 0;  // The cost's.
+  double off_;            // A rate that stands for zero.
+  double null_tail_ = 1;  // Of the constant fit.
+  double kappa_ = 0;      // The cost's.
 };
 
 }  // namespace genecurve::changepoint

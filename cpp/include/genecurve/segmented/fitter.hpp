@@ -85,6 +85,7 @@ class Fitter {
   Candidate test() {
     Tests& tests = fit_.tests;
     const double none = search_.judge({}).deviance, count = regression_.noise_count();
+    const double null_tail = regression_.tail();
     const double total = std::sqrt(regression_.unit(regression_.rss) * count);
     const Index own = regression_.n_base + 1;
     regression_.set_column(own, mean_hinge_), regression_.project(own + 1);
@@ -114,7 +115,7 @@ class Fitter {
       }
     }
     search_.recall(best.breaks);
-    tests.gain = std::max(none - best.deviance, 0.0) / regression_.inflation();
+    tests.gain = std::max(none - best.deviance, 0.0) / regression_.inflation(null_tail);
     return best;
   }
 

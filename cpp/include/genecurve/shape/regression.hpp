@@ -110,9 +110,17 @@ class Regression {
     return n_ * std::log(std::max(squares, least_rss_) / n_);
   }
 
-  // How far the last fit's counts have a longer tail than the negative binomial, as the factor by
-  // which that inflates a gain in deviance: Pearson's statistic over the deviance, and at least 1.
-  double inflation() const {
+  // The factor by which a long tail inflates the last fit's gain in deviance. A searched fit
+  // absorbs an outlier, which then shows only in the `null` fit's tail. So does a true change, and
+  // so that tail counts only as far as the gene is still dispersed.
+  double inflation(double null) const {
+    const double own = tail(), weight = std::clamp((std::exp(-kappa) - 0.05) / 0.07, 0.0, 1.0);
+    return own + weight * std::max(null - own, 0.0);
+  }
+
+  // How far the last fit's counts have a longer tail than the negative binomial: Pearson's
+  // statistic over the deviance, and at least 1.
+  double tail() const {
     if (!has_kappa()) return 1;
     const double theta = std::exp(kappa);
     const auto weight = samples_.weight.array();
