@@ -9,10 +9,10 @@
 
 namespace genecurve {
 
-// With shared cells J is not H, and the likelihood with the same estimate and variance has
+// Where J is not H, the likelihood with the same estimate and variance has
 // information H J^-1 H. Mixing a little H into J stops two curves on the very same cells from
 // counting as infinitely precise about their difference.
-inline void discount_shared_cells(DonorEvidence& donor, const Matrix& variance) {
+inline void discount(DonorEvidence& donor, const Matrix& variance) {
   Matrix guarded = 0.98 * variance + 0.02 * donor.information;
   guarded.diagonal().array() += 1e-10 * guarded.diagonal().maxCoeff() + 1e-300;
   const Eigen::LLT<Matrix> factor(guarded);
@@ -25,14 +25,15 @@ inline void discount_shared_cells(DonorEvidence& donor, const Matrix& variance) 
 // each sample, in the columns `samples`: levels are fitted on the link scale, where they can be any
 // size, and are handed back to the donors' deviations here, so that only the bends are linearised.
 template <class Family>
-Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores, Range samples,
-                         const Vector& beta, const Penalty& weak) {
+Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores,
+                         const Vector* spread, Range samples, const Vector& beta,
+                         const Penalty& weak) {
   const double unit = likelihood.scale.unit, square = unit * unit;
   Vector levels = Vector::Zero(beta.size());
   levels.segment(samples.begin, samples.size()) = beta.segment(samples.begin, samples.size());
   Evidence evidence{{}, (beta - levels) / unit, weak.precision * square, weak.centre / unit};
   double explained = 0, by_chance = 0;
-  scores.for_each_donor(likelihood, [&](const Donor& donor) {
+  scores.for_each_donor(likelihood, spread, [&](const Donor& donor) {
     const Indices kept = columns_outside(donor, samples);
     DonorEvidence own{kept, scores.score(kept) * unit, scores.information(kept, kept) * square};
     const Matrix variance = scores.variance()(kept, kept) * square;
@@ -41,13 +42,24 @@ Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores, 
     explained += own.score.dot(inverse * own.score);
     by_chance += inverse.cwiseProduct(variance).sum();
     own.score += scores.information(kept, donor.columns) * levels(donor.columns) * unit;
-    if (scores.shares_cells()) discount_shared_cells(own, variance);
+    if (!scores.is_information()) discount(own, variance);
     evidence.donors.push_back(std::move(own));
   });
   // The cell-level fit took the donors' bends for noise, and they must not count twice.
   const double n = likelihood.response().weight.sum();
   evidence.within_donors = std::clamp((n - explained) / std::max(n - by_chance, 1.0), 0.2, 1.2);
   return evidence;
+}
+
+// Measures each coefficient in its own unit, which stretches the donors' deviations alike.
+inline void change_units(Evidence& evidence, const Vector& units) {
+  evidence.beta.array() /= units.array(), evidence.prior_centre.array() /= units.array();
+  evidence.prior_precision.array() *= units.array().square();
+  for (DonorEvidence& donor : evidence.donors) {
+    const Vector own = units(donor.columns);
+    donor.score.array() *= own.array();
+    donor.information.array() *= (own * own.transpose()).array();
+  }
 }
 
 }  // namespace genecurve

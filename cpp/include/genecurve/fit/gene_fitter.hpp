@@ -5,6 +5,7 @@
 
 #include "genecurve/fit/donor_evidence.hpp"
 #include "genecurve/fit/flatness.hpp"
+#include "genecurve/fit/local_spread.hpp"
 #include "genecurve/fit/nested_test.hpp"
 #include "genecurve/fit/outcome.hpp"
 #include "genecurve/nodes/ladder.hpp"
@@ -58,6 +59,7 @@ class GeneFitter {
         scores_(design_),
         flatness_(design_, model.emphasis, solver_, scores_),
         check_(design_),
+        spread_(design_),
         forms_(design_.n_rows()) {}
 
   // The REML estimates alone.
@@ -108,16 +110,19 @@ class GeneFitter {
   // For the gene just fitted.
   void combine_donors(const DonorStructure& structure, GeneFit& fit) const {
     const double unit = solver_.likelihood.scale.unit;
+    const Vector units = unit * units_;
     RandomCurves mixed(structure, fit.evidence);
     mixed.estimate_scales();
     fit.variance_scales = mixed.scales * (unit * unit);
     fit.variance_dfs = mixed.df;
     fit.variance_shares = mixed.shares;
-    const Posterior smoothed = mixed.posterior(penalty_.precision * unit * unit);
+    const Posterior smoothed = mixed.posterior(penalty_.precision.cwiseProduct(units.cwiseAbs2()));
     fit.edf = mixed.freedom(smoothed.covariance);
     const auto report = [&](const Posterior& all) -> Posterior {
-      return {at_reference(all.mean) * unit,
-              at_reference(at_reference(all.covariance).transpose()) * (unit * unit)};
+      return {
+          at_reference(all.mean.cwiseProduct(units)),
+          at_reference(
+              at_reference(all.covariance.cwiseProduct(units * units.transpose())).transpose())};
     };
     fit.smoothed = report(smoothed);
     fit.unsmoothed = report(mixed.posterior());
@@ -132,6 +137,7 @@ class GeneFitter {
 
   bool test_curves(GeneFit& fit) {
     auto& likelihood = solver_.likelihood;
+    const Vector* spread = spread_.measure(likelihood, forms_, fit.scale);
     const Penalty weak = penalty(model_.weak);
     const double floor = count_floor(likelihood.response(), design_.n_curve_columns);
     if (Family::counts) likelihood.add_counts(floor);
@@ -140,9 +146,9 @@ class GeneFitter {
     if (!free.converged) return false;
     if (on_nodes() && !(fit.accurate = check_.measure(solver_).suits_curves())) return false;
     if (has_donors()) {
-      gather_donors(free, weak, fit);
+      gather_donors(free, weak, spread, fit);
     } else {
-      if (!factor(weak)) return false;
+      if (!factor(weak, spread)) return false;
       fit.unsmoothed = sandwich(free, weak);
     }
     if (Family::counts) likelihood.add_counts(-floor);
@@ -158,7 +164,7 @@ class GeneFitter {
     fit.unsmoothed = fit.smoothed;
     fit.effective_cells = null_spread(likelihood, design_, *gene_).effective_cells;
     if (has_donors()) {
-      gather_donors(fit.estimate, penalty_, fit);
+      gather_donors(fit.estimate, penalty_, spread_.measure(likelihood, forms_, fit.scale), fit);
       return true;
     }
     const Matrix robust = robust_covariance(likelihood, full_inverse_, forms_);
@@ -178,9 +184,18 @@ class GeneFitter {
     return ok;
   }
 
-  void gather_donors(const Estimate& estimate, const Penalty& prior, GeneFit& fit) {
-    fit.evidence = gather_evidence(solver_.likelihood, scores_, model_.sample_columns,
+  void gather_donors(const Estimate& estimate, const Penalty& prior, const Vector* spread,
+                     GeneFit& fit) {
+    fit.evidence = gather_evidence(solver_.likelihood, scores_, spread, model_.sample_columns,
                                    solver_.evaluated(estimate).beta, prior);
+    units_.setOnes(design_.n_columns());
+    if (Family::counts || !spread) return;
+    // Without a log link, donors differ most on the lineages where the gene is on, as cells do.
+    for (const Range& set : model_.curve_sets)
+      for (Index j = set.begin; j < set.end; ++j)
+        units_.segment(design_.curves[j].first_column, design_.curves[j].size())
+            .setConstant(std::sqrt(spread_.mean_factor(set)));
+    change_units(fit.evidence, units_);
   }
 
   void note_null_spread(GeneFit& fit) const {
@@ -196,8 +211,8 @@ class GeneFitter {
     return result;
   }
 
-  bool factor(const Penalty& penalty) {
-    scores_.compute(solver_.likelihood);
+  bool factor(const Penalty& penalty, const Vector* spread = nullptr) {
+    scores_.compute(solver_.likelihood, spread);
     const bool ok = solver_.inverse.compute(scores_.information, penalty.precision);
     full_inverse_ = solver_.inverse.full();
     return ok && full_inverse_.allFinite();
@@ -206,7 +221,8 @@ class GeneFitter {
   // The covariance is (H + S)^-1 (J + S) (H + S)^-1, which is the usual Bayesian one when J = H.
   Posterior sandwich(const Estimate& estimate, const Penalty& penalty) const {
     const Matrix half = at_reference(full_inverse_);
-    if (!design_.shares_cells) return {at_reference(estimate.beta), at_reference(half.transpose())};
+    if (scores_.is_information())
+      return {at_reference(estimate.beta), at_reference(half.transpose())};
     const Matrix weighted = half * scores_.variance() + half * penalty.precision.asDiagonal();
     return {at_reference(estimate.beta), weighted * half.transpose()};
   }
@@ -227,10 +243,12 @@ class GeneFitter {
   ScoreVariance scores_;
   FlatnessTest<Family> flatness_;
   NodeCheck check_;
+  LocalSpread spread_;
   const Gene* gene_ = nullptr;
   Penalty penalty_;
   Matrix full_inverse_;
   Vector forms_;
+  Vector units_;  // Of the coefficients in the donors' evidence, relative to the gene's.
 };
 
 }  // namespace genecurve

@@ -16,9 +16,14 @@ Matrix robust_covariance(Likelihood<Family>& likelihood, const Matrix& inverse,
   Matrix meat = Matrix::Zero(inverse.rows(), inverse.rows());
   likelihood.products().accumulate(
       [&](Index i) {
-        const simd::Pack left =
-            simd::max(1.0 - at(i).expected * simd::load(&forms[i]), simd::broadcast(0.1));
-        return RowTerms{{}, squares(i) / (left * left)};
+        // A large count draws the mean to itself more than a small one does, so half of the
+        // correction follows the observed information.
+        const auto left = [&](simd::Pack information) {
+          return simd::max(1.0 - information * simd::load(&forms[i]), simd::broadcast(0.1));
+        };
+        const simd::Pack share = simd::load(&likelihood.cell_weights()[i]) /
+                                 (simd::load(&likelihood.response().weight[i]) + 1e-300);
+        return RowTerms{{}, squares(i) / (left(at(i).expected) * left(share * at(i).observed))};
       },
       unused, meat);
   return inverse * meat * inverse;

@@ -1,6 +1,6 @@
 // The variance J of the score. A cell shared between curves is one observation, so its rows move
 // together: J = sum over cells of r r', where r adds up the cell's rows x * sd(score).
-// When no cell is shared, J is the information H.
+// When no cell is shared and the spread is even, J is the information H.
 #pragma once
 
 #include "genecurve/fit/likelihood.hpp"
@@ -13,17 +13,19 @@ class ScoreVariance {
       : score(design.n_columns()),
         information(Matrix::Zero(design.n_columns(), design.n_columns())),
         design_(design),
-        roots_(design.shares_cells ? design.n_rows() : 0),
+        roots_(design.n_rows()),
         own_(roots_.size()),
         with_cell_(Vector::Zero(roots_.size())),
-        unused_(design.n_columns()) {
-    if (design.shares_cells) variance_ = border_ = information;
+        unused_(design.n_columns()),
+        variance_(information) {
+    if (design.shares_cells) border_ = information;
   }
 
-  // Sums over all cells, as of the likelihood's last evaluation.
+  // Sums over all cells, as of the likelihood's last evaluation. `spread`, if given, has a factor
+  // on each row's variance.
   template <class Family>
-  void compute(Likelihood<Family>& likelihood) {
-    prepare(likelihood);
+  void compute(Likelihood<Family>& likelihood, const Vector* spread = nullptr) {
+    prepare(likelihood, spread);
     const auto all = Eigen::seqN(0, design_.n_columns());
     clear(all);
     for (const Donor& donor : design_.donors) add(likelihood, donor);
@@ -32,8 +34,8 @@ class ScoreVariance {
 
   // Calls visit(donor) for each donor in turn, with that donor's columns holding its own sums.
   template <class Family, class Visit>
-  void for_each_donor(Likelihood<Family>& likelihood, Visit visit) {
-    prepare(likelihood);
+  void for_each_donor(Likelihood<Family>& likelihood, const Vector* spread, Visit visit) {
+    prepare(likelihood, spread);
     for (const Donor& donor : design_.donors) {
       clear(donor.columns);
       add(likelihood, donor);
@@ -43,20 +45,25 @@ class ScoreVariance {
     information.setZero();
   }
 
-  bool shares_cells() const { return design_.shares_cells; }
-  const Matrix& variance() const { return design_.shares_cells ? variance_ : information; }
+  bool is_information() const { return !design_.shares_cells && !spread_; }
+  const Matrix& variance() const { return is_information() ? information : variance_; }
 
   Vector score;
   Matrix information;  // Expected (Fisher).
 
  private:
+  bool has_border() const { return design_.shares_cells && design_.n_covariates() > 0; }
+
   template <class Family>
-  void prepare(const Likelihood<Family>& likelihood) {
-    if (!design_.shares_cells) return;
+  void prepare(const Likelihood<Family>& likelihood, const Vector* spread) {
+    spread_ = spread;
+    if (is_information()) return;
     const auto at = likelihood.derivatives();
     for (Index i = 0; i < design_.n_rows(); i += simd::lanes)
       simd::store(&own_[i], simd::load(&design_.cell_weight[i]) *
                                 simd::load(&likelihood.response().weight[i]) * at(i).expected);
+    if (spread_) own_.array() *= spread_->array();
+    if (!design_.shares_cells) return;
     if (!design_.nodes.empty()) return prepare_nodes(at);
     roots_ = own_.cwiseSqrt();
     if (design_.n_covariates() == 0) return;
@@ -74,6 +81,7 @@ class ScoreVariance {
   void prepare_nodes(Derivatives at) {
     for (Index i = 0; i < design_.n_rows(); i += simd::lanes)
       simd::store(&roots_[i], at(i).expected);
+    if (spread_) roots_.array() *= spread_->array();
     roots_ = roots_.cwiseSqrt();
     scaled_ = design_.powers * roots_.asDiagonal();
     if (design_.n_covariates() == 0) return;
@@ -93,9 +101,9 @@ class ScoreVariance {
   void clear(const Columns& columns) {
     score(columns).setZero();
     information(columns, columns).setZero();
-    if (!design_.shares_cells) return;
+    if (is_information()) return;
     variance_(columns, columns).setZero();
-    if (design_.n_covariates() > 0) border_(columns, columns).setZero();
+    if (has_border()) border_(columns, columns).setZero();
   }
 
   template <class Family>
@@ -107,7 +115,7 @@ class ScoreVariance {
         donor.groups,
         [at, m](Index i) { return RowTerms{at(i).score, simd::load(m + i) * at(i).expected}; },
         score, information);
-    if (!design_.shares_cells) return;
+    if (is_information()) return;
     const auto add_gram = [&](const double* weights, Matrix& gram) {
       products.add(
           donor.groups, [weights](Index i) { return RowTerms{{}, simd::load(weights + i)}; },
@@ -116,7 +124,7 @@ class ScoreVariance {
     add_gram(own_.data(), variance_);
     for (const Overlap& overlap : donor.overlaps) add_overlap(overlap);
     // Covariates are the same on all of a cell's rows, so their entries need no pairs of rows.
-    if (design_.n_covariates() > 0) add_gram(with_cell_.data(), border_);
+    if (has_border()) add_gram(with_cell_.data(), border_);
   }
 
   void add_overlap(const Overlap& overlap) {
@@ -144,7 +152,7 @@ class ScoreVariance {
   template <class Columns, class Covariates>
   void finish(const Columns& columns, const Covariates& covariates) {
     if (!design_.shares_cells) return;
-    if (design_.n_covariates() > 0) variance_(covariates, columns) = border_(covariates, columns);
+    if (has_border()) variance_(covariates, columns) = border_(covariates, columns);
     // Rows are sorted by curve, so the overlaps too went into the lower triangle.
     auto block = variance_(columns, columns);
     for (Index j = 0; j < block.cols(); ++j)
@@ -152,6 +160,7 @@ class ScoreVariance {
   }
 
   const Design& design_;
+  const Vector* spread_ = nullptr;
   Vector roots_, own_, with_cell_, unused_;
   Matrix variance_, border_;
   Piece mapped_;
