@@ -241,7 +241,10 @@ def test_a_group_that_is_all_zero(method):
         table = fit.test(**question)
         assert (table["pvalue"].iloc[:40] < 0.002).all()
         assert np.isfinite(table.select_dtypes("number").drop(columns="padj")).all(axis=None)
-    assert fit.test(THIRD, shrink=True)["shrunk_log2_fold_change"].iloc[:40].min() > 3
+    shrunk = fit.test(THIRD, shrink=True)["shrunk_log2_fold_change"].iloc[:40]
+    # One gene's three counts are dispersed enough to leave its change in doubt.
+    assert shrunk.min() > 2
+    assert (shrunk > 3).sum() >= 39
     # voom takes the log of a zero to depend on the depth, as limma does.
     assert method == "voom" or (fit.test(SECOND)["pvalue"].iloc[20:40] > 0.3).all()
 

@@ -19,6 +19,7 @@ class Contrast:
     # Whether to partly whiten the components. That gains power when donors or subjects correlate
     # them, but makes curves on shared cells look more alike than chance would.
     whiten: bool = False
+    averaged: "Contrast | None" = None  # The one whose points this one's single point summarises.
 
     @classmethod
     def of_point(cls, name: str, plus: np.ndarray, minus: np.ndarray) -> "Contrast":
@@ -27,7 +28,10 @@ class Contrast:
     def summarised(self) -> "Contrast":
         point = Contrast.of_point(self.name, self.summary @ self.plus, self.summary @ self.minus)
         of_means = self.of_means and bool(np.isclose(self.summary.sum(), 1))
-        return replace(point, of_means=of_means)
+        return replace(point, of_means=of_means, averaged=self.averaged or self)
 
     def on(self, columns: np.ndarray) -> "Contrast":
-        return replace(self, plus=self.plus[:, columns], minus=self.minus[:, columns])
+        plus, minus = self.plus[:, columns], self.minus[:, columns]
+        return replace(
+            self, plus=plus, minus=minus, averaged=self.averaged and self.averaged.on(columns)
+        )

@@ -1,6 +1,7 @@
 """An additive model's checked inputs, and the steps that fit it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset
+from ..data.gather import gather_blocks
+from ..data.tiles import GeneBlock
 from ..design.formula import ParsedFormula, SmoothCall, evaluate, quoted
 from ..design.gam import GamDesign
 from ..design.series import Series, find_series
 from ..design.unpenalised import UnpenalisedDesign, unpenalised_design
 from ..stats.evidence import Evidence
 from ..stats.gam_evidence import moderated_evidence
+from ..stats.jackknife import jackknife_ratio, jackknife_weights, leverages
 from ..stats.posterior import Posterior
 from ..stats.serial import Serial
 from .engine import Arrays
@@ -57,10 +61,7 @@ class GamProblem:
         }
         squares = single["residual_squares"]
         if self.family == "nb":
-            # Pearson's statistic for skewed counts falls short by the variance of the fitted means.
-            n, size = unpenalised.x.shape
-            dispersion = np.exp(-single["test_kappa"]) * np.minimum(squares / (n - size), 4)
-            squares = squares * (1 + np.minimum(dispersion, 1) * size / n)
+            squares = squares * self._shortfall(unpenalised, fitted, arrays)
         evidence, scale = moderated_evidence(
             unpenalised,
             Posterior(arrays["unsmoothed_mean"], arrays["unsmoothed_covariance"]),
@@ -78,6 +79,23 @@ class GamProblem:
         )
         arrays = {name: values[rows] for name, values in arrays.items()}
         return GamSolution(self, design, unpenalised, series, serial, arrays, evidence[rows], notes)
+
+    def _shortfall(
+        self, design: UnpenalisedDesign, genes: np.ndarray, arrays: Arrays
+    ) -> np.ndarray:
+        """The factor by which Pearson's statistic understates the variance of skewed counts."""
+        n, size = design.x.shape
+        trend = np.exp(-arrays["test_kappa"][:, 0])
+        scale = arrays["residual_squares"][:, 0] / design.residual_df
+        # For the negative binomial, it is by the variance of the fitted means.
+        factors = 1 + np.minimum(trend * np.minimum(scale, 4), 1) * size / n
+        weights = jackknife_weights(trend * scale)
+        if len(rows := np.flatnonzero(weights > 0)):
+            own = genes[rows], arrays["unsmoothed_mean"][rows], (trend * np.maximum(scale, 1))[rows]
+            work = partial(_jackknife_block, design.x, leverages(design.x), self.offset, *own)
+            ratios = gather_blocks(self.scheduler, self.dataset.matrix, own[0], n, work)["ratio"]
+            factors[rows] = np.maximum(factors[rows], 1 + weights[rows] * (ratios - 1))
+        return factors
 
     def _series(self, notes: list[str]) -> Series:
         series = None
@@ -116,6 +134,20 @@ class GamProblem:
         known = {call.expression for call in self.formula.smooths} | set(self.formula.ordinary)
         added = [SmoothCall(quoted(name), bs="re") for name in names if quoted(name) not in known]
         return replace(self.formula, smooths=(*self.formula.smooths, *added)), frame
+
+
+def _jackknife_block(
+    x: np.ndarray,
+    leverage: np.ndarray,
+    offset: np.ndarray,
+    genes: np.ndarray,
+    coefficients: np.ndarray,
+    dispersions: np.ndarray,
+    block: GeneBlock,
+) -> Arrays:
+    rows = np.searchsorted(genes, block.genes)
+    means = np.exp(x @ coefficients[rows].T + offset[:, None])
+    return {"ratio": jackknife_ratio(leverage, block.dense(), means, dispersions[rows])}
 
 
 @dataclass(frozen=True)

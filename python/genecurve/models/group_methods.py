@@ -18,6 +18,7 @@ from ..stats.dispersion import (
     pooled_trend,
     shrink_to_trend,
 )
+from ..stats.jackknife import jackknife_ratio, jackknife_weights, leverages
 from ..stats.robust_prior import robust_prior
 from ..stats.shrinkage import VariancePrior, plain_prior
 from ..stats.trends import Trend
@@ -70,6 +71,8 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
         # For skewed counts it too falls short, by the variance of the fitted means.
         shortfall = np.minimum(pearson * dispersion * len(plain) / len(glm.offset), 1)
         scale = np.maximum(scale, pearson * (1 + shortfall))
+    elif problem.family == "nb":
+        scale = scale * _long_tail_factors(problem, plain, dispersion, own, df)
     estimates = GroupEstimates.of(
         coefficients=coefficients,
         plain=plain,
@@ -82,6 +85,37 @@ def quasi_likelihood(problem: GroupProblem) -> tuple[GroupEstimates, Precision]:
         trend=np.asarray(prior.variance),
     )
     return estimates, Precision(glm)
+
+
+def _long_tail_factors(
+    problem: GroupProblem,
+    coefficients: np.ndarray,
+    dispersion: np.ndarray,
+    own: np.ndarray,
+    df: np.ndarray,
+) -> np.ndarray:
+    """The jackknife's scale over the deviance's `own`, where that is above 1."""
+    glm, factors, weights = problem.glm, np.ones(len(df)), jackknife_weights(dispersion * own)
+    if len(genes := np.flatnonzero((weights > 0) & (df > 0))):
+        work = partial(_jackknife_squares, glm, leverages(glm.rows[glm.row_of_sample]))
+        squares = problem.counts.choose(genes).run(
+            work, coefficients[:, genes], dispersion[genes], own[genes]
+        )
+        factors[genes] += weights[genes] * np.maximum(squares / (own * df)[genes] - 1, 0)
+    return factors
+
+
+def _jackknife_squares(
+    glm: Glm,
+    leverage: np.ndarray,
+    counts: np.ndarray,
+    coefficients: np.ndarray,
+    dispersion: np.ndarray,
+    own: np.ndarray,
+) -> np.ndarray:
+    means = glm.means(coefficients) + 1e-8
+    ratio = jackknife_ratio(leverage, counts, means, dispersion * np.maximum(own, 1))
+    return glm.pearson(counts, coefficients, dispersion) * ratio
 
 
 def _trended_dispersion(problem: GroupProblem, abundance: np.ndarray) -> np.ndarray:

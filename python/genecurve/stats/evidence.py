@@ -77,7 +77,8 @@ class Moments:
         pairs = ((plus, plus), (minus, minus), (plus, minus))
         forms = [paired_forms(self.covariance, *pair) for pair in pairs]
         powers, overdispersed = self._regime(contrast, np.stack([first, second]), axis=0)
-        allowance = skew_allowance(overdispersed, forms[0], forms[1])
+        pointwise = self._typical_variances(contrast)[:, :, None] if contrast.averaged else forms
+        allowance = skew_allowance(overdispersed, pointwise[0], pointwise[1])
         plus_variance, minus_variance, shared = (form * allowance for form in forms)
         return Difference(first - second, plus_variance, minus_variance, shared, powers)
 
@@ -94,9 +95,16 @@ class Moments:
             variances.append(
                 np.einsum("gij,gij->gi", gradients[-1] @ self.covariance, gradients[-1])
             )
-        allowance = skew_allowance(overdispersed[:, None], *variances)
-        gradient = (gradients[0] - gradients[1]) * np.sqrt(allowance)[:, :, None]
+        allowance = skew_allowance(overdispersed, *self._typical_variances(contrast))
+        gradient = (gradients[0] - gradients[1]) * np.sqrt(allowance)[:, None, None]
         return values, gradient, variances[0] + variances[1]
+
+    def _typical_variances(self, contrast: Contrast) -> np.ndarray:
+        """Of each side at one point. Logs are taken pointwise, and averaging keeps their skew."""
+        points = contrast.averaged or contrast
+        weights = np.abs(points.summary) / np.abs(points.summary).sum()
+        products = [side.T * weights @ side for side in (points.plus, points.minus)]
+        return np.tensordot(np.array(products), self.covariance, ([1, 2], [1, 2]))
 
     def _regime(
         self, contrast: Contrast, links: np.ndarray, axis: int | tuple[int, int]

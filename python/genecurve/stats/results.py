@@ -43,7 +43,7 @@ def result_table(
         "log10_pvalue": log_pvalue / np.log(10),
         "padj": benjamini_hochberg(pvalue),
         **effects,
-        "status": status.to_numpy(),
+        "status": status.to_numpy(copy=True),
     }
     return pd.DataFrame(columns, index=status.index)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from .._native import core
 from ..data.blocks import slices
 from ..design.contrast import Contrast
 from .bands import critical_values, crossings, path_length
@@ -19,6 +20,7 @@ PARTLY_OFF, NO_OVERLAP = "partly off", "no overlap"
 # floored at this share of what it would be for separate cells.
 _VARIANCE_FLOOR = 0.05
 _NUMBERS_PER_CHUNK = 2**21
+_FEW_COMPONENTS = 20
 
 
 def used_columns(contrasts: Sequence[Contrast]) -> np.ndarray:
@@ -108,7 +110,15 @@ def _weighted_squares(
         whitener = np.linalg.inv(np.linalg.cholesky(ridged))
         values = (whitener @ values[:, :, None])[:, :, 0]
         covariance = whitener @ covariance @ whitener.transpose(0, 2, 1)
-    return (values**2).sum(axis=1), np.broadcast_to(np.linalg.eigvalsh(covariance), values.shape)
+    return (values**2).sum(axis=1), np.broadcast_to(_eigenvalues(covariance), values.shape)
+
+
+def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
+    """In any order. LAPACK's cost per call outweighs the work on a small matrix."""
+    size = matrices.shape[1]
+    if size > _FEW_COMPONENTS:
+        return np.linalg.eigvalsh(matrices)
+    return core.eigenvalues(matrices.reshape(-1, size**2).T, size).T
 
 
 def _beyond_threshold(

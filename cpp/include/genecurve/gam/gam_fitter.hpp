@@ -230,7 +230,9 @@ class GamFitter {
       working_.linearise(model_.test_x * beta);
       if (!least_squares({}, fit)) return false;
       const Vector step = fit.unsmoothed.mean - beta;
-      if (step.dot(information_.lazyProduct(step)) < 0.01) return true;
+      // The trend's theta overstates the information of a gene that is far noisier than the trend.
+      const double scale = std::max(fit.residual_squares / model_.test_x.rows(), 1.0);
+      if (step.dot(information_.lazyProduct(step)) < 0.01 * scale) return true;
       // Scoring can overshoot for skewed counts, and then cycle unless it is damped.
       const double reach = (model_.test_x * step).cwiseAbs().maxCoeff();
       beta += step / (std::max(1.0, reach) * (1 + iteration / 8));
