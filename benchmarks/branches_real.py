@@ -3,13 +3,10 @@
 import sys
 from pathlib import Path
 
-from common import gc, rates, read_set, row
-
-import numpy as np
-import pandas as pd
+from common import gc, read_set, row
 
 if __name__ == "__main__":
-    row("data", "branchpoint", "genes called", "top genes (slope difference)", "labels shuffled")
+    row("data", "branchpoint", "genes called", "top genes (slope difference)")
     for name in ("paul2015", "worm"):
         cells = read_set(Path(sys.argv[1]), name)
         weights = cells.obs[["weight_1", "weight_2"]]
@@ -20,16 +17,9 @@ if __name__ == "__main__":
         fit = gc.fit_branches(cells, time, weights)
         table = fit.test_divergence()
         top = table.nsmallest(6, "log10_pvalue")["slope_difference"]
-        shuffled, on_fork = [], np.flatnonzero(time.notna())
-        for seed in range(20):
-            other = weights.to_numpy(copy=True)
-            other[on_fork] = other[np.random.default_rng(seed).permutation(on_fork)]
-            null = gc.fit_branches(cells, time, other, fit.branchpoint)
-            shuffled.append(null.test_divergence()[null.genes["n_detected"] >= 20])
         row(
             name,
             "{:.3g} ({:.3g} to {:.3g})".format(fit.branchpoint, *fit.branchpoint_interval),
             f"{(table['padj'] < 0.05).sum()} of {table['padj'].count()}",
             ", ".join(f"{gene} ({slope:+.2g})" for gene, slope in top.items()),
-            rates(pd.concat(shuffled)),
         )

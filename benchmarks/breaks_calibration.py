@@ -22,7 +22,7 @@ def with_changes(data, options):
     return gc.changepoints(data, **options).genes["n_changes"] > 0
 
 
-row("points", "family", "any change", "noise called", "worst ramp", "bend", "Davies", "score")
+row("points", "family", "noise called", "worst ramp", "Davies", "score")
 for family in ("gaussian", "nb"):
     for n in (12, 24, 200):
         data, options = simulate(n, ["flat"], family=family, n_genes=10_000)
@@ -38,7 +38,7 @@ for family in ("gaussian", "nb"):
             rates(pd.DataFrame({"pvalue": bends[f"{own}_pvalue"]})) for own in ("davies", "pscore")
         )
         called = percent(steps["n_changes"] > 0)
-        row(n, family, rates(steps), called, percent(ramps), rates(bends), *named)
+        row(n, family, called, percent(ramps), *named)
 
 row("points", "size", "step, within one", "its interval", "pulse", "sigmoid", "bump", "decay")
 for n in (12, 24, 200):

@@ -3,7 +3,7 @@
 Usage: breaks_real.py DATA, a folder with tcpd, stagnant and the count sets.
 """
 
-from common import gc, rates, read_set, row, run_r
+from common import gc, read_set, row, run_r
 
 import sys
 from itertools import pairwise
@@ -92,8 +92,7 @@ row(
     gc.fit_segmented(stagnant["y"], stagnant["x"]).breaks["breakpoint"].round(4).tolist(),
 )
 
-row("shuffled times", "genes", "any change", "called", "bend", "real times: steps", "bends")
-rng = np.random.default_rng(0)
+row("data", "genes", "with steps", "with bends")
 for name, time in (
     ("fission", "time"),
     ("cll", "time"),
@@ -103,13 +102,8 @@ for name, time in (
     data = read_set(DATA, name)
     seen = (data.X > 0).sum(axis=0) >= 20 if data.n_obs > 100 else data.X.mean(axis=0) >= 10
     genes = np.flatnonzero(seen)[:2000]
-    steps, bends = (
-        pd.concat(model(data, rng.permutation(data.obs[time]), genes=genes).genes for _ in range(8))
-        for model in (gc.changepoints, gc.fit_segmented)
-    )
     real = [
         model(data, time, genes=genes).genes.iloc[:, 1] > 0
         for model in (gc.changepoints, gc.fit_segmented)
     ]
-    called = f"{(steps['n_changes'] > 0).mean():.1%}"
-    row(name, len(genes), rates(steps), called, rates(bends), *(own.sum() for own in real))
+    row(name, len(genes), *(own.sum() for own in real))

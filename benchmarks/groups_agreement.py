@@ -1,12 +1,11 @@
 """Agreement with limma, edgeR and DESeq2 on public data. Usage: groups_agreement.py DATA"""
 
-from common import rates, read_set, row, run_r
+from common import read_set, row, run_r
 
 import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from scipy.stats import spearmanr
 
 import genecurve as gc
@@ -29,15 +28,6 @@ def compare(name, data, formula):
     row(name, f"`{formula}`", data.n_vars, *cells)
 
 
-def shuffled(name, data, repeats, **options):
-    rng, halves = np.random.default_rng(1), np.arange(len(data)) % 2
-    tables = []
-    for _ in range(repeats):
-        data.obs["label"] = rng.permutation(halves)
-        tables.append(gc.fit_groups(data, "~ label", **options).test().dropna())
-    row(name, repeats, rates(pd.concat(tables)))
-
-
 folder = Path(sys.argv[1])
 compare("pasilla", read_set(folder, "pasilla"), "~ type + condition")
 compare("fission", read_set(folder, "fission"), "~ time + condition")
@@ -48,6 +38,3 @@ for cell_type in kang.obs["cell_type"].unique():
     compare(
         f"kang, {cell_type}", kang[kang.obs["cell_type"] == cell_type].copy(), "~ donor + condition"
     )
-shuffled("fission", read_set(folder, "fission"), 100)
-shuffled("cll", read_set(folder, "cll"), 300)
-shuffled("kang's cells", read_set(folder, "kang"), 20, unit="cell")

@@ -1,10 +1,10 @@
-"""Agreement and null rates on public data. Arguments: the data folder and the reference folder."""
+"""Agreement and discoveries on public data. Arguments: the data folder and the reference folder."""
 
 import sys
 from itertools import combinations
 from pathlib import Path
 
-from common import gc, rates, read_set, row
+from common import gc, read_set, row
 
 import numpy as np
 import pandas as pd
@@ -38,22 +38,6 @@ def tradeseq_agreement(data: Path, reference: Path) -> None:
         row(f"Spearman, {test}: start vs end, end", start, end)
 
 
-def shuffled_nulls(data: Path) -> None:
-    row("data", "statuses", "association", "start vs end", "pattern")
-    for name in ("paul2015", "worm", "lps", "bone_marrow", "sclane_sim"):
-        cells, tables = read_set(data, name), []
-        statuses = gc.fit_lineages(cells).genes["status"].value_counts().to_dict()
-        for seed in range(1 + 8000 // cells.n_vars):
-            fit = gc.fit_lineages(
-                cells, obs=cells.obs.sample(frac=1, random_state=seed).set_axis(cells.obs_names)
-            )
-            tests = [fit.test_association, fit.test_start_vs_end] + [fit.test_pattern] * (
-                len(fit.lineages) > 1
-            )
-            tables.append([test()[fit.genes["n_detected"] >= 20] for test in tests])
-        row(name, statuses, *(rates(pd.concat(each)) for each in zip(*tables, strict=True)))
-
-
 def donor_splits(data: Path) -> None:
     cells = read_set(data, "bone_marrow")
     donors = sorted(cells.obs["donor"].unique())
@@ -65,7 +49,6 @@ def donor_splits(data: Path) -> None:
         calls = np.array([(table["padj"] < 0.05).sum() for table in tables])
         row(
             f"35 splits, donor={donor}",
-            rates(pd.concat(tables)),
             f"calls: median {np.median(calls)}, mean {calls.mean():.2f}, most {calls.max()}",
         )
 
@@ -84,6 +67,5 @@ def sclane(data: Path) -> None:
 if __name__ == "__main__":
     data_folder, reference_folder = map(Path, sys.argv[1:3])
     tradeseq_agreement(data_folder, reference_folder)
-    shuffled_nulls(data_folder)
     donor_splits(data_folder)
     sclane(data_folder)

@@ -1,43 +1,8 @@
-"""Null rates of every lineage test, and power beside mgcv and voom."""
-
-from typing import Any
+"""Power beside mgcv and voom, and the nulls that tradeSeq's tests fail."""
 
 from common import discoveries, gc, rates, row, run_r
 
 import numpy as np
-
-
-def association_nulls() -> None:
-    row("cells", "1 lineage", "2 hard", "2 soft", "5 hard", "5 soft")
-    for n_cells in (100, 500, 2500, 20_000):
-        found = []
-        for n_lineages, soft in ((1, False), (2, False), (2, True), (5, False), (5, True)):
-            cells = gc.simulate.lineages(n_cells, 5000, n_lineages, soft=soft, dynamic=0, rng=101)
-            fit = gc.fit_lineages(cells)
-            found.append(rates(fit.test_association()[fit.genes["n_detected"] >= 20]))
-        row(n_cells, *found)
-
-
-def comparison_nulls() -> None:
-    row("design", "end", "pattern", "early", "condition", "level", "shape")
-    designs: dict[str, dict[str, Any]] = {
-        "400 cells": {"n_cells": 400},
-        "3,000 cells, hard weights": {"soft": False},
-        "3,000 cells, 4 lineages": {"n_lineages": 4},
-        "20,000 cells": {"n_cells": 20_000},
-        "3,000 cells, 30 to 150 counts a gene": {"mean": (0.01, 0.05)},
-        "8 donors": {"n_donors": 8},
-        "3 against 3 donors": {"n_donors": 6},
-        "4 paired donors": {"n_donors": 4, "paired": True},
-    }
-    for name, design in designs.items():
-        options = {"n_cells": 3000, "dynamic": 1, "effect": 2.5, "n_conditions": 2, **design}
-        cells = gc.simulate.lineages(n_genes=5000, rng=102, **options)
-        donor = "donor" if "n_donors" in design else False
-        fit = gc.fit_lineages(cells, condition="condition", donor=donor, offset="log_depth")
-        tables = [fit.test_end(), fit.test_pattern(), fit.test_early((0.2, 0.5))]
-        tables += [fit.test_condition(kind) for kind in ("any", "level", "shape")]
-        row(name, *(rates(table[fit.genes["n_detected"] >= 20]) for table in tables))
 
 
 def traps() -> None:
@@ -79,7 +44,5 @@ def power() -> None:
 
 
 if __name__ == "__main__":
-    association_nulls()
-    comparison_nulls()
     traps()
     power()
