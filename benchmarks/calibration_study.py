@@ -85,15 +85,18 @@ def log_normal(data: Any, rng: Rng) -> Any:
 
 
 def thinned(data: Any, rng: Rng, share: float, along: str, branch: str | None = None) -> Any:
-    """A fifth of the genes lose up to this share of their counts at random, as `along` rises.
+    """A tenth of the genes fall by this share as `along` rises, and a tenth rise by its inverse.
 
-    The loss is a step for the condition. Otherwise it starts halfway, on the branch if given.
+    Counts are dropped at random. The change is a step for the condition, and otherwise starts
+    halfway, on the branch if given.
     """
     rank = data.obs[along].rank(pct=True).fillna(0).to_numpy()
     loss = share * (rank > 0.5 if along == "condition" else np.maximum(2 * rank - 1, 0))
     loss *= data.obs["branch"].to_numpy() == branch if branch else 1
-    chosen, counts = rng.random(data.n_vars) < 0.2, data.X.astype(int)
-    counts[:, chosen] = rng.binomial(counts[:, chosen], 1 - loss[:, None])
+    lots, counts = rng.random(data.n_vars), data.X.astype(int)
+    chosen = lots < 0.2
+    kept = np.where(lots[chosen] < 0.1, 1 - loss[:, None], (1 - share) / (1 - loss[:, None]))
+    counts[:, chosen] = rng.binomial(counts[:, chosen], kept)
     return anndata.AnnData(counts, obs=data.obs, var=data.var.assign(thinned=chosen))
 
 
