@@ -90,11 +90,11 @@ def memory_and_interrupt() -> None:
     )
     signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.perf_counter()
-    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         gc.fit_lineages(matrix, **cells)
     except KeyboardInterrupt:
-        row("Ctrl-C took, s", time.perf_counter() - start - 1.5)
+        row("Ctrl-C took, s", time.perf_counter() - start - 0.4)
 
 
 def main() -> None:
