@@ -74,7 +74,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(_HOMES[name], __name__), name)
     if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
+        return import_module(".versions", __name__).version_of(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
+GIVEN = "(given)"  # Stands for a setting that is too long to show, such as an array.
+
 
 class NothingToCompareError(ValueError):
     """A question that this design cannot answer, though it can answer others."""

@@ -1,9 +1,9 @@
 """The releases that a result was made with."""
 
-from importlib.metadata import PackageNotFoundError, version
-
 
 def version_of(package: str) -> str:
+    from importlib.metadata import PackageNotFoundError, version  # It is slow to load.
+
     try:
         return version(package)
     except PackageNotFoundError:

@@ -13,24 +13,15 @@ from ..messages import check_choice, check_fraction, check_threshold
 from ..stats.bands import critical_values
 from ..stats.effect_prior import shrink_effects
 from ..stats.independent_filter import worth_testing
-from ..stats.results import LINEAR, LOG2, benjamini_hochberg, long_table, result_table
+from ..stats.results import benjamini_hochberg, long_table, result_table
+from .dataset_fit import DatasetFit
 from .group_estimates import GroupEstimates, Precision
 from .group_tests import GroupTest, GroupTester
-from .result import Result
 
 _MOST_PLACES = 20
 
 
-class GroupFit(Result):
-    """
-    Attributes
-    ----------
-    genes
-        A row per gene. A missing number has its reason in `status`.
-    notes
-        What was decided or left out on the user's behalf.
-    """
-
+class GroupFit(DatasetFit):
     def __init__(
         self,
         method: str,
@@ -46,9 +37,8 @@ class GroupFit(Result):
         notes: list[str],
         scheduler: Scheduler,
     ) -> None:
-        self.method, self.family, self.dataset, self.design = method, family, dataset, design
-        self.notes, self.scale = notes, LINEAR if family == "gaussian" else LOG2
-        self._positions, self._nulls, self._scheduler = positions, nulls, scheduler
+        super().__init__(family, dataset, positions, notes)
+        self.method, self.design, self._nulls, self._scheduler = method, design, nulls, scheduler
         # The estimates are those of the `fitted` rows of the table.
         self._fitted, self._estimates, self._precision = fitted, estimates, precision
         own = {"scale_own": estimates.own, "scale_trend": estimates.trend, "scale": estimates.scale}
@@ -168,10 +158,7 @@ class GroupFit(Result):
             sampled = self.design.frame[name]
             outside = ~places[name].astype(float).between(sampled.min(), sampled.max()).to_numpy()
             link[:, outside] = se[:, outside] = np.nan
-        bands = np.array([link, link - margin, link + margin])
-        mean, lower, upper = bands if self.family == "gaussian" else np.exp(np.minimum(bands, 700))
-        columns = {"link": link, "se": se, "mean": mean, "lower": lower, "upper": upper}
-        return long_table(self.genes.index[chosen], places, columns)
+        return long_table(self.genes.index[chosen], places, self._band_columns(link, se, margin))
 
     def default_places(self) -> pd.DataFrame:
         """The sampled levels of the last term, each along the range of its first number."""
@@ -192,17 +179,6 @@ class GroupFit(Result):
             parts.append(own[factors].iloc[[0] * len(values)].assign(**{numbers[0]: values}))
         return pd.concat(parts, ignore_index=True)
 
-    def observed(
-        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
-    ) -> pd.DataFrame:
-        """Samples by genes. `adjusted` puts them all at the typical depth."""
-        dataset, chosen = self.with_data(data).dataset, find_genes(self.genes.index, genes)
-        values = dataset.matrix.columns(self._positions[chosen])
-        if adjusted:
-            shifts = (self.offset - self.offset.mean())[:, None]
-            values = values - shifts if self.family == "gaussian" else values * np.exp(-shifts)
-        return pd.DataFrame(values, dataset.observations.obs.index, self.genes.index[chosen])
-
     def trend_variance(self) -> pd.Series:
         """The variance that genes of the same mean have, at the typical depth."""
         estimates, mean = self._estimates, self._means
@@ -214,6 +190,10 @@ class GroupFit(Result):
         elif self.family != "gaussian":
             variance = variance * root_sd.at(np.log(mean + 0.5)) ** 4 * (mean + 0.5) ** 2
         return pd.Series(self._spread(variance), self.genes.index)
+
+    @property
+    def _depth(self) -> np.ndarray:
+        return self.offset
 
     @property
     def _means(self) -> np.ndarray:

@@ -9,10 +9,13 @@ from typing import Any, ParamSpec, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from .. import saving
+from ..messages import GIVEN
+from ..report import summary, view_of, write_report
+
 # These say where the data are and how the work is run, not what the model is.
 _NOT_SETTINGS = {"obs", "n_jobs", "progress", "client", "checkpoint", "memory"}
 _LONGEST_SETTING = 20
-GIVEN = "(given)"
 
 
 class Result:
@@ -31,9 +34,7 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, without its counts, for `gc.load`. It appears whole or not at all."""
-        from ..saving import save
-
-        save(self, path)
+        saving.save(self, path)
 
     def report(
         self,
@@ -47,8 +48,6 @@ class Result:
         `tests` are results of this fit by name, in place of the model's standard ones. A loaded
         fit's page shows the observations only if it is given `data`.
         """
-        from ..report import write_report
-
         write_report(self.with_data(data), path, tests)
 
     def _next_steps(self) -> list[str]:
@@ -61,22 +60,14 @@ class Result:
         return [*tables, *(f".{name}()" for name in (*tests, *others))]
 
     def __repr__(self) -> str:
-        from ..report import summary, view_of
-
         return summary.as_text(view_of(self))
 
     def _repr_html_(self) -> str:
-        from ..report import summary, view_of
-
         return summary.as_html(view_of(self))
 
     def with_data(self, data: Any) -> Self:
         """This fit with its counts, which a loaded fit lacks. For None, the fit as it is."""
-        if data is None:
-            return self
-        from ..saving import with_data
-
-        return with_data(self, data)
+        return self if data is None else saving.with_data(self, data)
 
 
 Options = ParamSpec("Options")

@@ -127,8 +127,8 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
     """A gene's samples at the typical depth, with the fitted means of the formula's last term."""
     mask = style.one_gene(_single(fit), gene)
     values, places = fit.observed(mask, adjusted=True, data=data).iloc[:, 0], fit.default_places()
-    bands, shift = fit.predict(mask)[["mean", "lower", "upper"]].to_numpy().T, fit.offset.mean()
-    mean, lower, upper = bands + shift if fit.family == "gaussian" else bands * np.exp(shift)
+    bands = fit.predict(mask)[["mean", "lower", "upper"]].to_numpy().T
+    mean, lower, upper = fit.shifted(bands, -fit.offset.mean())
     ax, names, colour = style.own_axes(ax), list(places), style.colour(0, 1)
     numeric = [name for name in names if name not in fit.design.factors][:1]
     factors = [name for name in names if name not in numeric]
@@ -154,7 +154,7 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
     elif factors:
         style.legend(ax)
     ax.set(title=style.text(gene), xlabel=style.text(", ".join(numeric or factors)))
-    ax.set_ylabel("value" if fit.family == "gaussian" else "count")
+    ax.set_ylabel(style.value_name(fit))
     return ax
 
 

@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from ..data.dataset import find_genes
 from ..design.curves import Curve
 from ..design.placement import colour_and_dash, place_cells
-from ..models.fit import Fit
+from ..models.dataset_fit import DatasetFit
 from ..models.lineage_fit import LineageFit
 from ..models.result import Result
 
@@ -100,7 +100,7 @@ def figure_legend(ax: Axes) -> None:
     ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper", frameon=False)
 
 
-def value_name(fit: Fit) -> str:
+def value_name(fit: DatasetFit) -> str:
     return "value" if fit.family == "gaussian" else "count"
 
 

@@ -102,8 +102,7 @@ class GroupView(View):
 
         def bands(genes: np.ndarray) -> np.ndarray:
             found = bands_in(fit.predict(genes=genes, newdata=pd.concat(places)), genes)
-            typical = fit.offset.mean()
-            return found * np.exp(typical) if self.has_counts else found + typical
+            return fit.shifted(found, -fit.offset.mean())
 
         times = design.frame[along].to_numpy() if along else track_of_sample.astype(float)
         dots = Dots(track_of_sample, times, fit.offset - fit.offset.mean(), "samples")

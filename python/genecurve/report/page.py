@@ -8,11 +8,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from ..models.result import GIVEN
+from ..messages import GIVEN
 from ..versions import version_of
 from .packing import draw
 from .view import View, log_pvalues
@@ -154,7 +153,9 @@ def _asset(name: str) -> str:
 
 
 @cache
-def template(name: str) -> jinja2.Template:
+def template(name: str) -> Any:
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,

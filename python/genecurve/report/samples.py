@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..models.result import GIVEN
+from ..messages import GIVEN
 from .lineages import MEAN_DIFFERENCE, RANGE
 from .picture import Dots, Picture, Track, bands_in, n_points
 from .view import Tests, View, counted, in_words, worth_pairing

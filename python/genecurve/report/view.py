@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..messages import NothingToCompareError
-from ..models.result import GIVEN
+from ..messages import GIVEN, NothingToCompareError
 from .picture import Picture
 
 Tests = dict[str, Callable[[], pd.DataFrame]]

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..atomic import replacing
-from ..models.result import Result
 from ..versions import version_of
 from .counts import Source
 from .decoding import Decoder
@@ -29,7 +28,7 @@ class _NewerFormatError(Exception):
     pass
 
 
-def save(fit: Result, path: str | os.PathLike[str]) -> None:
+def save(fit: Any, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     encoder.value(fit)
     document = {"format": FORMAT, "genecurve": version_of("genecurve"), "records": encoder.records}
@@ -69,7 +68,7 @@ def with_data(fit: Any, data: Any) -> Any:
     return Decoder(encoder.arrays, Source(data)).build(encoder.records)
 
 
-def _read(archive: zipfile.ZipFile) -> Result:
+def _read(archive: zipfile.ZipFile) -> Any:
     document = json.loads(archive.read(_DOCUMENT))
     if document["format"] > FORMAT:
         raise _NewerFormatError(
@@ -85,6 +84,6 @@ def _read(archive: zipfile.ZipFile) -> Result:
             if member.read(1):  # Reaching the end also checks the checksum.
                 raise ValueError(f"array {number} is longer than its header says")
     fit = Decoder(arrays).build(document["records"])
-    if not isinstance(fit, Result):
+    if "settings" not in vars(fit):
         raise ValueError("its last record is not a fit")
     return fit

@@ -1,0 +1,55 @@
+"""Imports run one way."""
+
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import genecurve
+
+ROOT = Path(genecurve.__file__).parent
+# Each may import only from itself and from the lines above it.
+LAYERS = [
+    "_native atomic messages versions",
+    "data simulate",
+    "design",
+    "stats",
+    "report saving",
+    "models",
+    "pl",
+    "cli",
+    "__main__",
+]
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports():
+    """Each module's imports from the package, also those inside functions."""
+    paths = {module_name(path): path for path in ROOT.rglob("*.py")}
+    found = {name: set() for name in paths if name != "genecurve"}
+    for name, targets in found.items():
+        for node in ast.walk(ast.parse(paths[name].read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                package = module_name(paths[name].with_name("__init__.py"))
+                source = resolve_name("." * node.level + (node.module or ""), package)
+                members = (f"{source}.{each.name}" for each in node.names)
+                targets |= {member if member in paths else source for member in members}
+    return found
+
+
+def test_no_module_imports_from_a_later_layer():
+    rank = {f"genecurve.{name}": i for i, line in enumerate(LAYERS) for name in line.split()}
+    rank["genecurve"] = rank["genecurve.pl"]  # It gathers the public names.
+
+    def layer(module):
+        return ".".join(module.split(".")[:2])
+
+    upward = [
+        (module, target)
+        for module, targets in imports().items()
+        for target in targets
+        if layer(target) != layer(module) and rank[layer(target)] >= rank[layer(module)]
+    ]
+    assert upward == []
