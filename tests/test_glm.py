@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from genecurve._native import core
 from genecurve.models.group_engine import Glm
 from genecurve.stats.dispersion import LOG_GRID, peaks
 from genecurve.stats.effect_prior import shrink_effects
@@ -11,15 +12,15 @@ from genecurve.stats.results import benjamini_hochberg
 from genecurve.stats.robust_prior import robust_prior
 from genecurve.stats.trends import Trend
 from scipy.optimize import minimize_scalar
-from scipy.stats import nbinom, norm
+from scipy.stats import chi2, f, nbinom, norm
 
 
-@pytest.fixture(params=range(3))
+@pytest.fixture(params=[0, 1, 6])
 def problem(request):
-    """Crossed factors, whose factorisation fills in, and a number. 11 genes fill no whole pack."""
+    """Crossed factors, whose factorisation fills in, and numbers. 11 genes fill no whole pack."""
     rng, rows = np.random.default_rng(request.param), np.arange(36)
     factors = [np.eye(size)[codes][:, 1:] for size, codes in ((4, rows % 4), (5, rows // 8))]
-    x = np.column_stack([np.ones(36), *factors, rng.normal(size=36)])[:, : 8 + request.param]
+    x = np.column_stack([np.ones(36), *factors, rng.normal(size=(36, request.param))])
     offset, dispersion = rng.normal(0, 0.5, 36), rng.lognormal(-2, 1, 11)
     beta = rng.normal(0, 0.3, (x.shape[1], 11))
     beta[0] = np.linspace(2, 12, 11)
@@ -131,3 +132,17 @@ def test_independent_filtering_drops_genes_with_no_power():
     assert 0.4 < means[kept].min() < 0.62
     found = [(benjamini_hochberg(own) < 0.05).sum() for own in (pvalues[kept], pvalues)]
     assert found[0] > 1.1 * found[1]
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 69])
+@pytest.mark.parametrize("df", [0.5, 3, 14.3, 1e4, 1e8, np.inf])
+def test_f_tails_are_scipys(size, df):
+    stat = np.append(0, np.geomspace(1e-9, 900, 202))
+    expected = f.sf(stat / size, size, df) if df < np.inf else chi2.sf(stat, size)
+    found = core.log_f_tail(stat[None], size, np.full((1, len(stat)), float(df)))[0]
+    np.testing.assert_allclose(found, np.log(expected), rtol=0, atol=2e-8)
+
+
+def test_f_tails_pass_underflow_and_keep_missing_values():
+    found = core.log_f_tail(np.array([[1e6, np.nan, 1]]), 1, np.array([[np.inf, 3, np.nan]]))[0]
+    np.testing.assert_allclose(found, [np.log(2) + norm.logsf(1e3), np.nan, np.nan])

@@ -1,5 +1,6 @@
 #include "bindings.hpp"
 #include "genecurve/glm/counts.hpp"
+#include "genecurve/glm/f_tail.hpp"
 #include "genecurve/glm/trend.hpp"
 #include "genecurve/glm/weighted.hpp"
 
@@ -30,6 +31,7 @@ void bind_groups(py::module_& module) {
       unlocked);
   module.def("log_rates", &log_rates, unlocked);
   module.def("contrast_variances", &contrast_variances, unlocked);
+  module.def("log_f_tail", &log_f_tail, unlocked);
 
   module.def("lowess", &lowess, unlocked);
   module.def(

@@ -154,6 +154,8 @@ class GroupDesign:
             return _hypothesis(f"{levels[0]}_vs_{levels[1]}{place}", (plus - minus)[None])
         if at:
             raise ValueError("at= goes with a contrast such as ('condition', 'stim', 'ctrl').")
+        if isinstance(given, str) and given in self.factors:
+            return self.term(given)
         if isinstance(given, str):
             return _hypothesis(given, self._weights({given: 1})[None])
         if isinstance(given, Mapping | pd.Series):

@@ -126,7 +126,9 @@ class Counts:
         """`work` takes a block's values, samples by genes, and its part of each array. It returns
         an array or a tuple of them.
         """
-        on_block, size = partial(_on_block, work, self.genes, arrays), _size(self.matrix.n_cells)
+        places = np.zeros(self.matrix.n_genes, dtype=np.intp)
+        places[self.genes] = np.arange(len(self.genes))
+        on_block, size = partial(_on_block, work, places, arrays), _size(self.matrix.n_cells)
         joined = gather_blocks(
             self.scheduler, self.matrix, self.genes, 1, on_block, label, size=size
         )
@@ -148,13 +150,13 @@ def _size(n_samples: int) -> int:
 
 
 def _on_block(
-    work: Callable[..., Any], genes: np.ndarray, arrays: tuple[np.ndarray, ...], block: GeneBlock
+    work: Callable[..., Any], places: np.ndarray, arrays: tuple[np.ndarray, ...], block: GeneBlock
 ) -> Arrays:
-    places, values = genes.searchsorted(block.genes), block.tiles[0].values
+    values = block.tiles[0].values
     # Indexing would turn the rows into columns, and the core wants them as they are.
     by_sample = isinstance(values, np.ndarray) and values.flags.c_contiguous
     values = values.take(block.columns, axis=1) if by_sample else block.dense()
-    parts = [each.take(places, axis=-1) for each in arrays]
+    parts = [each.take(places[block.genes], axis=-1) for each in arrays]
     results = work(np.ascontiguousarray(values, float), *parts)
     results = results if isinstance(results, tuple) else (results,)
     return {f"result_{position}": each.T for position, each in enumerate(results)}

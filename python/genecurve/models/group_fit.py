@@ -48,9 +48,7 @@ class GroupFit(DatasetFit):
             own["n_replaced"] = estimates.outliers[1]
         if self._models_counts:
             own = {"theta": 1 / estimates.dispersion, "dispersion": estimates.dispersion, **own}
-        self.genes = screened.assign(
-            **{name: self._spread(values, len(screened)) for name, values in own.items()}
-        )
+        self.genes = screened.assign(**{name: self._spread(values) for name, values in own.items()})
 
     @property
     def offset(self) -> np.ndarray:
@@ -224,19 +222,20 @@ class GroupFit(DatasetFit):
         columns = {key: self._spread(values * self.scale.factor) for key, values in effects.items()}
         if size == 1:
             columns["t"] = self._spread(np.sign(effect) * np.sqrt(test.chi_square))
-        columns["mean"] = self.genes["mean"].to_numpy()
+        columns["mean"] = self.genes["mean"].to_numpy(copy=True)
         columns["comparison"] = np.empty(len(self.genes), object)
         columns["comparison"][self._fitted] = self._row_names(hypothesis)[test.strongest]
-        numbers = [test.chi_square / (1 if self.method == "wald" else size), test.log_pvalue]
-        stat, log_p = self._spread(np.where(self._estimates.outliers[0] > 0, np.nan, numbers))
+        withheld = np.where(self._estimates.outliers[0] > 0, np.nan, 0)
+        stat = self._spread(test.chi_square / (1 if self.method == "wald" else size) + withheld)
+        log_p = self._spread(test.log_pvalue + withheld)
         table = result_table(self.genes["status"], stat, np.full(len(stat), size), log_p, columns)
         involved = np.array(self.design.term_of_column)[(abs(hypothesis.rows) > 1e-9).any(axis=0)]
         table.attrs["terms"] = list(dict.fromkeys(involved.tolist()))  # For the report to draw.
         return table
 
-    def _spread(self, values: np.ndarray, n_genes: int | None = None) -> np.ndarray:
+    def _spread(self, values: np.ndarray) -> np.ndarray:
         """With NaN for the genes that were not fitted."""
-        result = np.full((*values.shape[:-1], n_genes or len(self.genes)), np.nan)
+        result = np.full((*values.shape[:-1], len(self._positions)), np.nan)
         result[..., self._fitted] = values
         return result
 

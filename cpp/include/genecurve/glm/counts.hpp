@@ -26,7 +26,7 @@ inline CountFits fit_counts(const Samples& samples, const ByGeneView& counts,
     model.load(counts, first, options.prior_count);
     model.start(dispersion);
     write(fits.converged, 0, first, model.maximise(dispersion, options.floor));
-    samples.write_coefficients(fits.coefficients, first, model.beta);
+    samples.write_coefficients(fits.coefficients, first, model.coefficients());
     if (!options.deviance) continue;
     write(fits.deviance, 0, first, model.deviance(dispersion));
     write(fits.residual_df, 0, first, model.residual_df());
@@ -46,7 +46,7 @@ inline ByGene profile_dispersion(const Samples& samples, const ByGeneView& count
     if (refit)
       model.start(simd::broadcast(grid[0]));
     else
-      samples.read_coefficients(coefficients, first, model.beta);
+      model.set_coefficients(coefficients, first);
     for (Index point = 0; point < grid.size(); ++point) {
       if (refit) model.maximise(simd::broadcast(grid[point]), floor);
       write(profile, point, first, model.adjusted_loglik(grid[point], floor));

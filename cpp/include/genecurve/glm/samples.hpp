@@ -40,6 +40,7 @@ struct Stratum {
   };
   std::vector<Entry> entries;  // The row's non-zeros, by increasing column.
   std::vector<Index> samples;
+  Index position = 0;  // Among the strata.
 
   Pack dot(const Packs& coefficients) const {
     Pack total{};
@@ -54,6 +55,9 @@ struct Samples {
   std::vector<Stratum> strata;
   std::vector<Index> columns;  // The caller's number for each of ours.
   Vector offset, size;         // Per sample.
+  Index first_dense = 0;       // From here on, columns are mostly non-zero.
+  Matrix dense;                // Those columns as rows, by strata, and then `tile` rows of zeros.
+  static constexpr Index tile = 4;
 
   // `rows` are the distinct rows of the model matrix.
   Samples(const Matrix& rows, const Indices& row_of_sample, const Vector& offsets)
@@ -69,6 +73,12 @@ struct Samples {
         if (const double value = rows(i, columns[j]); value != 0)
           strata[i].entries.push_back({j, value});
     for (Index i = 0; i < count(); ++i) strata[row_of_sample[i]].samples.push_back(i);
+    for (const Index count : filled) first_dense += 2 * count <= rows.rows();
+    dense = Matrix::Zero(width() - first_dense + tile, rows.rows());
+    for (Index i = 0; i < rows.rows(); ++i) {
+      strata[i].position = i;
+      for (Index j = first_dense; j < width(); ++j) dense(j - first_dense, i) = rows(i, columns[j]);
+    }
   }
 
   Index count() const { return offset.size(); }
