@@ -339,7 +339,7 @@ def test_bad_designs_are_refused(three, formula, options, message):
         ({"contrast": ("donor", "D2", "D1")}, "no variable of the formula 'donor'"),
         ({"contrast": ("condition", "C1", "C1")}, "compares nothing"),
         ({"contrast": ("age", "old", 3)}, "holds numbers"),
-        ({"contrast": "condition"}, "no coefficient"),
+        ({"contrast": "condition[T.C9]"}, "no coefficient"),
         ({"contrast": [1, -1]}, "each of the 4 coefficients"),
         ({"contrast": [0, 0, np.nan, 1]}, "finite"),
         ({"term": "sex"}, "no term 'sex'"),
@@ -354,6 +354,11 @@ def test_bad_designs_are_refused(three, formula, options, message):
 def test_bad_questions_are_refused(three, question, message):
     with pytest.raises(ValueError, match=message):
         gc.fit_groups(three, "~ age + condition").test(**question)
+
+
+def test_a_factor_given_as_the_contrast_is_its_term(three):
+    fit = gc.fit_groups(three[three.obs["condition"] != "C3"], "~ condition")
+    assert set(fit.test("condition")["comparison"].dropna()) == {"C2_vs_C1"}
 
 
 def test_single_cells_are_refused_unless_meant():
