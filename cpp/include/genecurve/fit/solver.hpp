@@ -34,11 +34,12 @@ struct Estimate {
   bool converged = false;
 };
 
-// `Objective` is a Likelihood, or anything else with its public interface.
-template <class Objective>
+// `Objective` is a Likelihood and `Inverse` an ArrowInverse, or anything with their interfaces.
+template <class Objective, class Inverse = ArrowInverse>
 class Solver {
  public:
-  Solver(const Design& design, const std::vector<Smooth>& smooths)
+  template <class Model>
+  Solver(const Model& design, const std::vector<Smooth>& smooths)
       : likelihood(design),
         inverse(design),
         searches(smooths.begin(), smooths.end()),
@@ -101,7 +102,7 @@ class Solver {
   }
 
   Objective likelihood;
-  ArrowInverse inverse;
+  Inverse inverse;
   std::vector<SmoothingSearch> searches;
   // The penalised gradient at the last evaluation, and the step taken from there.
   Vector ascent, step;
