@@ -10,7 +10,7 @@ import pytest
 import typer
 from genecurve.cli import app, main
 from genecurve.cli.folder import Folder
-from genecurve.cli.options import spread_lists
+from genecurve.cli.options import as_options, spread_lists
 from genecurve.cli.results import Results
 from genecurve.cli.tables import write_table
 
@@ -72,10 +72,44 @@ def test_the_report_says_when_nodes_were_used(command, tmp_path):
     assert "For 1 gene, the cells" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("model", ["timecourse", "branches", "groups"])
+def test_a_demo_prints_the_command_that_repeats_it(model, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("genecurve.cli.figures.write_figure", lambda draw, path: None)
+    assert run("demo", model, "--out", "a demo") == 0
+    assert run(*shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]) == 0
+    first, second = (pd.read_table(f"{name}/genes.tsv") for name in ("a demo", "results"))
+    pd.testing.assert_frame_equal(first, second, atol=1e-3)
+
+
 def test_demo(tmp_path, capsys):
     assert run("demo", "--out", tmp_path / "demo") == 0
-    assert "genes that truly change" in capsys.readouterr().out
+    assert re.search(r"found 2\d\d of 2\d\d true genes", capsys.readouterr().out)
     assert len(pd.read_csv(tmp_path / "demo" / "pattern.tsv", sep="\t")) == 1000
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("layer= needs donor=. Or donor=False.", "--layer needs --donor. Or --donor none."),
+        ("pass genes_in='rows' or subset=True.", "pass --genes-in rows or --subset."),
+        ("as in pseudobulk(data, by=['a', 'b']).", "as in --pseudobulk a b."),
+        ("A gene's layer= is not 'layer=1'.", "A gene's --layer is not 'layer=1'."),
+        ("s(t, layer=5) in runs/donor=2 has data=", "s(t, layer=5) in runs/donor=2 has data="),
+    ],
+)
+def test_errors_name_options_as_a_command_takes_them(message, expected):
+    options = ["--layer", "--donor", "--genes-in", "--subset", "--pseudobulk"]
+    assert as_options(message, options) == expected
+
+
+def test_a_reference_level_turns_the_comparison(tmp_path, capsys):
+    gc.simulate.groups(3, 50).write_h5ad(tmp_path / "x.h5ad")
+    command = ["groups", tmp_path / "x.h5ad", "--formula", "~ condition", "--out", tmp_path / "out"]
+    assert run(*command, "--reference", "C3") == 2
+    assert "level 'C3'" in capsys.readouterr().err
+    assert run(*command, "--reference", "C2") == 0
+    assert "C1_vs_C2" in (tmp_path / "out" / "condition.tsv").read_text()
 
 
 COMMANDS = typer.main.get_command(app).commands

@@ -257,3 +257,16 @@ def test_other_bytes_name_the_cause(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"\xff\xfe\x00junk")
     with pytest.raises(ValueError, match=message):
         gc.read(tmp_path / name)
+
+
+def test_a_table_in_long_form_is_refused(tmp_path):
+    rows = [f"{gene},{hour},{hour + 5}" for gene in "ab" for hour in range(4)]
+    (tmp_path / "long.csv").write_text("\n".join(["gene,hour,count", *rows]))
+    with pytest.raises(ValueError, match="long form.*'a' has several rows"):
+        gc.read(tmp_path / "long.csv")
+
+
+def test_a_frame_with_genes_in_rows_is_told_to_turn():
+    samples = gc.simulate.groups(3, 20)
+    with pytest.raises(ValueError, match=r"Pass data\.T"):
+        gc.fit_groups(samples.to_df().T, "~ condition", obs=samples.obs)

@@ -38,6 +38,30 @@ def test_heatmap_is_ordered_by_peak(fit):
     assert (np.diff(image.argmax(axis=1)) >= 0).all()
 
 
+@pytest.mark.parametrize("name", ["timecourse", "tree", "pooled", "bends"])
+def test_any_fit_with_curves_has_a_heatmap(name):
+    image = gc.pl.heatmap(fitted(name), n_genes=5).images[0].get_array()
+    np.testing.assert_allclose(image.std(axis=1), np.ones(5), rtol=0.05)
+
+
+def test_heatmap_rows_are_their_genes_curves(donor_fit):
+    ax = gc.pl.heatmap(donor_fit, ["gene_9", "gene_2", "gene_5"], lineages=2, conditions="C2")
+    for label, row in zip(ax.get_yticklabels(), ax.images[0].get_array(), strict=True):
+        curve = donor_fit.predict(genes=label.get_text(), lineages=2, conditions="C2", n_points=60)
+        assert np.corrcoef(row, curve["link"])[0, 1] > 0.98
+
+
+def test_a_plot_of_the_wrong_thing_says_what_it_needs(fit):
+    for plot in (gc.pl.pca, gc.pl.acf, gc.pl.change_times, gc.pl.changepoints):
+        with pytest.raises(ValueError, match="not for a LineageFit"):
+            plot(fit)
+    for given in (fit, fit.test_end()):
+        with pytest.raises(ValueError, match="a test's table, with the columns 'mean'"):
+            gc.pl.ma(given)
+    with pytest.raises(ValueError, match="gene_grid"):
+        gc.pl.curves(fit, ["gene_1", "gene_2"])
+
+
 def test_panels(fit, cells):
     table = fit.cluster(4)
     titles = [ax.get_title() for ax in gc.pl.clusters(fit, table)]

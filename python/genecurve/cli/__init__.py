@@ -14,7 +14,7 @@ from .changepoints import changepoints
 from .demo import demo
 from .groups import groups
 from .lineages import lineages
-from .options import spread_lists
+from .options import as_options, spread_lists
 from .segmented import segmented
 from .shapes import shapes
 from .timecourse import timecourse
@@ -69,15 +69,17 @@ def main(arguments: list[str] | None = None) -> None:
         # and once more at exit, would take a fifth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+    options = _options(arguments)
+    lists = {name for name, takes_several in options.items() if takes_several}
     try:
-        app(spread_lists(arguments, _list_options(arguments)), prog_name="genecurve")
+        app(spread_lists(arguments, lists), prog_name="genecurve")
     except (ValueError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {as_options(str(error), options)}", file=sys.stderr)
         sys.exit(2)
 
 
-def _list_options(arguments: list[str]) -> set[str]:
-    """The options of the chosen command that take several values."""
+def _options(arguments: list[str]) -> dict[str, bool]:
+    """Those of the chosen command, and whether each takes several values."""
     commands: Any = typer.main.get_command(app)
     chosen = commands.commands.get(arguments[0]) if arguments else None
-    return {name for own in chosen.params if own.multiple for name in own.opts} if chosen else set()
+    return {name: own.multiple for own in chosen.params for name in own.opts} if chosen else {}

@@ -20,6 +20,7 @@ from .options import (
     Memory,
     Obs,
     Out,
+    Reference,
     Subset,
 )
 from .results import Results
@@ -34,6 +35,7 @@ class Run:
     out: Out = field(kw_only=True)
     layer: Layer = None
     genes: Genes = None
+    reference: Reference = None
     subset: Subset = False
     genes_in: GenesIn = "auto"
     n_jobs: Jobs = None
@@ -51,13 +53,14 @@ class Run:
         return [path for path in (self.counts, self.obs) if path]
 
     def read(self) -> Any:
-        from .. import read
+        from ..data.files import NOTES, read_annotated
 
-        layout: dict[str, Any] = {"subset": self.subset, "genes_in": self.genes_in}
-        data = read(self.counts, self.obs, **layout)
+        data = read_annotated(self.counts, self.obs, self.subset, self.genes_in)
         names = " and ".join(path.name or str(path) for path in self.inputs)
         self.notes.append(f"The data were read from {names}.")
-        self.notes.extend(data.uns.get("genecurve_read", []))
+        self.notes.extend(data.uns.get(NOTES, []))
+        for level in self.reference or []:
+            _put_first(data.obs, level)
         return data
 
     @property
@@ -65,6 +68,17 @@ class Run:
         """The keywords that every model takes."""
         names = "layer", "genes", "n_jobs", "memory", "checkpoint", "client"
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+def _put_first(obs: Any, level: str) -> None:
+    from ..data.observations import labels
+
+    names = [name for name, own in obs.items() if own.dtype.kind == "O" and (own == level).any()]
+    if not names:
+        raise ValueError(f"No column of labels has the --reference level {level!r}.")
+    for name in names:
+        found = labels(obs[name])
+        obs[name] = found.reorder_categories([level, *found.categories.drop(level)])
 
 
 def command(analyse: Callable[..., Results]) -> Callable[..., None]:
@@ -89,4 +103,5 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
     execute.__dict__["__signature__"] = inspect.Signature(parameters)
     execute.__annotations__ = {each.name: each.annotation for each in parameters}
     execute.__name__, execute.__doc__ = analyse.__name__, analyse.__doc__
+    execute.__dict__["analyse"] = analyse
     return execute

@@ -102,5 +102,9 @@ class Folder:
             if in_input or path.resolve() in self._inputs:
                 return f"{path} is part of the input. Choose another --out."
             if not self._force and path.name != MANIFEST:
+                if path.name in ours:
+                    return (
+                        f"{self.path} holds an earlier run. Choose another --out, or pass --force."
+                    )
                 return f"{path} already exists. Choose another --out, or pass --force."
         return None

@@ -68,7 +68,7 @@ def groups(
             )
         summed = data.uns["pseudobulk"]
         cells, by = data.obs["n_cells"].sum(), listing(summed["by"])
-        notes.append(f"{cells} cells were summed into {len(data)} samples by {by}.")
+        notes.append(f"{cells:,} cells were summed into {len(data)} samples by {by}.")
         notes += [f"Summing the cells left out {each}." for each in summed["left_out"]]
     if min_log2_fold_change:
         notes.append(f"The tests are for changes beyond {min_log2_fold_change:g}.")
@@ -112,13 +112,21 @@ def _questions(contrast: list[str], terms: list[str], reduced: str | None) -> di
     return questions | ({"reduced": {"reduced": reduced}} if reduced else {})
 
 
+def _volcano(level: str, table: Any) -> Any:
+    from ..pl import style, volcano
+
+    ax = volcano(table)
+    ax.set_title(style.text(level), loc="left")
+    return ax
+
+
 def _figures(fit: Any, table: Any, split_by: str | None) -> dict[str, Any]:
     from .. import pl
 
     figures = {"pvalues": partial(pl.pvalues, table)}
     if split_by:
         parts = table.groupby(table.iloc[:, 0].to_numpy(), sort=False)
-        return figures | {f"volcano_{level}": partial(pl.volcano, own) for level, own in parts}
+        return figures | {f"volcano_{level}": partial(_volcano, level, own) for level, own in parts}
     figures |= {"ma": partial(pl.ma, table), "volcano": partial(pl.volcano, table)}
     if (fit.genes["status"] == "ok").sum() > 1:
         diagnostics = (pl.dispersion_trend, pl.mean_variance, pl.pca)

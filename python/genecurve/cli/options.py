@@ -1,10 +1,18 @@
 """Options that the commands share."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+# Quoted text and calls, such as a formula's s(time, k=5), are matched only to be passed over.
+_KEYWORD = re.compile(
+    r"(?P<call>pseudobulk)\(data, by=(?P<by>\[.*?\])\)"
+    r"|(?<![\w/\\.-])(?P<name>\w+)=(?P<value>'[^']*'|\w+(\.\d+)?)?"
+    r"|\B'[^']*'|\w\([^()]*\)"
+)
 
 Names = list[str] | None
 Counts = Annotated[
@@ -18,6 +26,7 @@ Counts = Annotated[
 Obs = Annotated[Path | None, Option(help="A table with a row per cell or sample, ids first.")]
 Subset = Annotated[bool, Option("--subset", help="Leave out observations that --obs lacks.")]
 GenesIn = Annotated[str, Option(help="Where a table has its genes: auto, rows or columns.")]
+Reference = Annotated[Names, Option(help="Levels to compare others with. Default: the first.")]
 Covariates = Annotated[str | None, Option(help="A formula, such as '~ batch'.")]
 Genes = Annotated[Names, Option(help="The genes to fit. Default: all.")]
 Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use.")]
@@ -46,6 +55,21 @@ def spread_lists(arguments: list[str], list_options: set[str]) -> list[str]:
             result.append(current)
         result.append(argument)
     return result
+
+
+def as_options(message: str, options: Collection[str]) -> str:
+    """Advice such as "pass donor=False", as this command would be given it."""
+
+    def respelt(match: re.Match[str]) -> str:
+        name = match["call"] or match["name"] or ""
+        if (option := f"--{name.replace('_', '-')}") not in options:
+            return match[0]
+        value = re.sub(r"[][',]", "", match["by"] or match["value"] or "")
+        return (
+            f"{option} { {'True': '', 'False': 'none', 'None': 'none'}.get(value, value) }".strip()
+        )
+
+    return _KEYWORD.sub(respelt, message)
 
 
 def one_or_many(names: Names) -> Any:

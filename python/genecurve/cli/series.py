@@ -7,7 +7,9 @@ from typer import Option
 
 from .results import Results
 
-Time = Annotated[str | None, Option(help="The column of times. Default: the order given.")]
+Time = Annotated[
+    str | None, Option(help="The column of times. Default: the table's own, or the order given.")
+]
 MinSize = Annotated[int, Option(help="The fewest observations in a segment.")]
 Alpha = Annotated[float, Option(help="The p-value below which a gene may have a break.")]
 
@@ -25,7 +27,8 @@ def series_results(
     def draw() -> Any:
         evidence = fit.genes.get("log10_pvalue", interest)
         top = np.lexsort((evidence, -interest.astype(float)))[:_GENES_DRAWN]
-        everyone, axes = np.arange(len(fit.genes)), panels(None, len(top))
-        return [plot(fit, everyone == gene, ax=ax) for gene, ax in zip(top, axes, strict=True)]
+        return [
+            plot(fit, gene, ax=ax) for gene, ax in zip(top, panels(None, len(top)), strict=True)
+        ]
 
     return Results(fit, tables=tables, figures={"curves": draw})

@@ -1,5 +1,6 @@
 """The tables and figures of the commands that fit curves."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from ..models.timecourse_fit import TimecourseFit
 from ..report import view_of
 from .results import Results
 
-_CURVE_POINTS = 20
+_CURVE_POINTS, _PANELS = 20, 9
+_MAIN_TESTS = ("association", "pattern", "time", "condition", "divergence")
 
 
 def lineage_results(
@@ -25,7 +27,7 @@ def lineage_results(
     if window:
         results.notes.append(f"The early test's window is {window[0]:g} to {window[1]:g}.")
     if (fit.genes["status"] == "ok").any():
-        results.figures["heatmap"] = lambda: pl.heatmap(fit)
+        results.figures["heatmap"] = partial(pl.heatmap, fit)
     return results
 
 
@@ -41,11 +43,23 @@ def branch_results(fit: BranchFit) -> Results:
 
 
 def _results(fit: Any, tables: dict[str, pd.DataFrame], **options: Any) -> Results:
-    """The first test picks the genes to draw."""
     tests, notes = view_of(fit).run_tests(**options)
     if threshold := options.get("threshold"):
         notes.append(f"Comparisons test for a log2 fold change beyond {threshold:g}.")
-    top = np.argsort(next(iter(tests.values()))["log10_pvalue"].to_numpy())[:9]
     tables = tables | {"curves": fit.predict(n_points=_CURVE_POINTS)}
-    figures = {"curves": lambda: pl.gene_grid(fit, list(top))}
+    figures: dict[str, Any] = {"curves": partial(_strongest_genes, fit, tests)}
     return Results(fit, tests, tables, figures, notes)
+
+
+def _strongest_genes(fit: Any, tests: dict[str, pd.DataFrame]) -> Any:
+    """The main tests share the panels, so that differences are drawn as well as trends."""
+    main = [name for name in tests if name in _MAIN_TESTS] or list(tests)
+    test_of_gene: dict[int, str] = {}
+    for count, name in enumerate(main, 1):
+        ranked = np.argsort(tests[name]["log10_pvalue"].to_numpy())
+        room = _PANELS * count // len(main) - len(test_of_gene)
+        test_of_gene |= dict.fromkeys(ranked[~np.isin(ranked, list(test_of_gene))][:room], name)
+    axes = pl.gene_grid(fit, list(test_of_gene))
+    for ax, name in zip(axes, test_of_gene.values(), strict=True):
+        ax.title.set_text(f"{ax.get_title()}: {name}" if len(main) > 1 else ax.get_title())
+    return axes

@@ -11,7 +11,7 @@ import pandas as pd
 from .._native._text import write_rows
 from ..data.blocks import slices
 
-_VALUES_AT_A_TIME = 2**18
+_VALUES_AT_A_TIME, _FEWEST_ROWS = 2**18, 1000
 _SPECIAL = re.compile(r'^\s*[=+@-]|["\t\r\n]')
 
 
@@ -20,7 +20,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         table = table.reset_index(allow_duplicates=True)
     with path.open("wb") as file:
         file.write(b"\t".join(_cells(table.columns)) + b"\n")
-        for rows in slices(len(table), _VALUES_AT_A_TIME // table.shape[1]):
+        for rows in slices(len(table), max(_VALUES_AT_A_TIME // table.shape[1], _FEWEST_ROWS)):
             block = table.iloc[rows]
             file.write(write_rows([_prepared(column) for _, column in block.items()], len(block)))
 

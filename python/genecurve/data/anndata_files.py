@@ -1,10 +1,11 @@
 """AnnData's own files, .h5ad and zarr, in memory or left on disk."""
 
-from contextlib import suppress
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import anndata
 import h5py
 
 _LARGEST_IN_MEMORY = 2**30
@@ -20,7 +21,18 @@ def is_anndata_file(path: Path) -> bool:
     return path.suffix.lower() == ".h5ad"
 
 
-def read_anndata(path: Path, on_disk: bool | None) -> anndata.AnnData:
+@contextmanager
+def allowing_repeats() -> Iterator[None]:
+    """Repeated genes are kept as they are, and repeated observations get an error of our own."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+        yield
+
+
+@allowing_repeats()
+def read_anndata(path: Path, on_disk: bool | None) -> Any:
+    import anndata
+
     if on_disk is None:
         files = path.rglob("*") if path.is_dir() else [path]
         on_disk = sum(file.stat().st_size for file in files) > _LARGEST_IN_MEMORY
@@ -35,8 +47,9 @@ def read_anndata(path: Path, on_disk: bool | None) -> anndata.AnnData:
         raise ValueError(f"{path} cannot be read as AnnData: {error}") from error
 
 
-def _open(path: Path) -> anndata.AnnData:
+def _open(path: Path) -> Any:
     """Unlike anndata's backed mode, this leaves the layers on disk too."""
+    import anndata
     import zarr
 
     root: Any = zarr.open_group(str(path), mode="r") if path.is_dir() else h5py.File(path, "r")
@@ -49,4 +62,6 @@ def _open(path: Path) -> anndata.AnnData:
 
 
 def _matrix(element: Any) -> Any:
-    return anndata.io.sparse_dataset(element) if hasattr(element, "keys") else element
+    from anndata.io import sparse_dataset
+
+    return sparse_dataset(element) if hasattr(element, "keys") else element

@@ -40,6 +40,7 @@ _ANNOTATION = re.compile(
 _TIME = re.compile(
     r"(?i)(pseudo)?time(_\w{1,3}|[ _]?point| ?\(\w+\))?|(minute|hour|day|week|dose)s?"
 )
+_VALUE = re.compile(r"(?i)values?|counts?|reads|expr(ession)?|[ct]pm|fpkm")
 # What HTSeq and STAR count besides genes.
 SUMMARY = re.compile(
     r"(__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
@@ -59,6 +60,11 @@ def read_count_table(
         values, words = _read_body(text, layout, id_column, numeric, path)
     notes += [f"A further header was left out: {listing(row, 3)}." for row in layout.other_headers]
     ids = pd.Index(list(map(tidy, words[id_column].tolist())))
+    if not known.any() and any(map(_VALUE.fullmatch, names)) and ids.nunique() <= len(ids) / 2:
+        raise ValueError(
+            f"{path} seems to be in long form, with a row per value: {ids[ids.duplicated()][0]!r} "
+            "has several rows. Pivot it, so that each gene or series has one row or one column."
+        )
     in_rows = genes_in == "columns"
     if genes_in == "auto" and samples:
         in_rows = _observations_in_rows(samples, ids, known[numeric], path)
@@ -82,9 +88,13 @@ def read_count_table(
     return (values, rows, columns) if in_rows else (values.T, columns, rows)
 
 
+def is_time(name: str) -> bool:
+    return bool(_TIME.fullmatch(name)) or name in ("t", "x")
+
+
 def _holds_times(layout: Layout, column: int) -> bool:
-    is_time = _TIME.fullmatch(name := layout.names[column]) or name in ("t", "x")
-    return bool(is_time) and all(is_number(row[column]) for row in layout.first_rows)
+    fields = (row[column] for row in layout.first_rows)
+    return is_time(layout.names[column]) and all(map(is_number, fields))
 
 
 def _without_summaries(values: Any, rows: pd.DataFrame, names: pd.Index, notes: list[str]) -> Parts:

@@ -93,7 +93,7 @@ def as_dataset(
     if obs is not None and not isinstance(obs, pd.DataFrame):
         raise ValueError(f"obs must be a DataFrame, not {type(obs).__name__}.")
     if is_anndata(data):
-        values, genes, own = _layer(data, layer), data.var_names, data.obs
+        values, genes, own = _layer(data, layer), data.var.index, data.obs
         obsm, uns = data.obsm, data.uns
     elif layer is not None:
         raise ValueError("layer= applies only to an AnnData.")
@@ -112,6 +112,11 @@ def as_dataset(
     if 0 in values.shape:
         raise ValueError("The data are empty: {} observations by {} genes.".format(*values.shape))
     if obs is not None:
+        if has_ids(genes) and genes.isin(obs.index).all() and not own.index.isin(obs.index).all():
+            raise ValueError(
+                "The data's columns carry the ids of obs, but observations must be in rows and "
+                "genes in columns. Pass data.T."
+            )
         own = merge_obs(own, obs)
     observations, layers = Observations(own, obsm, uns), data.layers if is_anndata(data) else {}
     return Dataset(Matrix(values, scheduler), genes.rename("gene"), observations, layers)

@@ -1,24 +1,39 @@
 """Files to AnnData."""
 
 import os
-import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import anndata
+import numpy as np
 import pandas as pd
 
 from ..messages import check_choice, listing
-from .anndata_files import is_anndata_file, read_anndata
-from .count_table import Parts, read_count_table
+from .anndata_files import allowing_repeats, is_anndata_file, read_anndata
+from .count_table import Parts, is_time, read_count_table
 from .dataset import merge_obs
 from .htseq import read_htseq_folder
 from .sample_table import SampleTable
 from .tenx import MATRIX_FILE, find_matrix, read_hdf5, read_matrix_market
 from .workbooks import split_sheet
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+
 PathLike = str | os.PathLike[str]
-NOTES = "genecurve_read"
+NOTES, TIME = "genecurve_read", "genecurve_time"
+
+
+@dataclass
+class Annotated:
+    """As much of an AnnData as models use. Loading anndata would be a fifth of a short command."""
+
+    X: Any
+    obs: pd.DataFrame
+    var: pd.DataFrame
+    uns: dict[str, Any] = field(default_factory=dict)
+    obsm: ClassVar[dict[str, Any]] = {}
+    layers: ClassVar[dict[str, Any]] = {}
 
 
 def read(
@@ -28,7 +43,7 @@ def read(
     subset: bool = False,
     genes_in: Literal["auto", "rows", "columns"] = "auto",
     on_disk: bool | None = None,
-) -> anndata.AnnData:
+) -> "AnnData":
     """Read an expression matrix and, optionally, a table about its observations.
 
     Parameters
@@ -50,29 +65,53 @@ def read(
     -------
     An AnnData of observations by genes. ``uns["genecurve_read"]`` lists whatever was set aside.
     """
+    from anndata import AnnData
+
+    data = read_annotated(counts, obs, subset, genes_in, on_disk)
+    if not isinstance(data, Annotated):
+        return data
+    with allowing_repeats():
+        return AnnData(data.X, data.obs, data.var, data.uns)
+
+
+def read_annotated(
+    counts: PathLike,
+    obs: PathLike | pd.DataFrame | None,
+    subset: bool,
+    genes_in: str,
+    on_disk: bool | None = None,
+) -> Any:
+    """An AnnData from its own files, and otherwise an `Annotated`."""
     check_choice("genes_in", genes_in, ("auto", "rows", "columns"))
     path, samples = _existing(counts), _samples(obs)
     notes: list[str] = []
-    with warnings.catch_warnings():
-        # Repeated genes are kept as they are, and repeated observations get an error of our own.
-        warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
-        if stored := is_anndata_file(path):
-            adata = read_anndata(path, on_disk)
-        else:
-            adata = anndata.AnnData(*_read_parts(path, samples, genes_in, notes))
-        # An AnnData may repeat its ids for as long as nothing is matched to them.
-        repeated = adata.obs_names[adata.obs_names.duplicated()]
-        if len(repeated) and (samples or not stored):
-            raise ValueError(f"{path} repeats the observations {listing(repeated)}.")
-        if samples:
-            table, found = samples.match(adata.obs_names, subset, notes)
-            adata = adata if found.all() else adata[found].to_memory(copy=True)
-            adata.obs_names = table.index
-            adata.obs = merge_obs(adata.obs, table)
-    adata.uns.pop(NOTES, None)
+    if stored := is_anndata_file(path):
+        data: Any = read_anndata(path, on_disk)
+    else:
+        data = Annotated(*_read_parts(path, samples, genes_in, notes))
+        # A table of series brings its own times.
+        if not samples and len(times := [name for name in data.obs if is_time(name)]) == 1:
+            data.uns[TIME] = times[0]
+    # An AnnData may repeat its ids for as long as nothing is matched to them.
+    repeated = data.obs.index[data.obs.index.duplicated()]
+    if len(repeated) and (samples or not stored):
+        raise ValueError(f"{path} repeats the observations {listing(repeated)}.")
+    if samples:
+        table, found = samples.match(data.obs.index, subset, notes)
+        if not found.all():
+            data = _subset(data, found)
+        data.obs = merge_obs(data.obs.set_axis(table.index), table)
+    data.uns.pop(NOTES, None)
     if notes:
-        adata.uns[NOTES] = notes
-    return adata
+        data.uns[NOTES] = notes
+    return data
+
+
+def _subset(data: Any, rows: np.ndarray) -> Any:
+    if isinstance(data, Annotated):
+        return Annotated(data.X[rows], data.obs[rows], data.var)
+    with allowing_repeats():
+        return data[rows].to_memory(copy=True)
 
 
 def _existing(name: Any) -> Path:

@@ -9,16 +9,17 @@ from ..models.changepoint_fit import Changepoints
 from ..models.segmented_fit import SegmentedFit
 from ..models.series_fit import SeriesFit
 from ..models.shapes import SHAPES, Shapes
-from .style import colour, dots, one_gene, own_axes, text, thinned, value_name
+from .style import colour, count_axis, dots, one_gene, own_axes, require, text, thinned, value_name
 
 _POINTS = 400
+_MOST_SAMPLES = 120  # More are likely to be cells, whose counts span orders of magnitude.
 
 
 def changepoints(
-    found: Changepoints, gene: Any, *, data: Any = None, ax: Axes | None = None
+    found: Changepoints, gene: Any = None, *, data: Any = None, ax: Axes | None = None
 ) -> Axes:
     """A gene's levels, with the interval for each change shaded."""
-    ax, mask = _observations(found, gene, data, ax)
+    ax, mask = _observations(found, Changepoints, gene, data, ax)
     times = found.series.time
     counts = found.genes["n_changes"].to_numpy()
     segments = found.segments[np.repeat(mask, counts + 1)]
@@ -32,9 +33,11 @@ def changepoints(
     return ax
 
 
-def segmented(fit: SegmentedFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
+def segmented(
+    fit: SegmentedFit, gene: Any = None, *, data: Any = None, ax: Axes | None = None
+) -> Axes:
     """A gene's broken line with its band, and the interval for each break shaded."""
-    ax, mask = _observations(fit, gene, data, ax)
+    ax, mask = _observations(fit, SegmentedFit, gene, data, ax)
     counts = fit.genes["n_breaks"].to_numpy()
     breaks = fit.breaks[np.repeat(mask, counts)]
     even = np.linspace(fit.series.time[0], fit.series.time[-1], _POINTS)
@@ -50,9 +53,9 @@ def segmented(fit: SegmentedFit, gene: Any, *, data: Any = None, ax: Axes | None
     return ax
 
 
-def shapes(compared: Shapes, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
+def shapes(compared: Shapes, gene: Any = None, *, data: Any = None, ax: Axes | None = None) -> Axes:
     """A gene's five fits. The legend says how far each one's criterion is above the best."""
-    ax, mask = _observations(compared, gene, data, ax)
+    ax, mask = _observations(compared, Shapes, gene, data, ax)
     row = compared.genes[mask].iloc[0]
     for position, name in enumerate(SHAPES):
         if np.isfinite(row[name]):
@@ -71,6 +74,7 @@ def shapes(compared: Shapes, gene: Any, *, data: Any = None, ax: Axes | None = N
 
 def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) -> Axes:
     """How many genes step or bend at each time, upward and downward."""
+    require(fit, Changepoints, SegmentedFit)
     ax = own_axes(ax)
     if isinstance(fit, Changepoints):
         times, rises = fit.changes["time"], fit.changes["after"] > fit.changes["before"]
@@ -90,13 +94,17 @@ def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) ->
     return ax
 
 
-def _observations(fit: SeriesFit, gene: Any, data: Any, ax: Axes | None) -> tuple[Axes, np.ndarray]:
-    # A mask tells apart genes that share a name.
-    ax, mask = own_axes(ax), gene if np.ndim(gene) else one_gene(fit, gene)
+def _observations(
+    fit: SeriesFit, kind: type, gene: Any, data: Any, ax: Axes | None
+) -> tuple[Axes, np.ndarray]:
+    require(fit, kind)
+    mask, ax = one_gene(fit, gene), own_axes(ax)
     if (fit := fit.with_data(data)).has_data:
         values = fit.observed(mask, adjusted=True).to_numpy()[:, 0]
         shown = thinned(len(values))
         ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))
+        if fit.family != "gaussian" and len(values) > _MOST_SAMPLES:
+            count_axis(ax, max(np.quantile(values, 0.999), 0.01))
     ax.set(
         title=text(fit.genes.index[mask][0]),
         xlabel=text(fit.series.time_name),

@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from ..design.curves import Curve
 from ..models.branch_fit import BranchFit
@@ -33,6 +32,7 @@ def curves(
 
     A loaded fit has points only if it is given `data`.
     """
+    style.require(fit, LineageFit, GamFit, BranchFit)
     fit = fit.with_data(data)
     points &= fit.has_data
     mask = style.one_gene(fit, gene)
@@ -48,9 +48,10 @@ def curves(
     if fit.family != "gaussian" and isinstance(fit, GamFit):
         ax.set_ylim(-0.02 * highest, 1.15 * highest + 0.01)
     elif fit.family != "gaussian":
-        _count_axis(ax, max(highest, 0.01))
+        style.count_axis(ax, max(highest, 0.01))
     title = style.text(fit.genes.index[mask][0]) + ("" if status == "ok" else f" ({status})")
-    ax.set(title=title, ylabel=style.value_name(fit))
+    ax.set_title(title, y=1)  # Left to itself, a title measures all the ticks to find its place.
+    ax.set_ylabel(style.value_name(fit))
     if len(ax.lines) > 1:
         style.legend(ax)
     return ax
@@ -90,6 +91,7 @@ def gene_grid(
     """`curves` for each of a few genes, with one legend."""
     if not 1 <= len(genes) <= 100:
         raise ValueError(f"gene_grid draws 1 to 100 genes, not {len(genes)}. Try heatmap.")
+    style.require(fit, LineageFit, GamFit, BranchFit)
     fit, drawn = fit.with_data(data), style.panels(axes, len(genes))
     for ax, gene in zip(drawn, genes, strict=True):
         if legend := curves(fit, gene, ax=ax).get_legend():
@@ -111,6 +113,7 @@ def difference(
     ax: Axes | None = None,
 ) -> Axes:
     """The differences between conditions or lineages that the tests see, with 95% bands."""
+    style.require(fit, LineageFit)
     table = fit.difference(
         style.one_gene(fit, gene),
         between=between,
@@ -134,16 +137,3 @@ def difference(
     ax.set_xlabel("pseudotime" if align == "absolute" else "fraction of the lineage")
     style.legend(ax)
     return ax
-
-
-def _count_axis(ax: Axes, highest: float) -> None:
-    """Linear near zero and logarithmic above, like log1p, but labelled in counts."""
-    ax.set_yscale("function", functions=(np.arcsinh, np.sinh))
-    top = np.arcsinh(highest)
-    ax.set_ylim(np.sinh(-0.03 * top), np.sinh(1.08 * top))
-    if highest < 8:
-        ax.yaxis.set_major_locator(MaxNLocator(5))
-        return
-    ticks = LogLocator(subs=(1, 3) if highest < 2000 else (1,)).tick_values(1, highest)
-    ax.set_yticks([0, *(tick for tick in ticks if 1 <= tick <= ax.get_ylim()[1])])
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -12,6 +12,7 @@ from . import style
 
 def residuals(fit: LineageFit, gene: Any, *, data: Any = None, ax: Axes | None = None) -> Axes:
     """Pearson residuals along time. Each curve's binned means, with 2 SE, should stay near 0."""
+    style.require(fit, LineageFit)
     values = fit.residuals(style.one_gene(fit, gene), data=data).to_numpy()[:, 0]
     ax, curves = style.own_axes(ax), fit.design.curves
     rows, times, colours = style.cells_on_curves(fit, curves)
@@ -50,6 +51,7 @@ def aic(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 def pvalues(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A test's p-values, which should be flat but for a spike near 0."""
+    style.require_columns(table, "pvalue")
     ax = style.own_axes(ax)
     ax.hist(
         table["pvalue"].dropna(), bins=20, range=(0, 1), color=style.colour(0, 1), edgecolor="white"

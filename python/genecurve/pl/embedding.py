@@ -24,6 +24,7 @@ def embedding(
 
     `basis` is an `obsm` key, two columns or an array. Cells that were left out are grey.
     """
+    style.require(fit, LineageFit)
     places = numbers("basis", fit.dataset.observations.table("basis", basis))
     if places.shape[1] < 2:
         raise ValueError("basis must have two coordinates per cell.")

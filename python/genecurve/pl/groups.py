@@ -18,12 +18,13 @@ _GREY, _MOST_LEVELS = "0.65", 20
 
 def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
     """Each gene's effect against its mean, from `GroupFit.test`. It is the shrunken one, if any."""
+    style.require_columns(table, "mean", "padj")
     effect, ax = _effect(table), style.own_axes(ax)
     effect = f"shrunk_{effect}" if f"shrunk_{effect}" in table else effect
     _scatter_calls(ax, table, table["mean"], table[effect], fdr)
     ax.axhline(0, color="0.3", linewidth=0.8)
     _mean_axis(ax, LOG2.name in table)
-    ax.set_ylabel(effect.replace("_", " "))
+    ax.set_ylabel(_effect_label(table, effect))
     return ax
 
 
@@ -31,9 +32,10 @@ def volcano(
     table: pd.DataFrame, *, fdr: float = 0.05, n_labels: int = 8, ax: Axes | None = None
 ) -> Axes:
     """Each gene's evidence against its effect, with the strongest genes named."""
+    style.require_columns(table, "log10_pvalue", "padj")
     effect, evidence, ax = _effect(table), -table["log10_pvalue"], style.own_axes(ax)
     _scatter_calls(ax, table, table[effect], evidence, fdr)
-    ax.set(xlabel=effect.replace("_", " "), ylabel="-log10 p-value")
+    ax.set(xlabel=_effect_label(table, effect), ylabel="-log10 p-value")
     points = np.column_stack([table[effect], evidence])
     named: list[np.ndarray] = []
     room = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) * [0.17, 0.045]
@@ -136,7 +138,7 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
     ticks = []
     for position, (levels, rows) in enumerate(groups):
         own = (fit.design.frame[factors] == list(levels)).all(axis=1).to_numpy()
-        ticks.append(style.text(", ".join(labels(pd.Series(levels, dtype=object).astype(str)))))
+        ticks.append(style.text(", ".join(labels(pd.Series([level]))[0] for level in levels)))
         if numeric:
             along, colour = rows[numeric[0]], style.colour(position, len(groups))
             ax.scatter(fit.design.frame[numeric[0]][own], values[own], s=16, color=colour)
@@ -161,6 +163,7 @@ def group_means(fit: GroupFit, gene: Any, *, data: Any = None, ax: Axes | None =
 def _single(fit: GroupFit) -> GroupFit:
     if isinstance(fit, SplitGroupFit):
         raise ValueError(f"Plot one {fit.split_by} at a time, such as fit[{next(iter(fit))!r}].")
+    style.require(fit, GroupFit)
     return fit
 
 
@@ -169,6 +172,13 @@ def _effect(table: pd.DataFrame) -> str:
         if scale.name in table:
             return scale.name
     raise ValueError("This plot needs a test's table with a signed effect, such as fit.test().")
+
+
+def _effect_label(table: pd.DataFrame, effect: str) -> str:
+    """With the comparison, if all genes share it."""
+    shared = table["comparison"].dropna().unique() if "comparison" in table else []
+    named = [style.text(each).replace("_vs_", " vs ") for each in shared if "_vs_" in each]
+    return ", ".join([effect.replace("_", " "), *named * (len(shared) == 1)])
 
 
 def _scatter_calls(ax: Axes, table: pd.DataFrame, x: pd.Series, y: pd.Series, fdr: float) -> None:

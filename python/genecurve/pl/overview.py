@@ -9,15 +9,23 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from ..data.dataset import find_genes
+from ..models.branch_fit import BranchFit
+from ..models.gam_fit import GamFit
 from ..models.lineage_fit import LineageFit
+from ..models.pooled import PooledFit
+from ..models.result import Result
+from ..models.series_fit import SeriesFit
+from ..report import view_of
+from ..report.picture import Picture
 from . import style
 
 _POINTS = 60
 _MOST_LABELS = 60
+_DRAWN = ("ok", "no break", "smooth")
 
 
 def heatmap(
-    fit: LineageFit,
+    fit: Result,
     genes: Any = None,
     *,
     n_genes: int = 50,
@@ -27,17 +35,27 @@ def heatmap(
 ) -> Axes:
     """Standardised curves side by side, with genes in the order of their peaks.
 
-    By default, the `n_genes` genes most significantly associated with time.
+    By default, the `n_genes` genes that lead the model's first test, as in its report.
     """
+    style.require(fit, LineageFit, PooledFit, GamFit, BranchFit, SeriesFit)
+    view = view_of(fit)
     if genes is None:
-        chosen = np.argsort(fit.test_association()["log10_pvalue"].to_numpy())[:n_genes]
+        leading = next(iter(view.tests().values()))()
+        chosen = np.sort(np.argsort(view.findings(leading).rank)[:n_genes])
     else:
-        chosen = find_genes(fit.genes.index, genes)
-    chosen = chosen[fit.genes["status"].to_numpy()[chosen] == "ok"]
-    if len(chosen) == 0:
+        chosen = np.sort(find_genes(fit.genes.index, genes))
+    chosen = chosen[np.isin(fit.genes["status"].to_numpy()[chosen], _DRAWN)]
+    view.n_drawn = len(chosen)
+    picture = view.picture(None)
+    if not (len(chosen) and picture.tracks):
         raise ValueError("None of these genes has a curve; see fit.genes['status'].")
-    curves = fit.select_curves(lineages, conditions)
-    profiles = fit.profiles(curves, chosen, _POINTS)
+    tracks = list(range(len(picture.tracks)))
+    if lineages is not None or conditions is not None:
+        style.require(fit, LineageFit)
+        own = picture.fit
+        tracks = [own.design.curves.index(each) for each in own.select_curves(lineages, conditions)]
+    curves = [picture.tracks[track] for track in tracks]
+    profiles = _profiles(picture, chosen, tracks, view.has_counts)
     rows = profiles.reshape(len(chosen), -1)
     # Genes that peak at the same end are ordered by where their high stretch lies.
     centre = (
@@ -62,7 +80,7 @@ def heatmap(
     )
     for edge in range(1, len(curves)):
         ax.axvline(edge, color="white", linewidth=3)
-    names = [style.curve_name(curve) for curve in curves]
+    names = [style.text(curve.name) for curve in curves]
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     crowded = len(curves) > 6 or (len(curves) > 1 and max(map(len, names)) > 16)
     ax.set_xticks(np.arange(len(curves)) + 0.5, names, **(slanted if crowded else {}))
@@ -72,11 +90,28 @@ def heatmap(
         )
     else:
         ax.set(yticks=[], ylabel=f"{len(chosen)} genes")
-    ax.set_xlabel("pseudotime, from each curve's start to its end")
+    ax.set_xlabel(f"{style.text(picture.axis)}, from each curve's start to its end")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     ax.figure.colorbar(image, ax=ax, shrink=0.5, label="z-score")
     return ax
+
+
+def _profiles(picture: Picture, genes: np.ndarray, tracks: list[int], counts: bool) -> np.ndarray:
+    """Genes by tracks by evenly spaced times, standardised together."""
+    means = picture.bands(np.isin(np.arange(len(picture.fit.genes)), genes))[0]
+    parts = np.split(means, np.cumsum([len(track.times) for track in picture.tracks]), axis=1)
+    even = []
+    for track in tracks:
+        times = picture.tracks[track].times
+        places = np.linspace(times[0], times[-1], _POINTS)
+        even.append([np.interp(places, times, own) for own in parts[track]])
+    values = np.stack(even, axis=1)
+    if counts:
+        # How far below 2% of its peak a gene falls is noise.
+        values = np.log(values + 0.02 * np.nanmax(values, axis=(1, 2), keepdims=True))
+    values -= np.nanmean(values, axis=(1, 2), keepdims=True)
+    return np.nan_to_num(values / (np.nanstd(values, axis=(1, 2), keepdims=True) + 1e-12))
 
 
 def clusters(
@@ -87,6 +122,7 @@ def clusters(
     axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
     """A panel per cluster of `fit.cluster()`: its mean curves over some of its members'."""
+    style.require(fit, LineageFit)
     curves, groups = fit.select_curves(lineages), table.groupby("cluster")
     drawn = style.panels(axes, len(groups), sharey=True)
     for ax, (number, members) in zip(drawn, groups, strict=True):

@@ -61,6 +61,7 @@ def _groups(
 
 def check(fit: GamFit, gene: Any, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
     """The four residual plots: quantiles, against the predictor, a histogram, and the fit."""
+    style.require(fit, GamFit)
     mask, drawn = style.one_gene(fit, gene), style.panels(axes, 4, columns=2)
     residuals, fitted, observed = (
         own(mask).to_numpy()[:, 0] for own in (fit.residuals, fit.fitted, fit.observed)
@@ -87,6 +88,7 @@ def check(fit: GamFit, gene: Any, *, axes: Sequence[Axes] | None = None) -> list
 
 def acf(fit: GamFit, genes: Any = None, *, max_lag: int = 10, ax: Axes | None = None) -> Axes:
     """The residuals' autocorrelation before and after whitening, averaged over the genes."""
+    style.require(fit, GamFit)
     means, ax = (
         fit.acf(genes, max_lag=max_lag).groupby("lag")[["raw", "whitened"]].mean(),
         style.own_axes(ax),
@@ -107,6 +109,7 @@ def acf(fit: GamFit, genes: Any = None, *, max_lag: int = 10, ax: Axes | None = 
 
 def model_comparison(comparison: ModelComparison, gene: Any, *, ax: Axes | None = None) -> Axes:
     """A gene's samples with the line, the log-linear curve and the smooth."""
+    style.require(comparison, ModelComparison)
     gam, ax = comparison.fits["gam"], style.own_axes(ax)
     mask = style.one_gene(gam, gene)
     values, row = gam.observed(mask, adjusted=True).to_numpy()[:, 0], comparison.genes[mask].iloc[0]

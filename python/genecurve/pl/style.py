@@ -5,14 +5,16 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.colors import to_rgb
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from ..data.dataset import find_genes
 from ..design.curves import Curve
 from ..design.placement import colour_and_dash, place_cells
+from ..messages import listing
 from ..models.dataset_fit import DatasetFit
 from ..models.lineage_fit import LineageFit
 from ..models.result import Result
@@ -46,7 +48,12 @@ def panels(
     if axes is None:
         columns = min(count, max(columns, int(np.ceil(np.sqrt(count)))))
         rows = -(-count // columns)
-        figure = plt.figure(figsize=(3.6 * columns, 2.8 * rows), layout="constrained")
+        # Fitting the margins to the labels would take a third of the time to draw.
+        width, height = 3.7 * columns, 2.9 * rows
+        figure = plt.figure(figsize=(width, height))
+        figure.subplots_adjust(
+            0.9 / width, 0.55 / height, 1 - 0.1 / width, 1 - 0.35 / height, 0.37, 0.45
+        )
         first = figure.add_subplot(rows, columns, 1)
         shared = first if sharey else None
         axes = [first] + [
@@ -84,6 +91,19 @@ def log_axis(axis: XAxis | YAxis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
+def count_axis(ax: Axes, highest: float) -> None:
+    """Linear near zero and logarithmic above, like log1p, but labelled in counts."""
+    ax.set_yscale("function", functions=(np.arcsinh, np.sinh))
+    top = np.arcsinh(highest)
+    ax.set_ylim(np.sinh(-0.03 * top), np.sinh(1.08 * top))
+    if highest < 8:
+        ax.yaxis.set_major_locator(MaxNLocator(5))
+        return
+    ticks = LogLocator(subs=(1, 3) if highest < 2000 else (1,)).tick_values(1, highest)
+    ax.set_yticks([0, *(tick for tick in ticks if 1 <= tick <= ax.get_ylim()[1])])
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+
+
 def legend(ax: Axes) -> None:
     crowded = len(ax.get_legend_handles_labels()[1]) > 4
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
@@ -97,16 +117,34 @@ def legend_above(ax: Axes, **options: Any) -> None:
 
 
 def figure_legend(ax: Axes) -> None:
-    ax.figure.legend(*ax.get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    """To the right of all `panels`, in a figure that widens to hold it."""
+    figure: Any = ax.figure
+    drawn = figure.legend(*ax.get_legend_handles_labels(), loc="upper right", frameon=False)
+    width, margins = figure.get_figwidth(), figure.subplotpars
+    figure.set_figwidth(wider := width + drawn.get_window_extent().width / figure.dpi + 0.1)
+    figure.subplots_adjust(left=margins.left * width / wider, right=margins.right * width / wider)
 
 
 def value_name(fit: DatasetFit) -> str:
     return "value" if fit.family == "gaussian" else "count"
 
 
+def require(fit: Any, *kinds: type) -> None:
+    if not isinstance(fit, kinds):
+        names = " or ".join(kind.__name__ for kind in kinds)
+        raise ValueError(f"This plot is for a {names}, not for a {type(fit).__name__}.")
+
+
+def require_columns(table: Any, *names: str) -> None:
+    if not isinstance(table, pd.DataFrame) or not set(names) <= set(table):
+        raise ValueError(f"This plot is for a test's table, with the columns {listing(names)}.")
+
+
 def one_gene(fit: Result, gene: Any) -> np.ndarray:
-    """A mask of the gene, or of the first if several have its name."""
-    return np.arange(len(fit.genes)) == find_genes(fit.genes.index, [gene])[0]
+    """A mask of the gene, or of the first if several have its name. A lone gene needs no name."""
+    if np.ndim(gene) or (gene is None and len(fit.genes) > 1):
+        raise ValueError("Name one gene to draw. gene_grid and heatmap take several.")
+    return np.arange(len(fit.genes)) == find_genes(fit.genes.index, gene)[0]
 
 
 def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .lineages import on_nodes
-from .picture import Dots, Picture, Track, bands_in, n_points
+from .picture import Dots, Picture, Track, bands_in
 from .view import Tests, View, counted, in_words
 
 _TRUNK_COLOUR = -1
@@ -86,7 +86,7 @@ class BranchView(View):
             nothing = "No branch has enough cells for a curve."
             return Picture.empty(fit, nothing)
         labels = [design.fates.names.index(name) for name in fit.branches]
-        size, forks = n_points(len(fit.genes), len(labels) + 1), [own.time for own in design.forks]
+        size, forks = self.n_points(len(labels) + 1), [own.time for own in design.forks]
         first = min(design.time[design.used].min(), start)
         trunk = Track("trunk", np.linspace(first, start, size), _TRUNK_COLOUR)
         arms = []

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from .picture import Dots, Marks, Picture, Track, bands_in, n_points
+from .picture import Dots, Marks, Picture, Track, bands_in
 from .view import Findings, Tests, View, counted
 
 _MOST_POINTS = 500
@@ -46,12 +46,13 @@ class SeriesView(View):
             return super().findings(table)
         found, rank = self._found(table)
         if "pvalue" in table:
-            rank = super().findings(table).rank
+            # A smooth gene can have the least p-value, but it is not what was asked for.
+            rank = np.argsort(np.lexsort((super().findings(table).rank, ~found)))
         return Findings(self.finding, found.to_numpy(), np.asarray(rank, dtype=float))
 
     def picture(self, key: Any) -> Picture:
         fit, series = self.fit, self.fit.series
-        times = self._grid(n_points(len(fit.genes), 1, _MOST_POINTS))
+        times = self._grid(self.n_points(1, _MOST_POINTS))
         typical = series.offset.mean()
 
         def bands(genes: np.ndarray) -> np.ndarray:

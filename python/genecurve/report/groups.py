@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.observations import labels
-from .picture import Dots, Picture, Track, bands_in, n_points
+from .picture import Dots, Picture, Track, bands_in
 from .view import Tests, View, counted, in_words
 
 _MOST_TERMS, _MOST_LEVELS = 4, 12
@@ -92,7 +92,7 @@ class GroupView(View):
         for position, (levels, rows) in enumerate(groups):
             times = np.array([float(position)])
             if along:
-                size = min(n_points(len(fit.genes), len(groups)), 20)
+                size = min(self.n_points(len(groups)), 20)
                 times = np.linspace(rows[along].min(), rows[along].max(), size)
             name = ", ".join(labels(pd.Series([level]))[0] for level in levels) or "all samples"
             tracks.append(Track(name, times, position))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..design.placement import colour_and_dash, place_cells
-from .picture import Dots, Picture, Track, bands_in, n_points
+from .picture import Dots, Picture, Track, bands_in
 from .view import Tests, View, counted, in_words, worth_pairing
 
 RANGE = "The effect is the largest range, negative if the peak comes before the trough."
@@ -82,7 +82,7 @@ class LineageView(View):
 
     def picture(self, key: Any) -> Picture:
         fit, design = self.fit, self.fit.design
-        size = n_points(len(fit.genes), len(design.curves))
+        size = self.n_points(len(design.curves))
 
         def bands(genes: np.ndarray) -> np.ndarray:
             found = bands_in(fit.predict(genes=genes, n_points=size), genes)
@@ -129,7 +129,7 @@ class PooledView(View):
 
     def picture(self, key: Any) -> Picture:
         first = self._first.fit
-        size = n_points(len(first.genes), len(first.design.curves))
+        size = self.n_points(len(first.design.curves))
         grids = [[curve.grid(size) for curve in fit.design.curves] for fit in self.fit.fits]
 
         def bands(genes: np.ndarray) -> np.ndarray:

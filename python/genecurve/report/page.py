@@ -25,7 +25,7 @@ _MEANINGS = {
     "low counts": "Too few counts to be tested.",
     "outlier": "One sample's count is far from the rest, so there is no p-value.",
     "no break": "Fitted, with no break that the data support.",
-    "smooth": "A smooth curve fits clearly better than a broken line.",
+    "smooth": "A smooth curve fits clearly better, so no step or bend is claimed.",
     "constant": "The same value in every observation.",
     "not converged": "The fit did not settle, so its numbers are withheld.",
 }
@@ -98,6 +98,7 @@ def _test(view: View, name: str, table: pd.DataFrame) -> dict[str, Any]:
         with np.errstate(divide="ignore"):
             test["padj"] = _column("padj", np.log10(table["padj"]))
         test["pvalue"] = _column("pvalue", log_pvalues(table))
+        test["by_pvalue"] = findings.criterion.startswith("padj")
         test["histogram"] = np.histogram(table["pvalue"].dropna(), 20, (0, 1))[0].tolist()
     return test
 

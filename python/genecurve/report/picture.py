@@ -70,10 +70,6 @@ class Picture:
         return cls(fit, "", [], lambda genes: np.empty((3, genes.sum(), 0)), caption=reason)
 
 
-def n_points(n_genes: int, n_tracks: int, most: int = 50) -> int:
-    return int(np.clip(BUDGET // (3 * n_genes * max(n_tracks, 1)), 12, most))
-
-
 def bands_in(predicted: pd.DataFrame, genes: np.ndarray) -> np.ndarray:
     """From the long table that `predict` gives for a mask of genes. It may have no bounds."""
     return (

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..messages import GIVEN
 from .lineages import MEAN_DIFFERENCE, RANGE
-from .picture import Dots, Picture, Track, bands_in, n_points
+from .picture import Dots, Picture, Track, bands_in
 from .view import Tests, View, counted, in_words, worth_pairing
 
 _BASES = {
@@ -67,7 +67,7 @@ class GamView(View):
             return Picture.empty(fit, nothing)
         (along, by), frame = fit.axis, fit.design.frame
         n_tracks = len(frame[by].drop_duplicates()) if by else 1
-        places = fit.default_places(n_points=n_points(len(fit.genes), n_tracks))
+        places = fit.default_places(n_points=self.n_points(n_tracks))
         tracks, track_of_sample = [], np.zeros(len(frame), dtype=int)
         groups = places.groupby(by, sort=False) if by else [((), places)]
         for position, (levels, rows) in enumerate(groups):

@@ -31,7 +31,8 @@ class GeneTable {
       ...pvalues.map((column) => ({ column, text: shownPvalue })),
       plain(test.status),
     ];
-    this.sort(this.columns.find(({ column }) => column === test.pvalue) ?? { column: test.rank });
+    const first = test.by_pvalue ? test.pvalue : null;
+    this.sort(this.columns.find(({ column }) => column === first) ?? { column: test.rank });
   }
 
   /** Missing values come last either way, and ties go by the test's own order. */

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..messages import GIVEN, NothingToCompareError
-from .picture import Picture
+from .picture import BUDGET, Picture
 
 Tests = dict[str, Callable[[], pd.DataFrame]]
 ALPHA = 0.05
@@ -45,6 +45,7 @@ class View(ABC):
         """A fit that is part of another has that one's settings."""
         self.fit = fit
         self.settings = fit.settings if settings is None else settings
+        self.n_drawn: int | None = None  # If a picture is for fewer than all the genes.
 
     @abstractmethod
     def design(self) -> list[str]:
@@ -64,6 +65,11 @@ class View(ABC):
     def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
         """Tests with the same key share a picture."""
         return None
+
+    def n_points(self, n_tracks: int, most: int = 50) -> int:
+        """Per curve of a picture."""
+        n_genes = self.n_drawn or len(self.genes)
+        return int(np.clip(BUDGET // (3 * n_genes * max(n_tracks, 1)), 12, most))
 
     def outcome(self) -> list[str]:
         """What the fit found, if that is known without running a test."""

@@ -101,8 +101,8 @@ class Source:
 
 def _aligned(data: Any, saved: MissingDataset) -> Any:
     if is_anndata(data):
-        rows = _find(saved.observations, data.obs_names)
-        columns = _find(saved.genes, data.var_names)
+        rows = _find(saved.observations, data.obs.index)
+        columns = _find(saved.genes, data.var.index)
         in_order = isinstance(rows, slice) and isinstance(columns, slice)
         return data if in_order else data[rows, columns]
     if isinstance(data, pd.DataFrame):
