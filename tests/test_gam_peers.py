@@ -48,6 +48,6 @@ def test_whitening_matches_the_dense_covariance(rho, shares):
         + np.linalg.slogdet(white_x.T @ white_x)[1]
         + 11 * np.log(squares)
     )
-    assert core.serial_loglik(x, gaps, z[None], counting[None], [0.3], serial) == pytest.approx(
-        -expected / 2
-    )
+    design = core.SampleDesign(x, [0], [3])
+    found = core.serial_loglik(design, gaps, z[:, None], counting[:, None], [0.3], serial)
+    assert found == pytest.approx(-expected / 2)

@@ -9,20 +9,19 @@ void bind_gam(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> unlocked;
   py::class_<Serial>(module, "Serial", py::module_local())
       .def(py::init<double, double, double, double>());
+  py::class_<SampleDesign>(module, "SampleDesign", py::module_local())
+      .def(py::init<const Matrix&, const Indices&, const Indices&>());
   py::class_<Gam>(module, "Gam", py::module_local())
-      .def(py::init([](Matrix x, Vector offset, std::vector<Smooth> smooths, Vector ridge,
-                       Matrix test_x, Vector test_prior, Vector gaps, bool gcv) {
-             return Gam{x, dense_design(x, offset), smooths, ridge, test_x, test_prior, gaps, gcv};
-           }),
-           py::kw_only(), "x"_a, "offset"_a, "smooths"_a, "ridge"_a, "test_x"_a, "test_prior"_a,
-           "gaps"_a, "gcv"_a);
+      .def(py::init<SampleDesign, Vector, std::vector<Smooth>, Vector, SampleDesign, Vector, Vector,
+                    bool>(),
+           py::kw_only(), "design"_a, "offset"_a, "smooths"_a, "ridge"_a, "test_design"_a,
+           "test_prior"_a, "gaps"_a, "gcv"_a);
 
   module.def(
       "fit_gam_block",
       [](const Gam& model, FamilyName family, const Serial& serial, bool own_rho,
-         const Storage& storage, const Indices& genes, const RowMajor& kappa_priors) {
-        return fit_block(model, family, {serial, own_rho},
-                         read_genes(storage, model.x.rows(), genes), kappa_priors);
+         const RowMajor& values, const RowMajor& kappa_priors) {
+        return fit_block(model, family, {serial, own_rho}, values, kappa_priors);
       },
       unlocked);
   module.def("eigenvalues", &simd::eigenvalues, unlocked);
@@ -33,13 +32,13 @@ void bind_gam(py::module_& module) {
       "whiten",
       [](const Vector& gaps, const RowMajor& values, const RowMajor& counting, const Vector& other,
          const Vector& rho, Serial serial) {
-        const Matrix none(gaps.size(), 0);
+        const SampleDesign none(Matrix(gaps.size(), 0));
         Whitening whitening(none, gaps);
         RowMajor result(values.rows(), values.cols());
         for (Index gene = 0; gene < values.rows(); ++gene) {
           serial.rho = rho[gene];
           whitening.compute(values.row(gene), counting.row(gene), other[gene], serial);
-          result.row(gene) = whitening.response();
+          result.row(gene) = whitening.response;
         }
         return result;
       },

@@ -16,11 +16,13 @@ class RandomPart:
     """A random effect. Its estimable contrasts are free columns, each with the effect's variance.
 
     The rest of it hides in other coefficients, such as a condition's level: `spread` is the
-    covariance that it adds to them, per unit of variance.
+    covariance that it adds to them, per unit of variance. `weights` are the contrasts' precisions
+    for equal, independent errors.
     """
 
     name: str
     columns: np.ndarray
+    weights: np.ndarray
     spread: np.ndarray
 
 
@@ -36,7 +38,7 @@ class UnpenalisedDesign:
         return self.x.shape[0] - self.x.shape[1]
 
     def rows(self, design_rows: np.ndarray) -> np.ndarray:
-        return np.pad(design_rows[:, self.kept], ((0, 0), (0, self.x.shape[1] - len(self.kept))))
+        return design_rows[:, self.kept]
 
 
 def unpenalised_design(design: GamDesign) -> UnpenalisedDesign:
@@ -66,8 +68,9 @@ def unpenalised_design(design: GamDesign) -> UnpenalisedDesign:
             f"{len(x)} samples leave no replication for {x.shape[1]} coefficients, so noise "
             "cannot be measured. Simplify the model, or lower k to 2 for straight lines."
         )
+    precisions = 1 / np.linalg.inv(x.T @ x).diagonal()
     parts = [
-        RandomPart(name, columns, np.pad(a @ a.T, (0, x.shape[1] - len(a))))
+        RandomPart(name, columns, precisions[columns], np.pad(a @ a.T, (0, x.shape[1] - len(a))))
         for name, columns, a in hidden
     ]
     orders = np.concatenate(

@@ -25,6 +25,7 @@ from ..design.formula import (
 from ..messages import check_choice
 from .gam_fit import GamFit
 from .gam_problem import GamProblem
+from .gam_solution import solve
 from .result import remembers_settings
 from .timecourse_fit import TimecourseFit
 
@@ -84,7 +85,7 @@ def fit_gam(
     if subject and not time:
         time = next((call.expression for call in parsed.smooths if call.bs != "re"), None)
     options = genes, offset, family, time, subject, rho, dispersion, method, scheduler
-    solution = _problem(dataset, parsed, *options).solve()
+    solution = solve(_problem(dataset, parsed, *options))
     scheduler.finish()
     return GamFit(solution)
 
@@ -138,7 +139,7 @@ def fit_timecourse(
         smooths = (call, replace(call, by=quoted(condition)), *terms.smooths)
         formula = replace(terms, ordinary=(quoted(condition), *terms.ordinary), smooths=smooths)
     options = genes, offset, family, quoted(time), subject, rho, dispersion, method, scheduler
-    solution = _problem(replace(dataset, observations=observations), formula, *options).solve()
+    solution = solve(_problem(replace(dataset, observations=observations), formula, *options))
     scheduler.finish()
     return TimecourseFit(solution, time, condition)
 

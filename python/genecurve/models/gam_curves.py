@@ -1,5 +1,6 @@
 """An additive fit's stored arrays, its predictions and its residuals."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -8,12 +9,14 @@ from scipy.special import xlogy
 
 from .._native import core
 from ..data.dataset import find_genes
+from ..design.subjects import Subjects
 from ..messages import check_choice, check_fraction, check_whole
 from ..stats.bands import critical_values, path_length
-from ..stats.posterior import Posterior, paired_forms
+from ..stats.posterior import paired_forms
 from ..stats.results import long_table
+from ..stats.subject_posterior import SubjectPosterior
 from .fit import BANDS, MOST_POINTS, Band, Fit, as_times
-from .gam_problem import GamSolution
+from .gam_solution import GamSolution
 
 Residual = Literal["deviance", "pearson", "whitened", "response"]
 
@@ -25,11 +28,13 @@ class GamCurves(Fit):
             problem.family, problem.dataset, problem.genes, solution.arrays, solution.notes
         )
         self._solution, self._evidence, self.design = solution, solution.evidence, solution.design
-        self._smoothed = Posterior(
-            self._arrays["smoothed_mean"], self._arrays["smoothed_covariance"]
-        )
         self.offset, self.serial = problem.offset, solution.serial
         self.genes = self._gene_table()
+
+    @cached_property
+    def _smoothed(self) -> SubjectPosterior:
+        arrays = (self._arrays[f"smoothed_{name}"] for name in ("mean", "covariance", "slopes"))
+        return SubjectPosterior(Subjects(self.design, self._solution.series).layout, *arrays)
 
     @property
     def axis(self) -> tuple[str, list[str]]:
@@ -75,15 +80,14 @@ class GamCurves(Fit):
         places = self._places(times, newdata, n_points)
         rows = self.design.rows(places)
         posterior, evidence = self._smoothed[chosen], self._evidence[chosen]
-        covariance = posterior.covariance(slice(None))
-        link, se = (
-            posterior.mean @ rows.T,
-            np.sqrt(np.maximum(paired_forms(covariance, rows, rows), 0)),
-        )
+        # Most subjects' columns are not needed, and would make the covariance large.
+        used = rows.any(axis=0) | (posterior.layout.places < posterior.layout.n_shared)
+        link, covariance = posterior.mean @ rows.T, posterior.covariance(used)
+        se = np.sqrt(np.maximum(paired_forms(covariance, rows[:, used], rows[:, used]), 0))
         margin = np.full_like(se, np.nan)
         for members, curve in self._whole_curves(places, rows, band):
             df = evidence.df(self._solution.unpenalised.rows(curve))
-            length = path_length(covariance, curve) if band == "simultaneous" else None
+            length = path_length(covariance, curve[:, used]) if band == "simultaneous" else None
             margin[:, members] = se[:, members] * critical_values(level, df, length)[:, None]
         return long_table(
             self.genes.index[chosen], self._labelled(places), self._band_columns(link, se, margin)
@@ -97,8 +101,9 @@ class GamCurves(Fit):
             chosen,
         )
 
-    def _adjusted(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
-        return self.shifted(values, (self.offset - self.offset.mean())[:, None])
+    @property
+    def _depth(self) -> np.ndarray:
+        return self.offset
 
     def residuals(
         self, genes: Any = None, kind: Residual = "deviance", *, data: Any = None

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from ..data.recipe import Recipe
 from ..data.tiles import GeneBlock
 from ..design.gam import GamDesign
 from ..design.series import Series
+from ..design.subjects import Layout, Subjects
 from ..design.unpenalised import UnpenalisedDesign
-from ..stats.serial import Serial, WorkingData, pool_serial
+from ..stats.gam_evidence import Readout
+from ..stats.serial import Serial, SerialModel, WorkingData, pool_serial
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
 from .engine import representative_genes
-
-if TYPE_CHECKING:
-    from .gam_problem import GamProblem
+from .gam_problem import GamProblem
 
 _RIDGE_SD, _TEST_SD = 30.0, 10.0
 _PILOT_GENES, _SERIAL_GENES = 300, 6000
@@ -27,37 +27,36 @@ _WELL_COUNTED = 5
 
 
 class GamEngine:
-    """The core's view: samples in the order of their series."""
+    """The core's view: samples subject by subject, and series by series."""
 
     def __init__(
         self,
-        problem: "GamProblem",
+        problem: GamProblem,
         design: GamDesign,
         unpenalised: UnpenalisedDesign,
         series: Series,
     ) -> None:
         self._problem, self._series, self._matrix = problem, series, problem.dataset.matrix
-        order = series.order
-        self._test_x, self._offset = unpenalised.x[order], problem.offset[order]
-        self._orders = unpenalised.orders
+        self._subjects, self._unpenalised = Subjects(design, series), unpenalised
+        layout, free = self._subjects.layout, self._subjects.with_free_levels(unpenalised.x)
+        self._readout = Readout(unpenalised, *free) if unpenalised.random else None
         counts = problem.family != "gaussian"
-        self._means = problem.dataset.matrix.survey.gene_totals / len(order)
+        self._means = problem.dataset.matrix.survey.gene_totals / len(design.x)
         self._model = Recipe(
             _native_model,
-            x=design.x[order],
-            offset=self._offset,
+            designs={"design": (design.x, layout), "test_design": free},
+            offset=problem.offset[layout.samples],
             smooths=[
-                (design.columns(term.name)[term.n_free :], term.wiggliness)
+                (layout.places[design.columns(term.name)[term.n_free :]], term.wiggliness)
                 for term in design.terms
                 if len(term.wiggliness)
             ],
             ridge=np.full(design.x.shape[1], _RIDGE_SD**-2 if counts else 1e-8),
-            test_x=self._test_x,
-            test_prior=np.full(self._test_x.shape[1], _TEST_SD**-2 * counts),
-            gaps=series.gaps,
+            test_prior=np.full(unpenalised.x.shape[1], _TEST_SD**-2 * counts),
+            gaps=self._subjects.gaps,
             gcv=problem.gcv,
         )
-        self._cost = len(order) * design.x.shape[1] ** 2 // 20 + 100
+        self._cost = len(design.x) * layout.n_shared**2 // 20 + 100
 
     def reference_genes(self, most: int) -> np.ndarray:
         counted = self._means >= _WELL_COUNTED
@@ -85,27 +84,32 @@ class GamEngine:
         """A fit that ignores correlation absorbs some of the noise, so its theta errs high."""
         abundant = genes[self._means[genes] >= np.median(self._means[genes])]
         squares = self.run(abundant, prior, serial)["residual_squares"]
-        scale = np.nanmedian(squares) / (self._test_x.shape[0] - self._test_x.shape[1] - 2 / 3)
+        scale = np.nanmedian(squares) / (self._unpenalised.residual_df - 2 / 3)
         return replace(prior, intercept=prior.intercept - np.log(scale))
 
     def _pool(self, genes: np.ndarray, prior: DispersionPrior) -> Serial:
-        values, family = self._matrix.columns(genes)[self._series.order].T, self._problem.family
+        samples, family = self._subjects.layout.samples, self._problem.family
+        values, offset = self._matrix.columns(genes)[samples].T, self._problem.offset[samples]
+        x, orders = self._unpenalised.x, self._unpenalised.orders
         if family == "gaussian":
-            data = WorkingData(values - self._offset, np.zeros_like(values), np.ones(len(genes)))
+            data = WorkingData(values - offset, np.zeros_like(values), np.ones(len(genes)))
         else:
             # Logs need no fit, and a fit would bend the working response toward itself.
             kappa = prior.at(self._means[genes])[:, 0]
             if not prior.precision:
                 kappa = np.nan_to_num(self.run(genes, prior, Serial())["kappa"][:, 0])
-            logs = np.log(values + 0.5) - self._offset
-            means = np.exp(logs @ np.linalg.pinv(self._test_x).T @ self._test_x.T + self._offset)
+            logs = np.log(values + 0.5) - offset
+            means = np.exp(logs @ np.linalg.pinv(x[samples]).T @ x[samples].T + offset)
             data = WorkingData(logs, 1 / means, np.exp(-kappa) * (family == "nb"))
         # Replicate series show their slow noise whatever the model; a lone one does not.
-        replicated = self._series.of_sample.max() + 1 > (self._orders == 1).sum()
-        coarse, flat = (
-            self._test_x[:, self._orders <= top] for top in (np.inf if replicated else 3, 0)
-        )
-        return pool_serial(data, self._test_x, coarse, flat, self._series.gaps)
+        replicated = self._series.of_sample.max() + 1 > (orders == 1).sum()
+        tops = np.inf, np.inf if replicated else 3, 0
+        full, coarse, flat = (self._serial_model(x[:, orders <= top]) for top in tops)
+        return pool_serial(data, full, coarse, flat)
+
+    def _serial_model(self, x: np.ndarray) -> SerialModel:
+        basis, layout = self._subjects.with_free_levels(x)
+        return SerialModel(basis[layout.samples], layout.native(basis), self._subjects.gaps)
 
     def run(
         self,
@@ -117,12 +121,18 @@ class GamEngine:
     ) -> Arrays:
         problem, cost = self._problem, self._cost * (1 + 20 * own_rho)
         settings = self._model, problem.family, serial, own_rho
-        work = partial(_fit_block, *settings, prior.at(self._means), self._series.order)
+        layout = self._subjects.layout
+        work = partial(_fit_block, *settings, prior.at(self._means), layout, self._readout)
         return gather_blocks(problem.scheduler, self._matrix, genes, cost, work, label)
 
 
-def _native_model(smooths: list[tuple[np.ndarray, np.ndarray]], **arrays: Any) -> Any:
-    return core.Gam(smooths=[core.Smooth(*smooth) for smooth in smooths], **arrays)
+def _native_model(
+    designs: dict[str, tuple[np.ndarray, Layout]],
+    smooths: list[tuple[np.ndarray, np.ndarray]],
+    **arrays: Any,
+) -> Any:
+    natives = {name: layout.native(x) for name, (x, layout) in designs.items()}
+    return core.Gam(smooths=[core.Smooth(*smooth) for smooth in smooths], **natives, **arrays)
 
 
 def _fit_block(
@@ -131,11 +141,13 @@ def _fit_block(
     serial: Serial,
     own_rho: bool,
     kappa_priors: np.ndarray,
-    order: np.ndarray,
+    layout: Layout,
+    readout: Readout | None,
     block: GeneBlock,
-) -> Any:
-    storage, columns = block.storage, block.columns
-    if (np.diff(order) != 1).any():
-        storage, columns = core.dense_storage(block.dense()[order]), np.arange(len(columns))
+) -> Arrays:
     settings = model.get(), getattr(core.Family, family), serial.native(), own_rho
-    return core.fit_gam_block(*settings, storage, columns, kappa_priors[block.genes])
+    values = block.dense()[layout.samples].T
+    arrays = dict(core.fit_gam_block(*settings, values, kappa_priors[block.genes]))
+    if readout is None:
+        return arrays
+    return readout(arrays) | {a: arrays[a][:, layout.places] for a in ("smoothed_mean", "edf")}

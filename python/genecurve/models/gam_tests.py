@@ -16,10 +16,12 @@ from ..design.smooths import emphasis_by_order
 from ..design.terms import Term
 from ..messages import check_choice, check_whole
 from ..stats import wood
+from ..stats.gam_evidence import random_test
 from ..stats.results import long_table, result_table, with_empirical_pvalues
 from ..stats.testing import contrast_table
 from .gam_curves import GamCurves
 from .gam_problem import GamProblem
+from .gam_solution import solve
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000
@@ -76,7 +78,8 @@ class GamTests(GamCurves):
     def _refit(self, problem: GamProblem) -> Self:
         quiet = replace(problem, scheduler=replace(problem.scheduler, progress=False))
         other = copy(self)
-        GamCurves.__init__(other, quiet.solve())
+        vars(other).pop("_smoothed", None)
+        GamCurves.__init__(other, solve(quiet))
         return other
 
     def _term(self, name: str) -> Term | None:
@@ -84,7 +87,7 @@ class GamTests(GamCurves):
 
     def _term_test(self, name: str) -> pd.DataFrame:
         term, unpenalised = self._term(name), self._solution.unpenalised
-        columns, size = self.design.columns(name), unpenalised.x.shape[1]
+        columns, size = self.design.columns(name), len(unpenalised.kept)
         unit = np.eye(size)[np.flatnonzero(np.isin(unpenalised.kept, columns))]
         if term is None:
             unit = unit / self.design.spreads[columns - 1, None]
@@ -92,7 +95,7 @@ class GamTests(GamCurves):
                 replace(Contrast.of_point(name, row, 0 * row), of_means=False) for row in unit
             ]
         elif term.is_random:
-            return self._random_test(term)
+            return self._term_table(name, random_test(unpenalised, self._arrays, name))
         else:
             orders = term.orders[np.isin(columns, unpenalised.kept)]
             emphasis, first = emphasis_by_order(orders, broad=True), np.eye(1, len(unit))[0]
@@ -105,16 +108,6 @@ class GamTests(GamCurves):
         if term is not None or len(unit) > 1:
             table[self.scale.name] = self._term_range(name)
         return table.assign(residual_df=self._evidence.df(unit) if len(unit) else np.nan)
-
-    def _random_test(self, term: Term) -> pd.DataFrame:
-        """Do the levels differ by more than the noise, and the finer effects, explain?"""
-        part = next(part for part in self._solution.unpenalised.random if part.name == term.name)
-        unit = np.eye(len(part.spread))[part.columns]
-        ok = (self._status == "ok").to_numpy()
-        evidence, numbers = self._evidence[ok], np.full((4, len(ok)), np.nan)
-        moments, df = evidence.at(part.columns), evidence.df(unit)
-        numbers[:, ok] = [*wood.wald_test(moments.mean, moments.covariance, df), df]
-        return self._term_table(term.name, numbers)
 
     def _wood(self, name: str) -> pd.DataFrame:
         term, columns, ok = (
@@ -160,7 +153,7 @@ class GamTests(GamCurves):
         numbers[:, ok] = [*result, np.where(fixed_scale, np.inf, df)]
         return self._term_table(name, numbers)
 
-    def _term_table(self, name: str, numbers: np.ndarray) -> pd.DataFrame:
+    def _term_table(self, name: str, numbers: Any) -> pd.DataFrame:
         stat, df, log_p, residual_df = numbers
         effects = {self.scale.name: self._term_range(name), "residual_df": residual_df}
         return result_table(self._status, stat, df, log_p, effects)

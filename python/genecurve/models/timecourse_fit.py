@@ -20,7 +20,7 @@ from ..messages import (
 from ..stats.results import signed_range, with_parts
 from ..stats.testing import contrast_table
 from .gam_fit import GamFit
-from .gam_problem import GamSolution
+from .gam_solution import GamSolution
 
 Test = Literal["calibrated", "permutation"]
 
@@ -168,7 +168,7 @@ class TimecourseFit(GamFit):
 
     @property
     def _aligner(self) -> Aligner:
-        return Aligner(self._solution.unpenalised.x.shape[1], broad=True)
+        return Aligner(len(self._solution.unpenalised.kept), broad=True)
 
     def _tracks(self, conditions: Any) -> dict[str, Any]:
         frame = self.design.frame

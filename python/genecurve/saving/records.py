@@ -27,7 +27,7 @@ class Record:
 
 
 _FIT = "settings family dataset notes scale genes _positions _arrays _status"
-_GAM = f"{_FIT} design offset serial _solution _evidence _smoothed"
+_GAM = f"{_FIT} design offset serial _solution _evidence"
 _RECORDS = {
     # Of every model.
     "Counts": ("saving.counts.MissingMatrix", "n_cells n_genes cell_totals gene_totals"),
@@ -61,7 +61,7 @@ _RECORDS = {
         "dataset genes formula frame offset family time subject rho shrink gcv scheduler",
     ),
     "GamSolution": (
-        "models.gam_problem.GamSolution",
+        "models.gam_solution.GamSolution",
         "problem design unpenalised series serial arrays evidence notes",
     ),
     "GamDesign": ("design.gam.GamDesign", "formula frame _centres spreads terms term_of_column x"),
@@ -75,7 +75,7 @@ _RECORDS = {
     "BSplines": ("design.bases.BSplines", "knots mixture period"),
     "Indicators": ("design.bases.Indicators", "distinct"),
     "UnpenalisedDesign": ("design.unpenalised.UnpenalisedDesign", "x kept orders random"),
-    "RandomPart": ("design.unpenalised.RandomPart", "name columns spread"),
+    "RandomPart": ("design.unpenalised.RandomPart", "name columns weights spread"),
     "Series": ("design.series.Series", "order gaps of_sample"),
     "Serial": ("stats.serial.Serial", "rho counting_share other_share gap_power"),
     # Branches.

@@ -5,7 +5,6 @@ from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
 
 from .._native import core
 
@@ -39,6 +38,15 @@ class Serial:
 
 
 @dataclass(frozen=True)
+class SerialModel:
+    """A model matrix, the core's form of it, and the gaps between its rows."""
+
+    x: np.ndarray
+    native: Any
+    gaps: np.ndarray
+
+
+@dataclass(frozen=True)
 class WorkingData:
     """Working responses, a row per gene, whose variances are `counting` plus `other`."""
 
@@ -52,18 +60,21 @@ class WorkingData:
     def __getitem__(self, genes: Any) -> "WorkingData":
         return WorkingData(self.responses[genes], self.counting[genes], self.other[genes])
 
-    def squares_left(self, x: np.ndarray) -> np.ndarray:
+    def squares_left(self, model: SerialModel) -> np.ndarray:
+        basis = np.linalg.qr(model.x).Q
         centred = self.responses - self.responses.mean(axis=1, keepdims=True)
-        return ((centred - centred @ np.linalg.pinv(x).T @ x.T) ** 2).sum(axis=1)
+        return ((centred - centred @ basis @ basis.T) ** 2).sum(axis=1)
 
-    def loss(self, x: np.ndarray, gaps: np.ndarray) -> Callable[[Serial], float]:
+    def loss(self, model: SerialModel) -> Callable[[Serial], float]:
         centred = self.responses - self.responses.mean(axis=1, keepdims=True)
-        arrays = [np.asfortranarray(each) for each in (x, gaps, centred, self.counting, self.other)]
-        return lambda serial: -core.serial_loglik(*arrays, serial.native())
+        arrays = [np.asfortranarray(each) for each in (centred.T, self.counting.T, self.other)]
+        return lambda serial: (
+            -core.serial_loglik(model.native, model.gaps, *arrays, serial.native())
+        )
 
 
 def pool_serial(
-    data: WorkingData, full: np.ndarray, coarse: np.ndarray, flat: np.ndarray, gaps: np.ndarray
+    data: WorkingData, full: SerialModel, coarse: SerialModel, flat: SerialModel
 ) -> Serial:
     """REML, given the model matrix in `full`, with only its smoothest shapes, and with none.
 
@@ -74,30 +85,34 @@ def pool_serial(
     noisy = left > 1e-10 * data.responses.var(axis=1)
     data, left = data[noisy], left[noisy]
     if len(data) < _MANY_GENES:
-        return _cautious(data.loss(full, gaps)) if len(data) else Serial()
+        return _cautious(data.loss(full)) if len(data) else Serial()
     change = (data.squares_left(flat) - data.squares_left(coarse)) / left
     data = data[change <= np.quantile(change, 0.7)]
     if not (data.counting.any() and data.other.any()):
-        return _fit(data, coarse, gaps, Serial(), bool(data.other.any()))
+        return _fit(data, coarse, Serial(), bool(data.other.any()))
 
     # Genes with little counting noise show rho; then the rest show whether that noise follows it.
     share = data.counting.mean(axis=1) / data.other
     abundant, scarce = data[share <= np.median(share)], data[share >= np.median(share)]
-    serial = _fit(abundant, coarse, gaps, Serial(0, 0, 1), True)
+    serial = _fit(abundant, coarse, Serial(0, 0, 1), True)
     if serial.rho == 0:
         return serial
-    loss = scarce[:: 1 + len(scarce) // (4 * _GENES_TO_SEARCH)].loss(coarse, gaps)
+    loss = scarce[:: 1 + len(scarce) // (4 * _GENES_TO_SEARCH)].loss(coarse)
     counting_share = _lowest(lambda at: loss(replace(serial, counting_share=at)), 0, 1, 0.03)
     if counting_share < 0.25:
         return replace(serial, counting_share=counting_share)
-    return _fit(abundant, coarse, gaps, replace(serial, counting_share=counting_share), True)
+    return _fit(abundant, coarse, replace(serial, counting_share=counting_share), True)
 
 
 def _lowest(loss: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
+    from scipy.optimize import minimize_scalar  # Slow to import.
+
     return float(minimize_scalar(loss, bounds=(low, high), options={"xatol": tolerance}).x)
 
 
 def _cautious(loss: Callable[[Serial], float]) -> Serial:
+    from scipy.optimize import brentq
+
     rho = _lowest(lambda at: loss(Serial(at)), 0, _HIGHEST_RHO, 1e-3)
     limit = loss(Serial(rho)) + _DROP
     if loss(Serial(_HIGHEST_RHO)) <= limit:
@@ -105,9 +120,9 @@ def _cautious(loss: Callable[[Serial], float]) -> Serial:
     return Serial(brentq(lambda at: loss(Serial(at)) - limit, rho, _HIGHEST_RHO, xtol=1e-4))
 
 
-def _fit(data: WorkingData, x: np.ndarray, gaps: np.ndarray, start: Serial, nugget: bool) -> Serial:
+def _fit(data: WorkingData, model: SerialModel, start: Serial, nugget: bool) -> Serial:
     """Rho and, if the evidence is clear, a share of the other noise that does not follow it."""
-    loss, rough = data.loss(x, gaps), data[:: 1 + len(data) // _GENES_TO_SEARCH].loss(x, gaps)
+    loss, rough = data.loss(model), data[:: 1 + len(data) // _GENES_TO_SEARCH].loss(model)
 
     def best_at(serial: Serial) -> tuple[float, Serial]:
         """A search on a few genes, then a parabola through the loss of all."""
@@ -120,7 +135,7 @@ def _fit(data: WorkingData, x: np.ndarray, gaps: np.ndarray, start: Serial, nugg
         return float(np.polyval(parabola, rho)), replace(serial, rho=rho)
 
     best = loss(Serial()), Serial()
-    uneven = np.ptp(gaps[np.isfinite(gaps)]) > 0.01
+    uneven = np.ptp(model.gaps[np.isfinite(model.gaps)]) > 0.01
     for gap_power in (1.0, 0.5, 0.0) if uneven else (1.0,):
         trial = best_at(replace(start, gap_power=gap_power, other_share=1.0))
         best = trial if trial[0] < best[0] - _LEAST_GAIN else best

@@ -1,31 +1,49 @@
 // Fits a block of genes of an additive model on one thread.
 #pragma once
 
+#include <array>
+
 #include "genecurve/family/by_name.hpp"
 #include "genecurve/fit/table.hpp"
 #include "genecurve/gam/gam_fitter.hpp"
 
 namespace genecurve {
 
-// `kappa_priors` has a row per gene: the prior's mean and precision.
+// The arrays `mean`, `covariance` (of the shared columns) and `slopes`, by these names. The last
+// has, for each subject's column, its slopes and then its own errors' covariances; see
+// SampleInverse.
+inline void put_posterior(Table& table, std::array<const char*, 3> names,
+                          const SampleDesign& design, const SamplePosterior& posterior) {
+  const Index p = design.n_shared, width = p + design.n_own, count = design.n_columns() - p;
+  table.put(names[0], design.n_columns(), posterior.mean);
+  table.put_triangle(names[1], p, posterior.corner);
+  Vector slopes(width * posterior.slopes.cols());
+  for (Index j = 0; j < posterior.slopes.cols(); ++j) {
+    slopes.segment(j * width, p) = posterior.slopes.col(j).head(p);
+    slopes.segment(j * width + p, design.n_own) =
+        posterior.slopes.col(j).segment(design.top, design.n_own);
+  }
+  table.put(names[2], width * count, slopes);
+}
+
+// `values` has a row per gene, as has `kappa_priors`: the prior's mean and precision.
 inline Arrays fit_block(const Gam& model, FamilyName name, const GamSettings& settings,
-                        const std::vector<Gene>& genes, const RowMajor& kappa_priors) {
+                        const RowMajor& values, const RowMajor& kappa_priors) {
   return with_family(name, [&](auto family) {
     GamFitter<decltype(family)> fitter(model, settings);
-    Table table(genes.size());
-    const Index size = model.x.cols(), test_size = model.test_x.cols();
-    for (std::size_t i = 0; i < genes.size(); ++i) {
-      const GamFit fit = fitter.fit(genes[i], {kappa_priors(i, 0), kappa_priors(i, 1)});
+    Table table(values.rows());
+    for (Index i = 0; i < values.rows(); ++i) {
+      const GamFit& fit = fitter.fit(values.row(i), {kappa_priors(i, 0), kappa_priors(i, 1)});
       table.begin_gene(fit);
       table.put("loglik", fit.estimate.loglik);
       table.put("scale", fit.scale);
       table.put("rho", fit.rho);
       table.put("log_lambda", static_cast<Index>(model.smooths.size()), fit.log_lambda);
-      table.put("edf", size, fit.edf);
-      table.put("smoothed_mean", size, fit.smoothed.mean);
-      table.put_triangle("smoothed_covariance", size, fit.smoothed.covariance);
-      table.put("unsmoothed_mean", test_size, fit.unsmoothed.mean);
-      table.put_triangle("unsmoothed_covariance", test_size, fit.unsmoothed.covariance);
+      table.put("edf", model.design.n_columns(), fit.edf);
+      put_posterior(table, {"smoothed_mean", "smoothed_covariance", "smoothed_slopes"},
+                    model.design, fit.smoothed);
+      put_posterior(table, {"unsmoothed_mean", "unsmoothed_covariance", "unsmoothed_slopes"},
+                    model.test_design, fit.unsmoothed);
       table.put("test_kappa", fit.test_kappa);
       table.put("residual_squares", fit.residual_squares);
       table.put("informative_share", fit.informative_share);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "genecurve/fit/likelihood.hpp"
+#include "genecurve/gam/whitening.hpp"
 
 namespace genecurve {
 
@@ -10,13 +11,15 @@ class Quadratic {
  public:
   static constexpr bool has_kappa = true;
 
-  explicit Quadratic(const Design& design)
-      : gradient(design.n_columns()), n_(static_cast<double>(design.n_cells())) {}
+  explicit Quadratic(const SampleDesign& design)
+      : gradient(design.n_columns()),
+        hessian(design),
+        n_(static_cast<double>(design.n_samples())) {}
 
-  // `gram` is that of [X z], and must outlive the fit.
-  void load(const Matrix& gram) {
-    gram_ = &gram;
-    const double kappa = std::log(n_ / gram(gradient.size(), gradient.size()));
+  // `data` must outlive the fit.
+  void load(const Whitening& data) {
+    data_ = &data;
+    const double kappa = std::log(n_ / data.squares);
     scale = {0, 1, kappa - 5, kappa, kappa, kappa + 25};
   }
 
@@ -27,35 +30,33 @@ class Quadratic {
 
   void evaluate(const Vector& beta, double kappa) {
     ++passes;
-    const Index q = beta.size();
     const double precision = std::exp(kappa), half = precision * residual_squares(beta) / 2;
     gradient *= precision;
-    hessian = precision * gram_->topLeftCorner(q, q);
+    hessian.entries = precision * data_->gram.entries;
     constexpr double log_two_pi = 1.8378770664093454836;
     sums = {n_ * (kappa - log_two_pi) / 2 - half, n_ / 2 - half, half, 1, 1};
   }
 
-  void determinant_slopes(const Matrix& inverse, DeterminantSlopes& slopes) const {
-    slopes.kappa = inverse.cwiseProduct(hessian).sum();
+  void determinant_slopes(const SampleInverse::Entries& inverse, DeterminantSlopes& slopes) const {
+    slopes.kappa = hessian.design.trace(inverse.compact, hessian.entries);
     slopes.score_kappa = gradient;
   }
 
   // Leaves X'(z - X beta) in `gradient`.
   double residual_squares(const Vector& beta) {
-    const Index q = beta.size();
-    const auto cross = gram_->col(q).head(q);
-    gradient = cross - gram_->topLeftCorner(q, q).lazyProduct(beta);
-    return std::max((*gram_)(q, q) - beta.dot(cross + gradient), 1e-14 * (*gram_)(q, q));
+    hessian.design.apply(data_->gram.entries, beta, gradient);
+    gradient = data_->projection - gradient;
+    return data_->left_by(beta.dot(data_->projection + gradient));
   }
 
   Scale scale{};
   Sums sums;
   Vector gradient;
-  Matrix hessian;
+  SampleGram hessian;
   int passes = 0;
 
  private:
-  const Matrix* gram_ = nullptr;
+  const Whitening* data_ = nullptr;
   double n_;
 };
 

@@ -5,10 +5,10 @@
 // sweep down each series.
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <cmath>
+#include <tuple>
 
-#include "genecurve/simd/small_matrix.hpp"
+#include "genecurve/gam/sample_inverse.hpp"
 
 namespace genecurve {
 
@@ -17,101 +17,123 @@ struct Serial {
   // The shares of the counting noise, and of the other noise, that follow the process.
   double counting_share = 1, other_share = 1;
   double gap_power = 1;  // 1 measures gaps in time, and 0 in samples.
+
+  auto tied() const { return std::tie(rho, counting_share, other_share, gap_power); }
 };
 
 class Whitening {
  public:
-  // `x` has a row per sample, series after series. A gap is the time since the row above, or
-  // infinity at the start of a series.
-  Whitening(const Matrix& x, const Vector& gaps)
-      : x_(x),
+  // Samples come series after series, and no series spans two subjects. A gap is the time since the
+  // sample before, or infinity at the start of a series.
+  Whitening(const SampleDesign& design, const Vector& gaps)
+      : gram(design),
+        projection(design.n_columns()),
+        response(gaps.size()),
         gaps_(gaps),
-        carry_(Vector::Zero(x.rows())),
-        white_(Matrix::Zero(simd::padded(x.rows()), x.cols() + 1)),
-        state_(x.cols() + 1),
-        gram(x.cols() + 1, x.cols() + 1) {}
+        white_(design.rows),
+        carry_(gaps.size()),
+        loading_(gaps.size()),
+        gain_(gaps.size()) {}
 
   // Row i has the response z[i] and the variance counting[i] + other.
   void compute(const Vector& z, const Vector& counting, double other, const Serial& serial) {
-    const Index n = x_.rows(), q = x_.cols();
-    if (serial.rho == 0) {
-      auto roots = white_.col(q).head(n).array();
-      roots = (counting.array() + other).rsqrt();
-      for (Index j = 0; j < q; ++j) white_.col(j).head(n) = x_.col(j).array() * roots;
-      roots *= z.array();
-    } else {
-      filter(z, counting, other, serial);
-    }
-    gram.setZero();
-    for (Index j = 0; j <= q; ++j)
-      simd::add_dots(&gram(0, j), white_.data(), white_.rows(), j + 1, &white_(0, j),
-                     white_.rows());
-    gram.triangularView<Eigen::StrictlyLower>() = gram.transpose();
+    // Gaussian genes share their weights.
+    if (serial.tied() != serial_.tied() || other != other_ || counting != counting_)
+      weigh(counting, other, serial);
+    if (serial.rho == 0)
+      response = z.cwiseProduct(roots_);
+    else
+      filter([&](Index i) { return z[i]; }, [&](Index i, double white) { response[i] = white; });
+    gram.design.project(white_, response.data(), projection);
+    squares = response.squaredNorm();
   }
 
-  // As of the last computation: log|V|, and the whitened response.
-  double log_determinant(const Vector& counting, double other, const Serial& serial) const {
-    return serial.rho == 0 ? (counting.array() + other).log().sum()
-                           : variances_.array().log().sum();
-  }
-  auto response() const { return white_.col(x_.cols()).head(x_.rows()); }
+  // Of the errors' covariance.
+  double log_determinant() const { return -2 * simd::sum_of_logs(roots_); }
+
+  // The residual sum of squares of a fit that explains this much, safe from rounding.
+  double left_by(double explained) const { return std::max(squares - explained, 1e-14 * squares); }
+
+  // Of the whitened X and z: X'X, X'z, z and z'z.
+  SampleGram gram;
+  Vector projection, response;
+  double squares = 0;
 
  private:
-  void filter(const Vector& z, const Vector& counting, double other, const Serial& serial) {
+  void weigh(const Vector& counting, double other, const Serial& serial) {
+    const Matrix& rows = gram.design.rows;
+    if (serial.rho == 0) {
+      roots_ = (counting.array() + other).rsqrt();
+      simd::scale_columns(rows, roots_.data(), white_);
+    } else {
+      find_gains(counting, other, serial);
+      for (Index j = 0; j < rows.rows(); j += simd::lanes)
+        filter([&](Index i) { return simd::load(&rows(j, i)); },
+               [&](Index i, simd::Pack white) { simd::store(&white_(j, i), white); });
+    }
+    gram.design.cross(white_, white_, gram.entries);
+    counting_ = counting, other_ = other, serial_ = serial;
+  }
+
+  void find_gains(const Vector& counting, double other, const Serial& serial) {
     if (serial.rho != rho_ || serial.gap_power != gap_power_) {
       rho_ = serial.rho, gap_power_ = serial.gap_power;
-      for (Index i = 0; i < carry_.size(); ++i) {
-        const double gap = std::isinf(gaps_[i]) ? gaps_[i] : std::pow(gaps_[i], gap_power_);
-        carry_[i] = std::copysign(std::pow(std::abs(rho_), gap), rho_);
-      }
+      for (Index i = 0; i < carry_.size(); ++i)
+        carry_[i] = std::copysign(std::pow(std::abs(rho_), std::pow(gaps_[i], gap_power_)), rho_);
     }
-    const Index q = x_.cols();
-    variances_.resize(x_.rows());
-    state_.setZero();
+    loading_ = (serial.counting_share * counting.array() + serial.other_share * other).sqrt();
+    roots_.resize(carry_.size());
     double doubt = 1;  // The variance of the process, which has unit variance, given the past.
-    for (Index i = 0; i < x_.rows(); ++i) {
-      const double carry = carry_[i], total = counting[i] + other;
-      const double lasting = serial.counting_share * counting[i] + serial.other_share * other;
-      doubt = 1 - carry * carry * (1 - doubt);
-      variances_[i] = total - lasting * (1 - doubt);
-      const double loading = std::sqrt(lasting), root = 1 / std::sqrt(variances_[i]);
-      const double gain = doubt * loading * root * root;
-      for (Index j = 0; j <= q; ++j) {
-        const double expected = carry * state_[j];
-        const double innovation = (j < q ? x_(i, j) : z[i]) - loading * expected;
-        state_[j] = expected + gain * innovation;
-        white_(i, j) = innovation * root;
-      }
-      doubt -= gain * loading * doubt;
+    for (Index i = 0; i < carry_.size(); ++i) {
+      doubt = starts(i) ? 1 : 1 - carry_[i] * carry_[i] * (1 - doubt);
+      roots_[i] = 1 / (counting[i] + other - loading_[i] * loading_[i] * (1 - doubt));
+      gain_[i] = doubt * loading_[i] * roots_[i];
+      doubt -= gain_[i] * loading_[i] * doubt;
+    }
+    roots_ = roots_.cwiseSqrt();
+  }
+
+  bool starts(Index i) const { return gaps_[i] == HUGE_VAL; }
+
+  // Of one column, or of a register of them.
+  template <class Read, class Write>
+  void filter(Read read, Write write) const {
+    decltype(read(0)) expected{};
+    for (Index i = 0; i < carry_.size(); ++i) {
+      expected = starts(i) ? decltype(expected){} : carry_[i] * expected;
+      const auto innovation = read(i) - loading_[i] * expected;
+      expected += gain_[i] * innovation;
+      write(i, innovation * roots_[i]);
     }
   }
 
-  const Matrix& x_;
   const Vector& gaps_;
-  double rho_ = 0, gap_power_ = 1;
-  Vector carry_, variances_;
   Matrix white_;
-  Vector state_;
-
- public:
-  Matrix gram;  // Of the whitened [x z].
+  Vector carry_, loading_, gain_, roots_, counting_;
+  Serial serial_;
+  double other_ = -1, rho_ = 0, gap_power_ = 1;
 };
 
-// A row per gene, in `responses` and `counting`: the sum over genes of the restricted
+// A column per gene, in `responses` and `counting`: the sum over genes of the restricted
 // log-likelihood, with each gene's own coefficients and scale profiled out.
-inline double serial_loglik(const Matrix& x, const Vector& gaps, const Matrix& responses,
-                            const Matrix& counting, const Vector& other, const Serial& serial) {
-  Whitening whitening(x, gaps);
-  const Index q = x.cols();
+inline double serial_loglik(const SampleDesign& design, const Vector& gaps,
+                            const Eigen::Ref<const Matrix>& responses,
+                            const Eigen::Ref<const Matrix>& counting, const Vector& other,
+                            const Serial& serial) {
+  Whitening whitening(design, gaps);
+  SampleInverse inverse(design);
+  const Vector no_penalty = Vector::Zero(design.n_columns());
+  const double df = static_cast<double>(design.n_samples() - design.n_columns());
+  Vector beta = no_penalty, z, own;
   double total = 0;
-  for (Index gene = 0; gene < responses.rows(); ++gene) {
-    const Vector own = counting.row(gene);
-    whitening.compute(responses.row(gene), own, other[gene], serial);
-    const Vector pivots = Eigen::LLT<Matrix>(whitening.gram).matrixLLT().diagonal();
-    total -= whitening.log_determinant(own, other[gene], serial) / 2 +
-             pivots.head(q).array().log().sum() + (x.rows() - q) * std::log(pivots[q]);
+  for (Index gene = 0; gene < responses.cols(); ++gene) {
+    whitening.compute(z = responses.col(gene), own = counting.col(gene), other[gene], serial);
+    if (!inverse.compute(whitening.gram, no_penalty)) return -HUGE_VAL;
+    inverse.solve(whitening.projection, beta);
+    total += whitening.log_determinant() + inverse.log_determinant() +
+             df * std::log(whitening.left_by(beta.dot(whitening.projection)));
   }
-  return total;
+  return -total / 2;
 }
 
 }  // namespace genecurve

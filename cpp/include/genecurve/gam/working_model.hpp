@@ -3,14 +3,18 @@
 #pragma once
 
 #include "genecurve/family/family.hpp"
-#include "genecurve/types.hpp"
+#include "genecurve/simd/math.hpp"
 
 namespace genecurve {
 
 class WorkingModel {
  public:
   WorkingModel(Index n, bool counts)
-      : z(n), counting(Vector::Zero(n)), counts_(counts), values_(n) {}
+      : z(n),
+        counting(Vector::Zero(n)),
+        counts_(counts),
+        values_(n),
+        padded_(Vector::Zero(simd::padded(n))) {}
 
   // `floor` is a rate per unit of size to add to the counts.
   void load(const Response& response, const Scale& scale, double floor = 0) {
@@ -27,12 +31,19 @@ class WorkingModel {
   // Linearises counts at this centred linear predictor, without the offset.
   void linearise(const Vector& eta) {
     if (!counts_) return;
-    counting = ((-eta.array()).min(40.0).exp() / base_.array()).matrix();
-    z = eta.array() + values_.array() * counting.array() - 1;
+    padded_.head(z.size()) = (-eta.head(z.size())).cwiseMin(40.0);
+    transform([](simd::Pack x) { return simd::exp(x); });
+    counting = padded_.head(z.size()).cwiseQuotient(base_);
+    z = eta.head(z.size()).array() + values_.array() * counting.array() - 1;
   }
 
-  // A first predictor, from each count alone.
-  Vector saturated() const { return ((values_.array() + 0.5) / base_.array()).log(); }
+  // Likewise at a first predictor, from each count alone.
+  void saturate() {
+    counting = (values_.array() + 0.5).inverse();
+    padded_.head(z.size()) = (values_.array() + 0.5) / base_.array();
+    transform([](simd::Pack x) { return simd::log(x); });
+    z = padded_.head(z.size()) - 0.5 * counting;
+  }
 
   // The share of the rows that can show noise: not a zero that the model has learnt to expect.
   double informative_share() const {
@@ -44,8 +55,14 @@ class WorkingModel {
   double other = 1;
 
  private:
+  template <class Function>
+  void transform(Function function) {
+    for (Index i = 0; i < padded_.size(); i += simd::lanes)
+      simd::store(&padded_[i], function(simd::load(&padded_[i])));
+  }
+
   bool counts_;
-  Vector values_, base_;
+  Vector values_, base_, padded_;
 };
 
 }  // namespace genecurve

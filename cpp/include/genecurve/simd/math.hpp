@@ -58,6 +58,15 @@ inline Pack log1p(Pack x) {
   return binade.log((x + (1.0 - binade.power)) / (x + (1.0 + binade.power)));
 }
 
+// Of positive values.
+inline double sum_of_logs(const Vector& values) {
+  Pack total{}, last = broadcast(1);
+  const Index whole = values.size() / lanes * lanes;
+  for (Index i = 0; i < whole; i += lanes) total += log(load(&values[i]));
+  for (Index i = whole; i < values.size(); ++i) last[i - whole] = values[i];
+  return sum(total + log(last));
+}
+
 // A sum of logs, at the cost of one log for every eight terms. Each must be within 1e+-37.
 class LogSum {
  public:

@@ -7,35 +7,57 @@
 
 namespace genecurve::simd {
 
-// Gauss-Jordan inversion of the positive definite n by n corner of `a`, whose rows are padded.
-// Returns false if a pivot is not positive.
-inline bool invert(Matrix& a, Index n) {
-  const Pack lane = positions();
-  const Index stride = a.rows();
-  double* data = a.data();
+// One step of Gauss-Jordan elimination, on `height` registers of each column from `row` on. If the
+// pivot's row is among them, it must be in the first.
+template <int height, bool has_pivot>
+[[gnu::always_inline]] inline void eliminate(double* data, Index stride, Index n, Index k,
+                                             double reciprocal, Index row) {
+  const Index end = padded(n);
+  Index places[height];
+  Pack column[height];
+  for (int i = 0; i < height; ++i) {
+    places[i] = row + i * lanes - (row + i * lanes < end ? 0 : end);
+    column[i] = load(data + k * stride + places[i]) * reciprocal;
+  }
+  const auto on_row = positions() == static_cast<double>(k - row);
+  if (has_pivot) column[0] = on_row ? broadcast(-reciprocal) : column[0];
+  double* target = data;
+  for (Index j = 0; j < n; ++j, target += stride) {
+    const double multiple = target[k];
+    for (int i = 0; i < height; ++i) {
+      Pack old = load(target + places[i]);
+      if (has_pivot && i == 0) old = (Pack)((Bits)old & ~(Bits)on_row);
+      store(target + places[i], old - multiple * column[i]);
+    }
+  }
+  for (int i = 0; i < height; ++i) store(data + k * stride + places[i], -column[i]);
+}
+
+// The step's last registers, which start with the pivot's and wrap around, are `height` in number.
+template <int height>
+bool invert(double* data, Index stride, Index n, double* pivots) {
+  const Index end = padded(n);
+  double pivot = n > 0 ? data[0] : 0;
   for (Index k = 0; k < n; ++k) {
-    double* pivot = data + k * stride;
-    if (!(pivot[k] > 0)) return false;
-    const double reciprocal = 1 / pivot[k];
-    // Row k is read by every register, so the register that holds it goes last.
+    if (!(pivot > 0)) return false;
+    if (pivots) pivots[k] = pivot;
+    const double reciprocal = 1 / pivot, *next = data + (k + 1) * stride + k;
+    // Found ahead of the step, so that the next division overlaps it.
+    if (k + 1 < n) pivot = next[1] - next[0] * (next[1 - stride] * reciprocal);
+    // Row k is read by every register, so the registers with it go last.
     const Index own = k / lanes * lanes;
-    for (Index i = 0; i < n; i += lanes) {
-      if (i == own) continue;
-      const Pack column = load(pivot + i) * reciprocal;
-      for (Index j = 0; j < n; ++j)
-        store(data + j * stride + i, load(data + j * stride + i) - data[j * stride + k] * column);
-      store(pivot + i, -column);
-    }
-    const auto on_row = lane == static_cast<double>(k - own);
-    const Pack column = (on_row ? broadcast(-1) : load(pivot + own)) * reciprocal;
-    const Pack kept = on_row ? Pack{} : broadcast(1);
-    for (Index j = 0; j < n; ++j) {
-      double* target = data + j * stride;
-      store(target + own, load(target + own) * kept - target[k] * column);
-    }
-    store(pivot + own, -column);
+    for (Index row = own + height * lanes; row < own + end; row += 3 * lanes)
+      eliminate<3, false>(data, stride, n, k, reciprocal, row);
+    eliminate<height, true>(data, stride, n, k, reciprocal, own);
   }
   return true;
+}
+
+// Inverts the positive definite n by n corner of `a`, whose rows are padded. Returns false if a
+// pivot is not positive.
+inline bool invert(Matrix& a, Index n, double* pivots = nullptr) {
+  const Index rest = padded(n) / lanes % 3;
+  return (rest == 1 ? invert<1> : rest == 2 ? invert<2> : invert<3>)(a.data(), a.rows(), n, pivots);
 }
 
 // The inverse of a positive definite matrix; NaN if it is not one.
