@@ -67,7 +67,7 @@ def main(arguments: list[str] | None = None) -> None:
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         # Libraries load a great many lasting objects. Searching them for garbage, again and again
         # and once more at exit, would take a fifth of a short run.
-        gc.set_threshold(200_000)
+        gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     options = _options(arguments)
     lists = {name for name, takes_several in options.items() if takes_several}

@@ -31,12 +31,11 @@ def draw_branches(fit: BranchFit, mask: np.ndarray, points: bool, band: Band, ax
     trunk = table[(table["time"] <= fit.branchpoint) & (table["lineage"] == fit.branches[0])]
     for position, (name, rows) in enumerate([*curves, ("trunk", trunk)]):
         colour = _TRUNK if rows is trunk else style.colour(position, len(curves))
-        label = name if rows is trunk else f"branch {name}"
         mean, lower, upper = fit.shifted(
             rows[["mean", "lower", "upper"]].to_numpy().T, -fit.typical_offset
         )
         ax.fill_between(rows["time"], lower, upper, color=colour, alpha=0.25, linewidth=0)
-        ax.plot(rows["time"], mean, color=colour, linewidth=2, label=style.text(label))
+        ax.plot(rows["time"], mean, color=colour, linewidth=2, label=style.text(name))
         highest = np.fmax(highest, 1.2 * np.fmax.reduce(mean))
     _mark_forks(fit, ax)
     return highest
