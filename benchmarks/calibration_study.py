@@ -85,7 +85,7 @@ def log_normal(data: Any, rng: Rng) -> Any:
 
 
 def thinned(data: Any, rng: Rng, share: float, along: str, branch: str | None = None) -> Any:
-    """A tenth of the genes fall by this share as `along` rises, and a tenth rise by its inverse.
+    """A fifth of the genes fall by this share as `along` rises, which also moves the library size.
 
     Counts are dropped at random. The change is a step for the condition, and otherwise starts
     halfway, on the branch if given.
@@ -93,10 +93,8 @@ def thinned(data: Any, rng: Rng, share: float, along: str, branch: str | None = 
     rank = data.obs[along].rank(pct=True).fillna(0).to_numpy()
     loss = share * (rank > 0.5 if along == "condition" else np.maximum(2 * rank - 1, 0))
     loss *= data.obs["branch"].to_numpy() == branch if branch else 1
-    lots, counts = rng.random(data.n_vars), data.X.astype(int)
-    chosen = lots < 0.2
-    kept = np.where(lots[chosen] < 0.1, 1 - loss[:, None], (1 - share) / (1 - loss[:, None]))
-    counts[:, chosen] = rng.binomial(counts[:, chosen], kept)
+    chosen, counts = rng.random(data.n_vars) < 0.2, data.X.astype(int)
+    counts[:, chosen] = rng.binomial(counts[:, chosen], 1 - loss[:, None])
     return anndata.AnnData(counts, obs=data.obs, var=data.var.assign(thinned=chosen))
 
 
@@ -444,9 +442,8 @@ def signal() -> Nulls:
     slightly = partial(thinned, share=0.2, along="condition")
     for test in ("association", "pattern"):
         yield f"{test}, paul2015", 20, case(lineage_tests, test, "paul2015", shuffled, late)
-    for scale, log in SCALES.items():
-        draw = case(condition_tests, "any", "paul2015", labelled, slightly, donor=False, log=log)
-        yield f"condition, paul2015{scale}", 20, draw
+    draw = case(condition_tests, "any", "paul2015", labelled, slightly, donor=False)
+    yield "condition, paul2015", 20, draw
     steps = "bone_marrow", partial(labelled, unit="donor"), halved
     yield "condition, bone_marrow's donors", 30, case(condition_tests, "any", *steps, donor="donor")
     steps = "paul2015", as_fork, partial(late, share=0.7, branch="2")

@@ -4,21 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from .composition import FEWEST_REFERENCE_GENES
 from .dataset import Dataset
-from .matrix import Matrix
 from .normalise import MOST_TMM_SAMPLES, median_of_ratios, tmm_correction
-from .observations import numbers, refuse
+from .observations import describe, numbers, refuse
 
 NORMALISATIONS = ("tmm", "ratio", "poscounts")
-FEWEST_REFERENCE_GENES = 10
 _FEWEST_COMPLETE_GENES = 50
-# A cell's own share of steady genes is weighed against its neighbours' as if these were counts.
-_NEIGHBOUR_COUNTS = 20
 LARGEST_LOG_OFFSET = 50
 
 
 def is_automatic(offset: Any) -> bool:
     return isinstance(offset, str) and offset == "auto"
+
+
+def follows_steady_genes(offset: Any, family: str) -> bool:
+    return is_automatic(offset) and family != "gaussian"
 
 
 def plain_offset(dataset: Dataset, offset: Any, family: str, used: np.ndarray) -> np.ndarray:
@@ -31,7 +32,7 @@ def plain_offset(dataset: Dataset, offset: Any, family: str, used: np.ndarray) -
         if offset == "library":
             raise ValueError("offset='library' needs the counts of several genes.")
     if offset is None or is_automatic(offset):
-        return np.zeros(matrix.n_cells)
+        return np.broadcast_to(0.0, matrix.n_cells)
     if np.isscalar(offset) and not isinstance(offset, str):
         offset = np.full(matrix.n_cells, offset)
     column = dataset.observations.column("offset", offset)
@@ -40,7 +41,19 @@ def plain_offset(dataset: Dataset, offset: Any, family: str, used: np.ndarray) -
     if family != "gaussian":
         too_large = used & (np.abs(values) > LARGEST_LOG_OFFSET)
         refuse("offset", column, too_large, "is too large for a natural log; pass its log")
+        if _are_size_factors(values[used], matrix.survey.cell_totals[used]):
+            raise ValueError(
+                f"The {describe('offset', column)} holds size factors, whose logs follow the log "
+                "library sizes. An offset is a natural log, so pass their logs."
+            )
     return values
+
+
+def _are_size_factors(values: np.ndarray, totals: np.ndarray) -> bool:
+    if len(values) < 6 or min(values.min(), totals.min()) <= 0:
+        return False
+    depths = np.log(totals)
+    return 2 * np.std(np.log(values) - depths) < min(np.std(values - depths), np.std(depths))
 
 
 def formula_offset(terms: list[Any], offset: Any) -> Any:
@@ -61,7 +74,7 @@ def bulk_offset(
         raise ValueError(
             f"offset={method!r} needs the counts of {FEWEST_REFERENCE_GENES} or more genes."
         )
-    used = np.ones(matrix.n_cells, dtype=bool)
+    used = np.broadcast_to(True, matrix.n_cells)
     depth = plain_offset(dataset, "library" if method else offset, family, used)
     if np.isinf(depth).any():
         dataset.refuse_empty_observations()
@@ -80,47 +93,3 @@ def bulk_offset(
     if too_few and method == "ratio" and notes is not None:
         notes.append(f"Only {complete} genes have no zero, so size factors use positive counts.")
     return depth.mean() + median_of_ratios(matrix, too_few or method == "poscounts")
-
-
-def composition_correction(matrix: Matrix, bins: np.ndarray) -> np.ndarray:
-    """What to add to the log library size so that it follows the steady genes.
-
-    A strong change in abundant genes moves the library size, which makes every flat gene appear to
-    move the other way. `bins` puts similar cells together, with -1 for cells that are left out.
-    """
-    used = bins >= 0
-    sums = matrix.sum_cells(bins, bins.max() + 1)
-    steady = _steady_genes(sums, np.bincount(bins[used]))
-    correction = np.zeros(matrix.n_cells)
-    if steady.all():
-        return correction
-    share = (sums[steady].sum(axis=0) + 0.5) / (sums.sum(axis=0) + 0.5)
-    own = matrix.sum_genes(steady)[used] + _NEIGHBOUR_COUNTS
-    total = matrix.survey.cell_totals[used] + _NEIGHBOUR_COUNTS / share[bins[used]]
-    correction[used] = np.log(own / total)
-    correction[used] -= correction[used].mean()
-    return correction
-
-
-def _steady_genes(sums: np.ndarray, bin_sizes: np.ndarray) -> np.ndarray:
-    """All genes but those, at most half of the well-measured ones, that move against the rest."""
-    steady = np.ones(len(sums), dtype=bool)
-    measured = sums.mean(axis=1) >= 5
-    if measured.sum() < FEWEST_REFERENCE_GENES or sums.shape[1] < 2:
-        return steady
-    counts = sums[measured] + 0.5
-    totals = counts.sum(axis=1, keepdims=True)
-    # The median gene is the first reference, because the totals are what is in doubt.
-    depth = np.exp(np.median(np.log(counts / totals), axis=0))
-    kept = np.ones(len(counts), dtype=bool)
-    for _ in range(5):
-        expected = totals * (depth / depth.sum())
-        # Counting noise plus a typical cell-to-cell dispersion.
-        precision = 1 / (1 / expected + 0.5 / bin_sizes)
-        ratios = np.log(counts / (expected + 0.5))
-        ratios -= np.average(ratios, weights=precision, axis=1, keepdims=True)
-        movement = (precision * ratios**2).sum(axis=1)
-        kept = movement <= max(2.5 * np.median(movement[kept]), np.median(movement))
-        depth = depth * np.exp(np.average(ratios[kept], weights=precision[kept], axis=0))
-    steady[measured] = kept
-    return steady

@@ -25,6 +25,15 @@ class Trajectory:
     def used(self) -> np.ndarray:
         return self.weight.sum(axis=1) > 0
 
+    def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's time on its likeliest lineage, and that lineage.
+
+        Ties go by name, so that the order of the levels changes nothing.
+        """
+        by_name = np.argsort(self.names)
+        lineages = by_name[self.weight[:, by_name].argmax(axis=1)]
+        return self.time[np.arange(len(lineages)), lineages], lineages
+
     def keep_cells(self, kept: np.ndarray) -> "Trajectory":
         return Trajectory(self.names, self.time, self.weight * kept[:, None])
 

@@ -14,13 +14,11 @@ from .smooths import (
     orthonormal_spline,
     place_knots,
     refuse_stray_times,
-    weighted_quantiles,
 )
 
 MOST_CURVE_COLUMNS = 1000
 # A cell with less than this share of a curve's top weight does not set where the curve ends.
 _MATERIAL_WEIGHT = 0.1
-_MOST_BINS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,18 +116,3 @@ def build_curves(trajectory: Trajectory, conditions: Conditions, k: int, knots: 
             f"{MOST_CURVE_COLUMNS}. Lower k, or choose fewer lineages with lineages=."
         )
     return curves
-
-
-def time_bins(curves: list[Curve], n_cells: int) -> np.ndarray:
-    """A few stretches of each curve, with each cell on its likeliest curve, or else -1."""
-    bins, best = np.full(n_cells, -1), np.zeros(n_cells)
-    # Ties go by name, so that the order of the levels changes nothing.
-    for position, curve in enumerate(sorted(curves, key=lambda curve: curve.label)):
-        n_bins = int(np.clip(round(curve.weights.sum()) // 20, 2, _MOST_BINS))
-        edges = weighted_quantiles(curve.times, curve.weights, np.arange(1, n_bins) / n_bins)
-        better = curve.weights > best[curve.cells]
-        cells = curve.cells[better]
-        bins[cells] = position * _MOST_BINS + np.searchsorted(edges, curve.times[better])
-        best[cells] = curve.weights[better]
-    bins[best > 0] = np.unique(bins[best > 0], return_inverse=True)[1]
-    return bins

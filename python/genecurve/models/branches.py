@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
+from ..data.composition import cell_correction
 from ..data.dataset import as_dataset, find_genes
-from ..data.forks import Fates, read_fates, read_forks
-from ..data.offsets import composition_correction, is_automatic, plain_offset
+from ..data.forks import read_fates, read_forks
+from ..data.offsets import follows_steady_genes, plain_offset
 from ..data.sources import resolve_sources
 from ..design.branches import Shape
 from ..design.conditions import read_conditions, read_donors
 from ..design.covariates import build_covariates
 from ..design.rows import METHODS, Method
-from ..design.smooths import refuse_stray_times, weighted_quantiles
+from ..design.smooths import refuse_stray_times
 from ..messages import check_choice, check_whole
 from .branch_fit import BranchFit
 from .branch_problem import BranchProblem
@@ -98,8 +99,9 @@ def fit_branches(
     usable = np.isfinite(fates.time) & np.isfinite(depth)
     terms = build_covariates(observations, covariates, usable)
     donors = read_donors(observations, donor, read_conditions(observations, None, usable))
-    if is_automatic(offset) and resolved != "gaussian":
-        depth = depth + composition_correction(dataset.matrix, _bins(fates, usable))
+    if follows_steady_genes(offset, resolved):
+        likeliest = fates.probabilities.argmax(axis=1)
+        depth = depth + cell_correction(dataset.matrix, usable, fates.time, likeliest)
 
     problem = BranchProblem(
         dataset=dataset,
@@ -123,15 +125,3 @@ def fit_branches(
     dataset.matrix.release()
     scheduler.finish()
     return fit
-
-
-def _bins(fates: Fates, usable: np.ndarray) -> np.ndarray:
-    """A few stretches of time on each cell's likeliest branch; -1 for cells that are left out."""
-    times, bins = fates.time[usable], np.full(len(usable), -1)
-    stretch = np.searchsorted(
-        weighted_quantiles(times, np.ones(len(times)), np.arange(1, 6) / 6), times
-    )
-    bins[usable] = np.unique(
-        fates.probabilities[usable].argmax(axis=1) * 6 + stretch, return_inverse=True
-    )[1]
-    return bins

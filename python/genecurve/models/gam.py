@@ -10,7 +10,7 @@ import pandas as pd
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, as_dataset, find_genes
 from ..data.observations import labels, numbers, refuse
-from ..data.offsets import bulk_offset, formula_offset
+from ..data.offsets import bulk_offset, follows_steady_genes, formula_offset
 from ..design.covariates import covariate_terms
 from ..design.formula import (
     ParsedFormula,
@@ -25,7 +25,7 @@ from ..design.formula import (
 from ..messages import check_choice
 from .gam_fit import GamFit
 from .gam_problem import GamProblem
-from .gam_solution import solve
+from .gam_solution import GamSolution, solve
 from .result import remembers_settings
 from .timecourse_fit import TimecourseFit
 
@@ -85,7 +85,7 @@ def fit_gam(
     if subject and not time:
         time = next((call.expression for call in parsed.smooths if call.bs != "re"), None)
     options = genes, offset, family, time, subject, rho, dispersion, method, scheduler
-    solution = solve(_problem(dataset, parsed, *options))
+    solution = _solve(dataset, parsed, *options)
     scheduler.finish()
     return GamFit(solution)
 
@@ -139,7 +139,7 @@ def fit_timecourse(
         smooths = (call, replace(call, by=quoted(condition)), *terms.smooths)
         formula = replace(terms, ordinary=(quoted(condition), *terms.ordinary), smooths=smooths)
     options = genes, offset, family, quoted(time), subject, rho, dispersion, method, scheduler
-    solution = solve(_problem(replace(dataset, observations=observations), formula, *options))
+    solution = _solve(replace(dataset, observations=observations), formula, *options)
     scheduler.finish()
     return TimecourseFit(solution, time, condition)
 
@@ -155,7 +155,7 @@ def _named(dataset: Dataset, option: str, given: Any) -> tuple[Dataset, Any]:
     return replace(dataset, observations=dataset.observations.with_columns({name: values})), name
 
 
-def _problem(
+def _solve(
     dataset: Dataset,
     formula: ParsedFormula,
     genes: Any,
@@ -167,7 +167,7 @@ def _problem(
     dispersion: str,
     method: str,
     scheduler: Scheduler,
-) -> GamProblem:
+) -> GamSolution:
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     check_choice("method", method, ("REML", "GCV"))
     if rho not in ("auto", "gene") and not (isinstance(rho, int | float) and -1 < rho < 1):
@@ -182,6 +182,7 @@ def _problem(
     offset = formula_offset([evaluate(text, frame) for text in formula.offsets], offset)
     depth = bulk_offset(dataset, offset, family)
     shrink, gcv = dispersion == "shrunk", method == "GCV"
-    return GamProblem(
+    problem = GamProblem(
         dataset, chosen, formula, frame, depth, family, time, subject, rho, shrink, gcv, scheduler
     )
+    return solve(problem, follows_steady_genes(offset, family))

@@ -1,11 +1,12 @@
 """The steps that fit an additive model, and what they find."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..data.composition import sample_correction
 from ..data.gather import gather_blocks
 from ..data.tiles import GeneBlock
 from ..design.gam import GamDesign
@@ -34,10 +35,14 @@ class GamSolution:
     notes: list[str]
 
 
-def solve(problem: GamProblem) -> GamSolution:
+def solve(problem: GamProblem, correct_depth: bool = False) -> GamSolution:
     notes: list[str] = []
     series = problem.series()
     design = GamDesign(*problem.with_subjects(series), notes)
+    if correct_depth:
+        terms = [design.x[:, design.columns(term)] for term in dict.fromkeys(design.term_of_column)]
+        correction = sample_correction(problem.dataset.matrix, problem.offset, terms)
+        problem = replace(problem, offset=problem.offset + correction)
     unpenalised = unpenalised_design(design)
     engine = GamEngine(problem, design, unpenalised, series)
     prior, serial = engine.learn()

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
+from ..data.composition import sample_correction
 from ..data.dataset import Dataset, as_dataset, find_genes
-from ..data.offsets import bulk_offset, formula_offset
+from ..data.offsets import bulk_offset, follows_steady_genes, formula_offset
 from ..data.single_cells import refuse_single_cells
 from ..design.formula import ParsedFormula, evaluate, parse_formula, read_variables, variables_of
 from ..design.groups import GroupDesign
@@ -138,6 +139,11 @@ class _Options:
         notes, counts = design.doubts(), self.family != "gaussian"
         auto = "library" if self.cells else "ratio" if self.method == "wald" else "tmm"
         depth = bulk_offset(dataset, offset, self.family, notes, auto)
+        if follows_steady_genes(offset, self.family) and self.method == "ql" and not self.cells:
+            # By name, so that the order of the formula changes nothing.
+            terms = sorted(design.terms, key=lambda term: (term.count(":"), term))
+            columns = [design.x[:, design.columns([term])] for term in terms]
+            depth = depth + sample_correction(dataset.matrix, depth, columns, independent=True)
         values = Counts(self.scheduler, dataset.matrix, np.arange(len(dataset.genes)))
         status, means = self._screen(dataset, design, depth, values)
         kept = np.flatnonzero(status == _OK)

@@ -7,20 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
+from ..data.composition import FEWEST_REFERENCE_GENES, cell_correction
 from ..data.dataset import Dataset, as_dataset, find_genes
-from ..data.offsets import (
-    FEWEST_REFERENCE_GENES,
-    composition_correction,
-    is_automatic,
-    plain_offset,
-)
+from ..data.offsets import follows_steady_genes, plain_offset
 from ..data.per_gene import is_per_gene, read_per_gene
 from ..data.sources import resolve_sources
 from ..data.trajectory import read_trajectory
 from ..design.conditions import read_conditions, read_donors
 from ..design.confounding import check_identifiable
 from ..design.covariates import build_covariates
-from ..design.curves import build_curves, time_bins
+from ..design.curves import build_curves
 from ..design.deviations import donor_tiers
 from ..design.lineages import LineageDesign
 from ..design.rows import METHODS, Method
@@ -144,8 +140,10 @@ def fit_lineages(
     check_identifiable(curves, terms)
     if donors:
         terms = terms.with_factor("donor", donors.sample_of_cell)
-    if is_automatic(offset) and resolved != "gaussian":
-        depth = depth + composition_correction(dataset.matrix, time_bins(curves, len(used)))
+    if follows_steady_genes(offset, resolved):
+        depth = depth + cell_correction(
+            dataset.matrix, used, *trajectory.likeliest(), conditions.of_cell
+        )
     notes += _notes_on_values(dataset, layer, offset, resolved)
     if knots is None and (n_knots := len(curves[0].spline.knots)) < k:
         notes.append(f"k is capped at {n_knots}, the number of distinct times.")
@@ -174,7 +172,7 @@ def _notes_on_values(dataset: Dataset, layer: str | None, offset: Any, family: s
     if family == "gaussian" and layer is None and "counts" in dataset.layers:
         return ["X was fitted as Gaussian values. To fit the counts, pass layer='counts'."]
     few_genes = 1 < len(dataset.genes) < FEWEST_REFERENCE_GENES
-    if family != "gaussian" and is_automatic(offset) and few_genes:
+    if follows_steady_genes(offset, family) and few_genes:
         return [
             f"Depth was measured on only {len(dataset.genes)} genes. Give all genes and choose "
             "with genes=, or pass the log library size as offset=."

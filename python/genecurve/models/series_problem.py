@@ -10,11 +10,12 @@ import pandas as pd
 
 from .._native import core
 from ..data.blocks import Scheduler
+from ..data.composition import cell_correction, indicators, sample_correction, stretches
 from ..data.dataset import Dataset, find_genes
 from ..data.gather import Arrays, gather_blocks, kept_blocks
 from ..data.normalise import MOST_TMM_SAMPLES
 from ..data.observations import has_ids, numbers, refuse
-from ..data.offsets import bulk_offset, composition_correction, is_automatic, plain_offset
+from ..data.offsets import bulk_offset, follows_steady_genes
 from ..data.tiles import GeneBlock
 from ..messages import check_choice
 from ..stats.shrinkage import DispersionPrior, fit_dispersion_prior
@@ -172,16 +173,14 @@ def _finite(dataset: Dataset, option: str, given: Any) -> tuple[pd.Series, np.nd
 
 
 def _depth(dataset: Dataset, offset: Any, family: str, order: np.ndarray) -> np.ndarray:
-    """TMM for samples. For cells, which are many or mostly zeros, the steady genes' depth."""
-    matrix = dataset.matrix
-    if family == "gaussian" and (offset is None or is_automatic(offset)):
-        return np.broadcast_to(0.0, matrix.n_cells)
-    are_cells = matrix.n_cells > MOST_TMM_SAMPLES or (
-        matrix.n_cells > 100 and matrix.survey.gene_detections.mean() < matrix.n_cells / 2
-    )
-    if not (are_cells and is_automatic(offset) and family != "gaussian" and matrix.n_genes > 1):
+    """Observations are taken for cells if they are many, or mostly zeros."""
+    matrix, n = dataset.matrix, dataset.matrix.n_cells
+    if not follows_steady_genes(offset, family) or matrix.n_genes == 1:
         return bulk_offset(dataset, offset, family)
-    dataset.refuse_empty_observations()
-    bins = np.full(matrix.n_cells, -1)
-    bins[order] = np.arange(len(order)) * min(10, len(order)) // len(order)
-    return plain_offset(dataset, offset, family, bins >= 0) + composition_correction(matrix, bins)
+    places = np.full(n, -1)
+    places[order] = np.arange(len(order))
+    if n > MOST_TMM_SAMPLES or (n > 100 and matrix.survey.gene_detections.mean() < n / 2):
+        depth = bulk_offset(dataset, "library", family)
+        return depth + cell_correction(matrix, places >= 0, places)
+    depth = bulk_offset(dataset, offset, family)
+    return depth + sample_correction(matrix, depth, [indicators(stretches(places, n // 2))])
