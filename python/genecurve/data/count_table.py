@@ -22,7 +22,7 @@ from .tables import (
     open_text,
     parse_numbers,
     read_line,
-    tidy,
+    tidy_all,
 )
 
 _CHUNK_CHARACTERS = 2**22
@@ -59,7 +59,7 @@ def read_count_table(
         id_column, numeric = _roles(layout, known, path)
         values, words = _read_body(text, layout, id_column, numeric, path)
     notes += [f"A further header was left out: {listing(row, 3)}." for row in layout.other_headers]
-    ids = pd.Index(list(map(tidy, words[id_column].tolist())))
+    ids = pd.Index(tidy_all(words[id_column].tolist()))
     if not known.any() and any(map(_VALUE.fullmatch, names)) and ids.nunique() <= len(ids) / 2:
         raise ValueError(
             f"{path} seems to be in long form, with a row per value: {ids[ids.duplicated()][0]!r} "
@@ -182,7 +182,8 @@ def _read_body(
     n_fields = np.append(0, np.cumsum(numeric))[np.minimum(widths, n_columns)]
     n_numbers = n_fields - np.bincount(odd["row"], minlength=n_rows)
     kept = n_numbers > 0
-    said = words[~kept[words["row"]] & (words["word"].str.strip() != "")].drop_duplicates("row")
+    said = words[~kept[words["row"]]]
+    said = said[said["word"].str.strip() != ""].drop_duplicates("row")
     kept[said["row"][~said["word"].str.startswith(REMARKS)]] = True
     odd, stray = (
         odd[kept[odd["row"]]],
@@ -260,8 +261,9 @@ def _observations_in_rows(
 
 def _is_data(names: pd.Index, lines: Any) -> np.ndarray:
     """False for unassigned reads and a spreadsheet's totals, which would swell every library."""
-    keep = np.array([not SUMMARY.fullmatch(name) for name in names.tolist()])
-    for line in [i for i, name in enumerate(names.tolist()) if _TOTAL.fullmatch(name)][-3:]:
+    summaries, totals = (set(filter(own.fullmatch, names.tolist())) for own in (SUMMARY, _TOTAL))
+    keep = ~names.isin(summaries)
+    for line in np.flatnonzero(names.isin(totals))[-3:]:
         total = lines.T @ np.ones(len(names))
         keep[line] = not np.allclose(2 * lines[[line]].toarray()[0], total, rtol=1e-4)
     return keep

@@ -32,6 +32,8 @@ _SPELLINGS: list[tuple[Callable[[str], str], Callable[[str], str]]] = [
 
 def locate(names: pd.Index, ids: pd.Index) -> np.ndarray:
     """Each name's position in `ids`, or -1 unless exactly one id can be meant."""
+    if names.equals(ids) and names.is_unique:
+        return np.arange(len(names))
     found, taken = np.full(len(names), -1), np.zeros(len(ids), dtype=bool)
     for spell_name, spell_id in _SPELLINGS:
         sought, free = np.flatnonzero(found < 0), np.flatnonzero(~taken)

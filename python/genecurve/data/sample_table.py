@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..messages import listing
 from .ids import locate
-from .tables import MISSING, find_layout, open_text, parse_numbers, tidy
+from .tables import MISSING, find_layout, open_text, parse_numbers, tidy_all
 
 # Room for separators that trail a row.
 _SPARE_COLUMNS = 2
@@ -41,7 +41,7 @@ class SampleTable:
                 raise ValueError(
                     f"{path} cannot be read below its header: {str(error).strip()}"
                 ) from error
-        filled = table.to_numpy() != ""
+        filled = np.column_stack([column.to_numpy().astype(bool) for _, column in table.items()])
         table, n_named = table[filled.any(axis=1)], len(layout.names)
         for column in np.flatnonzero(filled[:, n_named:].any(axis=0)) + n_named:
             if len(stray := table[table[column].str.strip() != ""]):
@@ -54,7 +54,7 @@ class SampleTable:
         if names.has_duplicates:
             repeated = names[names.duplicated()]
             raise ValueError(f"{path} has more than one column named {listing(repeated)}.")
-        ids = pd.Index(list(map(tidy, table[kept[0]])), name=layout.names[kept[0]] or None)
+        ids = pd.Index(tidy_all(table[kept[0]].tolist()), name=layout.names[kept[0]] or None)
         table = table[kept[1:]].set_axis(names, axis=1).set_axis(ids)
         return cls(table, str(path), layout.separator)
 
@@ -123,7 +123,7 @@ class SampleTable:
         yield None, self.table.index.astype(str)
         for name, column in self.table.items():
             if column.dtype.kind != "f" and column.nunique() > len(column) / 2:
-                yield name, pd.Index([tidy(str(value)) for value in column], name=name)
+                yield name, pd.Index(tidy_all(map(str, column)), name=name)
 
 
 def typed(table: pd.DataFrame, separator: str, source: str) -> pd.DataFrame:
@@ -131,7 +131,7 @@ def typed(table: pd.DataFrame, separator: str, source: str) -> pd.DataFrame:
     columns = {}
     for name, column in table.items():
         codes, distinct = pd.factorize(column.to_numpy(object))
-        fields = pd.Series(list(map(tidy, distinct)), dtype=object)
+        fields = pd.Series(tidy_all(distinct), dtype=object)
         columns[name] = _values(fields, separator, f"The column {name!r} of {source}")[codes]
     return pd.DataFrame(columns, table.index)
 
@@ -140,7 +140,8 @@ def _values(fields: pd.Series, separator: str, where: str) -> np.ndarray:
     missing = fields.isin(MISSING).to_numpy()
     if len(fields) <= 6 and fields.str.lower().isin(["true", "false"]).all():
         return (fields.str.lower() == "true").to_numpy()
-    numbers = parse_numbers(fields, separator, where)
+    numbers = np.full(len(fields), np.nan)
+    numbers[~missing] = parse_numbers(fields[~missing], separator, where)
     whole = (np.abs(numbers) < 2**53) & (numbers == np.round(numbers))
     # A leading zero marks a label: donors 07 and 007 are not the same.
     if (np.isnan(numbers) & ~missing).any() or fields[whole].str.fullmatch(r"0\d+").any():

@@ -9,7 +9,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
@@ -116,13 +116,22 @@ def tidy(field: str) -> str:
     return unicodedata.normalize("NFC", field.strip())
 
 
+def tidy_all(fields: Iterable[str]) -> list[str]:
+    stripped = list(map(str.strip, fields))
+    return stripped if "".join(stripped).isascii() else list(map(tidy, stripped))
+
+
 def is_number(field: str) -> bool:
     return field.isdigit() or bool(_NUMBER.fullmatch(field))
 
 
 def parse_numbers(fields: pd.Series, separator: str, where: str) -> np.ndarray:
     """NaN for whatever is not a number. A mark that may be one of thousands is refused."""
-    if not (joined := "".join(fields)).isascii():
+    joined = "".join(fields.tolist())
+    if separator != ";" and "_" not in joined:  # Python would read the label 1_2 as 12.
+        with suppress(ValueError):
+            return fields.to_numpy(object).astype(float)
+    if not joined.isascii():
         fields = fields.str.translate(_PLAIN_CHARACTERS)
     has_commas = "," in joined
     plain = fields.str.replace(",", ".") if has_commas else fields
