@@ -87,9 +87,8 @@ class Glm:
     def finite_coefficients(
         self, counts: np.ndarray, dispersion: np.ndarray, prior_count: float = 0, floor: float = 0
     ) -> np.ndarray:
-        return core.fit_counts(self._native(), counts, dispersion[None], prior_count, floor, False)[
-            0
-        ]
+        options = prior_count, floor, False
+        return core.fit_counts(self._native(), counts, dispersion[None], *options)[0]
 
     def profile(
         self, counts: np.ndarray, log_grid: np.ndarray, coefficients: Any = None, floor: float = 0

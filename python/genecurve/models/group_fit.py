@@ -30,7 +30,7 @@ class GroupFit(DatasetFit):
         positions: np.ndarray,
         design: GroupDesign,
         nulls: list[Hypothesis],
-        screened: pd.DataFrame,
+        screened: dict[str, np.ndarray],
         fitted: np.ndarray,
         estimates: GroupEstimates,
         precision: Precision,
@@ -48,7 +48,8 @@ class GroupFit(DatasetFit):
             own["n_replaced"] = estimates.outliers[1]
         if self._models_counts:
             own = {"theta": 1 / estimates.dispersion, "dispersion": estimates.dispersion, **own}
-        self.genes = screened.assign(**{name: self._spread(values) for name, values in own.items()})
+        columns = screened | {name: self._spread(values) for name, values in own.items()}
+        self.genes = pd.DataFrame(columns, dataset.genes[positions], copy=False)
 
     @property
     def offset(self) -> np.ndarray:

@@ -146,7 +146,7 @@ class _Options:
             depth = depth + sample_correction(dataset.matrix, depth, columns, independent=True)
         values = Counts(self.scheduler, dataset.matrix, np.arange(len(dataset.genes)))
         status, means = self._screen(dataset, design, depth, values)
-        kept = np.flatnonzero(status == _OK)
+        kept = np.flatnonzero(is_kept := status == _OK)
         shrink = self.shrink and len(kept) >= FEWEST_GENES
         if self.shrink and not shrink:
             notes.append(f"With fewer than {FEWEST_GENES} genes, each has only its own variance.")
@@ -178,16 +178,13 @@ class _Options:
         status[kept[estimates.scale <= 0]] = _CONSTANT
         if replaced := np.count_nonzero(estimates.outliers[1]):
             notes.append(f"Outlying counts were replaced in {replaced} genes; see n_replaced.")
-        table = pd.DataFrame(
-            {
-                "status": _STATUSES[status],
-                "n_detected": dataset.matrix.survey.gene_detections,
-                "mean": means,
-            },
-            dataset.genes,
-        ).iloc[self.genes]
+        screened = {
+            "status": _STATUSES[status[self.genes]],
+            "n_detected": dataset.matrix.survey.gene_detections[self.genes],
+            "mean": means[self.genes],
+        }
         fitted = np.flatnonzero(status[self.genes] <= _OUTLIER)
-        estimates = estimates.choose(np.searchsorted(kept, self.genes[fitted]))
+        estimates = estimates.choose((np.cumsum(is_kept) - 1)[self.genes[fitted]])
         return GroupFit(
             self.method,
             self.family,
@@ -195,7 +192,7 @@ class _Options:
             self.genes,
             design,
             nulls,
-            table,
+            screened,
             fitted,
             estimates,
             precision,
