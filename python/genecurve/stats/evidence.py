@@ -84,6 +84,11 @@ class Moments:
 
     def components(self, contrast: Contrast) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each component's value, its gradient in the coefficients, and its unshared variance."""
+        if self.crossover is None or not contrast.of_means:
+            plus, minus = contrast.components @ contrast.plus, contrast.components @ contrast.minus
+            variances = [paired_forms(self.covariance, side, side) for side in (plus, minus)]
+            gradient = np.broadcast_to(plus - minus, (len(self.mean), *plus.shape))
+            return self.mean @ (plus - minus).T, gradient, variances[0] + variances[1]
         links = np.stack([self.mean @ contrast.plus.T, self.mean @ contrast.minus.T])
         powers, overdispersed = self._regime(contrast, links, axis=(0, 2))
         excess = np.expm1(powers[:, None] * (links - links.max(axis=(0, 2))[:, None]))

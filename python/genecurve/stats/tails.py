@@ -1,7 +1,9 @@
 """The null distribution of every test statistic."""
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, log_ndtr, ndtr, stdtr
+from scipy.special import log_ndtr
+
+from .._native import core
 
 
 def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
@@ -9,34 +11,25 @@ def log_tail(stat: np.ndarray, weights: np.ndarray, residual_df: np.ndarray) -> 
 
     With equal weights this is the F distribution.
     """
-    result = np.where(np.isnan(stat + weights.sum(axis=1) + residual_df), np.nan, 0.0)
-    top = weights.max(axis=1, initial=0)
+    # NumPy reduces far faster across rows than along short ones.
+    weights = np.ascontiguousarray(weights.T)
+    top, size = weights.max(axis=0, initial=0), len(weights)
+    result = np.where(np.isnan(stat + top + residual_df), np.nan, 0.0)
     live = (result == 0) & (top > 1e-10) & (stat > 1e-12 * top)
-    weights = np.maximum(weights[live], 0) / top[live, None]
+    weights = np.maximum(weights.compress(live, axis=1), 0) / top[live]
     stat, df = np.minimum(stat[live] / top[live], 1e14), np.minimum(residual_df[live], 1e8)
-    size = weights.shape[1]
-    equal = weights.min(axis=1, initial=1) > 1 - 1e-9
-    exact = np.zeros(len(stat))
-    exact[equal] = fdtrc(size, df[equal], stat[equal] / size)
-    rest = exact < 1e-300
-    log_p = np.log(np.maximum(exact, 1e-300))
-    log_p[rest] = _saddlepoint(stat[rest], weights[rest], df[rest])
+    equal = weights.min(axis=0, initial=1) > 1 - 1e-9
+    log_p = np.empty(len(stat))
+    log_p[equal] = log_f_tail(stat[equal], size, df[equal])
+    log_p[~equal] = _saddlepoint(stat[~equal], weights.compress(~equal, axis=1), df[~equal])
     result[live] = log_p
     return result
 
 
 def log_f_tail(stat: np.ndarray, size: int, residual_df: np.ndarray) -> np.ndarray:
     """log_tail for `size` weights of 1, without the array of them."""
-    df = np.minimum(residual_df, 1e14)
-    if size == 1:
-        root = np.sqrt(stat)
-        pvalue = 2 * (ndtr(-root) if np.isinf(residual_df).all() else stdtr(df, -root))
-    else:
-        pvalue = chdtrc(size, stat) if np.isinf(residual_df).all() else fdtrc(size, df, stat / size)
-    far = pvalue < 1e-300
-    result = np.log(np.maximum(pvalue, 1e-300))
-    result[far] = log_tail(stat[far], np.ones((far.sum(), size)), df[far])
-    return result
+    stats, dfs = (np.ascontiguousarray(each, float)[None] for each in (stat, residual_df))
+    return core.log_f_tail(stats, size, dfs)[0]
 
 
 def log_threshold_tail(root: np.ndarray, allowance: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -48,28 +41,28 @@ def log_threshold_tail(root: np.ndarray, allowance: np.ndarray, df: np.ndarray) 
 
 def _saddlepoint(stat: np.ndarray, weights: np.ndarray, df: np.ndarray) -> np.ndarray:
     """Kuonen (1999). It keeps a small relative error far into the tail, where matching moments is
-    liberal. The largest weight must be 1.
+    liberal. `weights` has a column per gene, whose largest must be 1.
     """
     # Solve for gap = 1 - 2s. The equation is concave and nearly linear in it, and the start, from
     # the top weight alone, is on the side from which Newton's method cannot overshoot.
     gap = (1 / stat + 1 / df) / (1 + 1 / df)
     for _ in range(50):
-        terms = weights / (1 - weights + gap[:, None] * weights)
-        total, squares = terms.sum(axis=1), np.einsum("ij,ij->i", terms, terms)
+        terms = weights / (1 - weights + gap * weights)
+        total, squares = terms.sum(axis=0), np.einsum("ij,ij->j", terms, terms)
         step = (1 / stat + (1 - gap) / df - 1 / total) / (squares / total**2 + 1 / df)
         gap += step
         if (np.abs(step) <= 1e-12 * gap).all():
             break
 
     s = (1 - gap) / 2
-    factors = 1 - weights + gap[:, None] * weights
+    factors = 1 - weights + gap * weights
     terms = weights / factors
-    total = terms.sum(axis=1)
-    exponent = np.log(factors).sum(axis=1) + df * np.log1p(2 * s * stat / df)
-    variance = 2 * (terms**2).sum(axis=1) + 2 * total**2 / df
+    total = terms.sum(axis=0)
+    exponent = np.log(factors).sum(axis=0) + df * np.log1p(2 * s * stat / df)
+    variance = 2 * (terms**2).sum(axis=0) + 2 * total**2 / df
     root = np.sign(s) * np.sqrt(np.maximum(exponent, 0))
     central = np.abs(root) < 1e-3
-    skewness = 8 * ((terms**3).sum(axis=1) - total**3 / df**2) / variance**1.5
+    skewness = 8 * ((terms**2 * terms).sum(axis=0) - total**2 * total / df**2) / variance**1.5
     safe = np.where(central, 1, root)
     correction = np.log(np.where(central, 1, s * np.sqrt(variance) / safe)) / safe
     return log_ndtr(-root - np.where(central, skewness / 6, correction))

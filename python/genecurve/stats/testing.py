@@ -19,7 +19,7 @@ PARTLY_OFF, NO_OVERLAP = "partly off", "no overlap"
 # A component that curves on the same cells nearly fix is all approximation error. Its variance is
 # floored at this share of what it would be for separate cells.
 _VARIANCE_FLOOR = 0.05
-_NUMBERS_PER_CHUNK = 2**21
+_NUMBERS_PER_CHUNK = 2**19
 _FEW_COMPONENTS = 20
 
 
