@@ -129,6 +129,18 @@ def test_early_window_before_the_lineages_part(soft):
     assert (fit.test_early((0.7, 1))["padj"] < 0.05).mean() > 0.9
 
 
+def test_ends_that_rest_on_stray_cells():
+    cells = null_cells(800, 2, soft=False)
+    times = cells.obs["pseudotime"] = np.random.default_rng(0).normal(0.5, 0.15, cells.n_obs)
+    redraw(cells, 1.5 * times[:, None])
+    fit = gc.fit_lineages(cells, "pseudotime", "lineage", offset="log_depth")
+    moved = fit.test_start_vs_end(lineages=1)
+    outermost = fit.test_start_vs_end(fit.design.curves[0].span, lineages=1)
+    assert (moved["pvalue"] < 0.05).mean() > 2 * (outermost["pvalue"] < 0.05).mean()
+    assert moved.attrs["times"]["1"] == pytest.approx([0.25, 0.75], abs=0.06)
+    assert_calibrated(fit.test_end())
+
+
 def test_start_vs_end_for_a_wave_that_returns_to_its_start():
     cells = null_cells(600, 2)
     redraw(cells, np.sin(2 * np.pi * cells.obs[["pseudotime"]].to_numpy()))

@@ -79,7 +79,7 @@ def test_the_order_of_samples_genes_levels_and_terms_changes_nothing():
     other = data[::-1, ::-1].copy()
     other.obs["condition"] = other.obs["condition"].cat.reorder_categories(["C2", "C1"])
     second = gc.fit_groups(other, "~ condition + donor").offset
-    np.testing.assert_allclose(second[::-1], first, atol=1e-3)
+    np.testing.assert_allclose(second[::-1], first, atol=1e-8)
 
 
 @pytest.mark.parametrize("n", [6, 400])

@@ -244,3 +244,11 @@ def test_split_counts(theta, independent):
     assert_frame_equal(first + second, counts)
     assert first.to_numpy().mean() == pytest.approx(0.3 * 8, rel=0.01)
     assert (abs(first.corrwith(second).mean()) < 0.02) == independent
+
+
+def test_the_range_of_a_gene_that_is_off_stops_at_half_a_count():
+    obs = layout(1000)
+    fit = fit_means(obs, {"late": 3.0 * (obs["t"] > 0.9), "deep": 2 * 1000 ** obs["t"]})
+    late, deep = fit.test_association()["log2_fold_change"]
+    assert late == pytest.approx(np.log2(2 * fit.observed()["late"].sum()), abs=0.01)
+    assert deep == pytest.approx(np.log2(1000), abs=0.3)

@@ -14,7 +14,7 @@ import numpy as np
 from .matrix import Matrix
 
 FEWEST_REFERENCE_GENES = 10
-_MOST_GENES, _LEAST_MEAN = 1500, 5
+_MOST_GENES, _LEAST_MEAN = 2000, 5
 _MOST_STRETCHES, _CELLS_PER_BIN = 8, 20
 _MOST_PATTERNS, _MOST_ROUNDS = 3, 4
 # In a gene's standard errors. A peak this near zero costs no test its level, and is left alone.
@@ -35,10 +35,10 @@ def sample_correction(
     Among `independent` samples, steady genes scatter no more than their replicates do. A wider peak
     is of genes that change too, says nothing certain of the depth, and is left where it is.
     """
-    genes = _well_measured(matrix.survey.gene_totals / matrix.n_cells)
+    genes = _well_measured(matrix.survey.gene_totals, matrix.n_cells)
     if len(genes) < FEWEST_REFERENCE_GENES or not terms:
         return np.zeros_like(depth)
-    counts = matrix.columns(np.sort(genes))
+    counts = matrix.columns(genes)
     logs = np.log(counts + 0.5) - depth[:, None]
     bases = _in_turn([np.ones((len(depth), 1)), *terms])
     patterns, variances = _patterns(logs, bases, counts.mean(axis=0))
@@ -99,9 +99,9 @@ def _steadiness(sums: np.ndarray, sizes: np.ndarray, terms: list[np.ndarray]) ->
     """Each gene's weight in the library, from its sums over bins of these many cells."""
     weights, totals = np.ones(len(sums)), sums.sum(axis=1)
     measured = np.flatnonzero(totals >= _LEAST_MEAN * len(sizes))
-    if len(measured) < FEWEST_REFERENCE_GENES or len(sizes) < 2:
+    sample, roots = _well_measured(totals[measured], len(sizes)), np.sqrt(sizes)[:, None]
+    if len(sample) < FEWEST_REFERENCE_GENES or len(sizes) < 2:
         return weights
-    sample, roots = _well_measured(totals[measured] / len(sizes)), np.sqrt(sizes)[:, None]
     bases = _in_turn([roots, *(roots * columns for columns in terms)])
     raw = roots * np.log(sums[measured].T + 0.5)
     for _ in range(_MOST_ROUNDS):
@@ -157,10 +157,10 @@ class _Peaks:
         return np.exp(-0.5 * squares / np.sqrt(max(self.need.sum(), 1)))
 
 
-def _well_measured(means: np.ndarray) -> np.ndarray:
-    """Enough genes, spread over abundance."""
-    genes = np.argsort(means, kind="stable")[np.count_nonzero(means < _LEAST_MEAN) :]
-    return genes[:: len(genes) // _MOST_GENES + 1]
+def _well_measured(totals: np.ndarray, n: int) -> np.ndarray:
+    """Enough genes with these totals over n samples. The choice does not depend on their order."""
+    genes = np.flatnonzero(totals >= _LEAST_MEAN * n)
+    return genes[totals[genes].astype(np.int64) % (len(genes) // _MOST_GENES + 1) == 0]
 
 
 def _in_turn(terms: list[np.ndarray]) -> list[np.ndarray]:

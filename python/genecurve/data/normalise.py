@@ -29,15 +29,12 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
         own = row[shared]
         # Small counts tie often. In the paper's own form, rounding parts them as it does in edgeR.
         shares = own / totals[sample]
-        ratios, abundance = (
-            np.log2(shares / reference[shared]),
-            np.log2(shares) + log_reference[shared],
-        )
+        ratios, abundance = shares / reference[shared], np.log2(shares) + log_reference[shared]
         kept = np.flatnonzero(_middle(ratios, _TRIM_RATIOS) & _middle(abundance, _TRIM_ABUNDANCE))
         variances = 1 / own[kept] - 1 / totals[sample] + noise[shared[kept]]
         if len(kept) and variances.min() > 0:
             weights = 1 / variances
-            corrections[sample] = np.log(2) * (weights @ ratios[kept]) / weights.sum()
+            corrections[sample] = weights @ np.log(ratios[kept]) / weights.sum()
     return corrections - corrections.mean()
 
 

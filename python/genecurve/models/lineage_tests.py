@@ -12,6 +12,7 @@ from ..data.dataset import find_genes
 from ..design.comparisons import Aligner, Comparison, Window, each_against_the_rest
 from ..design.contrast import Contrast
 from ..design.curves import Curve
+from ..design.ends import measured_span
 from ..design.factorial import term_comparisons
 from ..messages import (
     NothingToCompareError,
@@ -65,21 +66,25 @@ class LineageTests(LineageCurves):
     ) -> pd.DataFrame:
         """Does the gene differ between a curve's end and its start, or between two `times`?
 
-        `test="tradeseq"` is tradeSeq's Wald test on the smoothed curves, for comparison.
+        An end that rests on a few stray cells is moved in; `attrs["times"]` has those compared.
+        `test="tradeseq"` is tradeSeq's Wald test on the smoothed curves' very ends.
         """
         if times is not None and (np.shape(times) != (2,) or times[0] == times[1]):
             raise ValueError(f"times must be two different times, not {times!r}.")
 
         def contrasts(curves: list[Curve]) -> list[Contrast]:
-            ends = [self._rows(curve, curve.span if times is None else times) for curve in curves]
+            ends = [self._rows(curve, spans[curve]) for curve in curves]
             return [
                 Contrast.of_point(curve.label, end, start)
                 for curve, (start, end) in zip(curves, ends, strict=True)
             ]
 
         curves = self.select_curves(lineages, conditions)
+        spans = {curve: _ends(curve, test) if times is None else times for curve in curves}
         parts = _by_lineage(curves) if per_lineage else {}
-        return self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
+        table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
+        table.attrs["times"] = {curve.label: list(map(float, own)) for curve, own in spans.items()}
+        return table
 
     def test_end(
         self,
@@ -91,15 +96,21 @@ class LineageTests(LineageCurves):
         level: float = 0.95,
         test: Test = "calibrated",
     ) -> pd.DataFrame:
-        """Do the lineages end at different levels? `test` is as in `test_start_vs_end`."""
+        """Do the lineages end at different levels? `test` is as in `test_start_vs_end`.
+
+        If an end must be moved in, all move by the same share of their spans: `attrs["place"]`.
+        """
         aligner = self._aligner("relative")
 
         def contrasts(curves: list[Curve]) -> list[Contrast]:
-            return [aligner.at(each, 1.0) for each in _between("lineage", curves)]
+            return [aligner.at(each, place) for each in _between("lineage", curves)]
 
         curves = self.select_curves(lineages, conditions)
+        place = min(float(np.interp(_ends(own, test)[1], own.span, (0, 1))) for own in curves)
         parts = _by_pair("lineage", curves) if pairwise else {}
-        return self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
+        table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
+        table.attrs["place"] = place
+        return table
 
     def test_pattern(
         self,
@@ -266,7 +277,7 @@ class LineageTests(LineageCurves):
     def _association(self, lineage: str | None) -> pd.DataFrame:
         curves = self.select_curves(lineage)
         largest = signed_range([self.links(curve, curve.grid(50)) for curve in curves])
-        effects = {self.scale.name: largest * self.scale.factor}
+        effects = {self.scale.name: self._within_counts(largest) * self.scale.factor}
         if self.design.donors:
             aligner = self._aligner("absolute")
             found = [aligner.against_flat(curve) for curve in curves if np.ptp(curve.span) > 0]
@@ -280,6 +291,13 @@ class LineageTests(LineageCurves):
         weights = weights[:, curves[0].columns.start - first : curves[-1].columns.stop - last]
         log_p = log_tail(stat, weights, self._evidence.residual_df)
         return result_table(self._status, stat, weights.sum(axis=1), log_p, effects)
+
+    def _within_counts(self, ranges: np.ndarray, genes: Any = slice(None)) -> np.ndarray:
+        """The link of a gene that is off falls without limit, so half a count serves as a floor."""
+        if self.family == "gaussian":
+            return ranges
+        most = np.log1p(2 * self.genes["mean"].to_numpy()[genes] * len(self.design.offset))
+        return np.clip(ranges, -most, most)
 
     def _aligner(self, align: str, broad: bool = False) -> Aligner:
         check_choice("align", align, ("absolute", "relative"))
@@ -339,6 +357,10 @@ class LineageTests(LineageCurves):
         if test == "tradeseq":
             evidence = Evidence(self._smoothed, ones, 1e12 * ones)
         return contrast_table(contrasts, evidence, self._status, self.scale, threshold, level)
+
+
+def _ends(curve: Curve, test: str) -> tuple[float, float]:
+    return curve.span if test == "tradeseq" else measured_span(curve)
 
 
 def _along(
