@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -95,9 +95,17 @@ class Aligner:
         starts, ends = zip(*spans, *others, window or (-np.inf, np.inf), strict=True)
         return (max(starts), min(ends)) if max(starts) <= min(ends) else None
 
-    def at(self, comparison: Comparison, clock: float) -> Contrast:
-        plus, minus = self.sides(comparison, np.array([clock]))
-        return Contrast.of_point(comparison.name, plus[0], minus[0])
+    def at(self, comparison: Comparison, times: Mapping[Any, float]) -> Contrast:
+        """The sides' difference, with each curve at a time of its own."""
+        plus, minus = (
+            np.average(
+                [curve.rows(np.array([times[curve]]), self._n_columns)[0] for curve in side],
+                axis=0,
+                weights=list(side.values()),
+            )
+            for side in (comparison.plus, comparison.minus)
+        )
+        return Contrast.of_point(comparison.name, plus, minus)
 
     def along(self, comparison: Comparison, kind: str, window: Window = None) -> Contrast | None:
         """A test of "any" difference, of "level" or of "shape"; None if the sides never meet."""

@@ -8,6 +8,7 @@ from .curves import Curve
 _STRAY, _SETTLED = 6.0, 1.5
 _ENOUGH_CELLS = 50
 _PLACES = 400
+_NEAR = 0.15  # Of a span.
 
 
 def measured_span(curve: Curve) -> tuple[float, float]:
@@ -26,3 +27,13 @@ def measured_span(curve: Curve) -> tuple[float, float]:
     if len(settled) < 2:
         return start, end
     return float(settled[0]) if stray[0] else start, float(settled[-1]) if stray[1] else end
+
+
+def like_ends(curves: list[Curve]) -> dict[Curve, float]:
+    """Ends near one that moved in go with it, or a trend that they share would set them apart."""
+    ends = {curve: measured_span(curve)[1] for curve in curves}
+    moved = np.array([end for curve, end in ends.items() if end < curve.span[1]])
+    return {
+        curve: float(moved[moved >= end - _NEAR * (end - curve.span[0])].min(initial=end))
+        for curve, end in ends.items()
+    }

@@ -12,7 +12,7 @@ from ..data.dataset import find_genes
 from ..design.comparisons import Aligner, Comparison, Window, each_against_the_rest
 from ..design.contrast import Contrast
 from ..design.curves import Curve
-from ..design.ends import measured_span
+from ..design.ends import like_ends, measured_span
 from ..design.factorial import term_comparisons
 from ..messages import (
     NothingToCompareError,
@@ -80,7 +80,14 @@ class LineageTests(LineageCurves):
             ]
 
         curves = self.select_curves(lineages, conditions)
-        spans = {curve: _ends(curve, test) if times is None else times for curve in curves}
+        spans = {
+            curve: times
+            if times is not None
+            else curve.span
+            if test == "tradeseq"
+            else measured_span(curve)
+            for curve in curves
+        }
         parts = _by_lineage(curves) if per_lineage else {}
         table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
         table.attrs["times"] = {curve.label: list(map(float, own)) for curve, own in spans.items()}
@@ -96,20 +103,17 @@ class LineageTests(LineageCurves):
         level: float = 0.95,
         test: Test = "calibrated",
     ) -> pd.DataFrame:
-        """Do the lineages end at different levels? `test` is as in `test_start_vs_end`.
-
-        If an end must be moved in, all move by the same share of their spans: `attrs["place"]`.
-        """
-        aligner = self._aligner("relative")
+        """Do the lineages end at different levels? See `test_start_vs_end` for ends and `test`."""
+        aligner = self._aligner("absolute")
 
         def contrasts(curves: list[Curve]) -> list[Contrast]:
-            return [aligner.at(each, place) for each in _between("lineage", curves)]
+            return [aligner.at(each, ends) for each in _between("lineage", curves)]
 
         curves = self.select_curves(lineages, conditions)
-        place = min(float(np.interp(_ends(own, test)[1], own.span, (0, 1))) for own in curves)
+        ends = {own: own.span[1] for own in curves} if test == "tradeseq" else like_ends(curves)
         parts = _by_pair("lineage", curves) if pairwise else {}
         table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
-        table.attrs["place"] = place
+        table.attrs["times"] = {curve.label: end for curve, end in ends.items()}
         return table
 
     def test_pattern(
@@ -256,7 +260,7 @@ class LineageTests(LineageCurves):
                     continue
                 clock = np.linspace(*overlap, n_points) if times is None else as_times(times)
                 plus, minus = aligner.sides(comparison, clock)
-                contrast = replace(aligner.at(comparison, overlap[0]), plus=plus, minus=minus)
+                contrast = replace(Contrast.of_point("", plus[0], minus[0]), plus=plus, minus=minus)
                 columns = np.r_[tuple(curve.columns for curve in pair)]
                 whole = np.subtract(*aligner.sides(comparison, np.linspace(*overlap, 60)))
                 moments, df, length = evidence.at(columns), evidence.df(whole), None
@@ -357,10 +361,6 @@ class LineageTests(LineageCurves):
         if test == "tradeseq":
             evidence = Evidence(self._smoothed, ones, 1e12 * ones)
         return contrast_table(contrasts, evidence, self._status, self.scale, threshold, level)
-
-
-def _ends(curve: Curve, test: str) -> tuple[float, float]:
-    return curve.span if test == "tradeseq" else measured_span(curve)
 
 
 def _along(
