@@ -129,3 +129,14 @@ def test_a_constant_stretch_has_a_finite_variance_cost():
         found = gc.changepoints(y, cost="normal", penalty=penalty)
         assert changes_of(found)[0] == 30
         assert np.isfinite(found.genes["cost"]).all()
+
+
+def test_long_count_series_split_where_the_exact_search_does():
+    """A scan of single splits uses Taylor's series; the penalised search never does."""
+    data = gc.simulate.breaks(600, 30, shapes=["step"], family="nb", size=2)
+    options = {"time": "time", "offset": "log_depth", "theta": 8}
+    scanned = gc.changepoints(data, n_changes=1, **options)
+    exact = gc.changepoints(data, penalty=25, **options)
+    single = exact.genes["n_changes"] == 1
+    assert single.sum() > 25
+    np.testing.assert_allclose(scanned.genes["cost"][single], exact.genes["cost"][single], 1e-12)

@@ -39,6 +39,28 @@ def test_every_option_is_calibrated(options):
     assert_calibrated(gc.changepoints(noise(24, 6000), **options).genes)
 
 
+@pytest.mark.parametrize("cost", ["l2", "linear"])
+def test_neighbouring_outliers_are_not_a_sure_change(cost):
+    values = np.random.default_rng(5).standard_t(3, (60, 10_000))
+    assert_calibrated(gc.changepoints(values, cost=cost).genes)
+
+
+def test_a_ramp_is_marked_smooth_and_a_step_is_not():
+    time = np.arange(40)
+    genes = gc.changepoints(noise(40, 3) + np.c_[time, 9 * (time > 20), 0 * time]).genes
+    assert genes["smooth"].tolist() == [True, False, False]
+    assert genes["n_changes"].tolist() == [0, 1, 0]
+
+
+def test_a_table_of_series_brings_its_own_times(tmp_path):
+    time = np.random.default_rng(0).permutation(30)
+    table = pd.DataFrame({"x": time, "y": noise(30, 1)[:, 0] + 9 * (time >= 12)})
+    table.to_csv(tmp_path / "series.csv", index=False)
+    found = gc.changepoints(gc.read(tmp_path / "series.csv"))
+    assert found.changes["time"].tolist() == [12]
+    assert found.notes == ["Time was read from 'x'."]
+
+
 @pytest.mark.parametrize("n", [12, 60])
 def test_counts_are_calibrated(n):
     data = gc.simulate.breaks(n, 4000, shapes=["flat"], family="nb")

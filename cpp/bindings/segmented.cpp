@@ -7,6 +7,7 @@ using namespace py::literals;
 void bind_segmented(py::module_& module) {
   py::class_<shape::Samples>(module, "Series", py::module_local())
       .def(py::init<FamilyName, Vector, Vector, Vector, Matrix>());
+  module.def("noise_count", &shape::noise_count);
   py::class_<segmented::Options>(module, "SegmentedOptions", py::module_local())
       .def(py::init<Index, bool, std::vector<double>, Vector, Vector, double>(), py::kw_only(),
            "most_breaks"_a, "choose"_a, "slopes"_a, "critical"_a, "longest"_a, "gain_step"_a);

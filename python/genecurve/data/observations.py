@@ -62,6 +62,13 @@ class Observations:
             raise ValueError(f"{option} must be one column, not {table.shape[1]}.")
         return table.iloc[:, 0]
 
+    def finite(self, option: str, given: Any) -> pd.Series:
+        """A column of numbers with none missing."""
+        column = self.column(option, given)
+        values = numbers(option, column.to_frame())[:, 0]
+        refuse(option, column, ~np.isfinite(values), "is not a finite number")
+        return pd.Series(values, column.index, name=column.name)
+
     def _names_columns(self, given: Any) -> bool:
         is_list = isinstance(given, list | tuple | pd.Index) and len(given) > 0
         if not (is_list and all(isinstance(name, str) for name in given)):

@@ -65,6 +65,8 @@ class ChangeModel:
             log_p, gain = self._log_pvalues(screened), screened["gain"]
             counts = np.diff(proposed[0])
             kept = log_p < np.log(self.alpha)
+            overruled = (screened["overruled"] == 1).reshape(len(counts), -1).any(axis=1)
+            arrays["smooth"] = np.broadcast_to(kept & overruled & (counts == 0), size)[:, None]
             proposed = np.append(0, (counts * kept).cumsum()), proposed[1][kept.repeat(counts)]
             arrays["log_pvalue"] = np.broadcast_to(log_p, size)[:, None]
             arrays["gain"] = np.full((size, 1), np.fmax.reduce(gain) if self.module else gain)

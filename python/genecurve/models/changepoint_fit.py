@@ -19,7 +19,8 @@ class Changepoints(SeriesFit):
     ----------
     genes
         `n_changes` and the total `cost`. With penalty="auto" also `stat` (the deviance that the
-        best steps gain), `pvalue` and `padj`, for any departure from a constant.
+        best steps gain), `pvalue` and `padj`, for any departure from a constant. `smooth` marks
+        the genes whose steps were overruled by a line or a smooth curve.
     changes
         A row per change. `index` is the position, in time order, of the first observation after it,
         which is `observation`, at `time`. `lower` and `upper` bound that time at 95%. `before` and
@@ -33,7 +34,7 @@ class Changepoints(SeriesFit):
     """
 
     def __init__(self, problem: SeriesProblem, arrays: Arrays, cost: str, module: bool) -> None:
-        super().__init__(problem, arrays, [])
+        super().__init__(problem, arrays)
         self.cost, self.module = cost, module
         columns = {"status": self._status.to_numpy(), "n_changes": np.bincount(self._ends[0]) - 1}
         if "log_pvalue" in arrays:
@@ -42,6 +43,7 @@ class Changepoints(SeriesFit):
             columns |= {
                 "log10_pvalue": log_p / np.log(10),
                 "padj": benjamini_hochberg(np.exp(log_p)),
+                "smooth": arrays["smooth"][:, 0],
             }
         columns |= {name: arrays[name][:, 0] for name in ("cost", "penalty") if name in arrays}
         self.genes = pd.DataFrame(columns | self._noise_column(), self._status.index)

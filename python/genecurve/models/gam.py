@@ -4,12 +4,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.dataset import Dataset, as_dataset, find_genes
-from ..data.observations import labels, numbers, refuse
+from ..data.observations import labels, refuse
 from ..data.offsets import bulk_offset, follows_steady_genes, formula_offset
 from ..design.covariates import covariate_terms
 from ..design.formula import (
@@ -73,7 +72,7 @@ def fit_gam(
     method
         What chooses the smoothing. The default tests do not depend on it.
     offset
-        "auto" is the log library size with TMM's correction, unless the formula has an offset.
+        "auto" is TMM, centred on the steady genes, unless the formula has an offset.
 
     The other options are as in `fit_lineages`.
     """
@@ -124,10 +123,7 @@ def fit_timecourse(
     check_choice("bs", bs, ("tp", "cr", "ps", "cc"))
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     dataset = as_dataset(data, obs, layer, scheduler)
-    column = dataset.observations.column("time", time)
-    times = pd.Series(numbers("time", column.to_frame())[:, 0], column.index, name=column.name)
-    refuse("time", column, ~np.isfinite(times), "is not a finite time")
-    dataset, time = _named(dataset, "time", times)
+    dataset, time = _named(dataset, "time", time)
     dataset, subject = _named(dataset, "subject", subject)
     dataset, condition = _named(dataset, "condition", condition)
     observations, terms = covariate_terms(dataset.observations, covariates)
@@ -148,11 +144,12 @@ def _named(dataset: Dataset, option: str, given: Any) -> tuple[Dataset, Any]:
     """Makes a column of whatever was given, and returns its name. All but time are factors."""
     if given is None:
         return dataset, None
-    column = dataset.observations.column(option, given)
+    observations = dataset.observations
+    column = (observations.finite if option == "time" else observations.column)(option, given)
     refuse(option, column, column.isna(), "is missing")
     name = column.name if isinstance(column.name, str) else option
-    values = numbers(option, column.to_frame())[:, 0] if option == "time" else labels(column)
-    return replace(dataset, observations=dataset.observations.with_columns({name: values})), name
+    values = column.to_numpy() if option == "time" else labels(column)
+    return replace(dataset, observations=observations.with_columns({name: values})), name
 
 
 def _solve(

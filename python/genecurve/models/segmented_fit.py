@@ -33,7 +33,7 @@ class SegmentedFit(SeriesFit):
     """
 
     def __init__(self, problem: SeriesProblem, arrays: Arrays, model: BendModel) -> None:
-        super().__init__(problem, arrays, [])
+        super().__init__(problem, arrays)
         self._count, self._dfs = model.noise_count, model.residual_dfs
         self._n_breaks = np.nan_to_num(arrays["n_breaks"][:, 0]).astype(int)
         self.genes = self._gene_table()

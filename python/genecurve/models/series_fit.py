@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.dataset import find_genes
 from ..data.gather import Arrays
 from ..messages import check_whole
 from ..stats.results import long_table
@@ -14,22 +13,19 @@ from .series_problem import SeriesProblem
 
 
 class SeriesFit(Fit):
-    def __init__(self, problem: SeriesProblem, arrays: Arrays, notes: list[str]) -> None:
-        super().__init__(problem.series.family, problem.dataset, problem.genes, arrays, notes)
+    def __init__(self, problem: SeriesProblem, arrays: Arrays) -> None:
+        super().__init__(
+            problem.series.family, problem.dataset, problem.genes, arrays, problem.notes
+        )
         self.series = problem.series
 
-    def observed(
-        self, genes: Any = None, *, adjusted: bool = False, data: Any = None
-    ) -> pd.DataFrame:
-        """The data that were used, by time. If `adjusted`, as they would be at a typical depth."""
-        fit, chosen = self.with_data(data), find_genes(self.genes.index, genes)
-        order, offset = self.series.order, self.series.offset
-        values = fit.dataset.matrix.columns(self._positions[chosen])[order]
-        return pd.DataFrame(
-            self.shifted(values, (offset - offset.mean())[:, None] * adjusted),
-            self.dataset.observations.obs.index[order],
-            self.genes.index[chosen],
-        )
+    @property
+    def _used(self) -> np.ndarray:
+        return self.series.order
+
+    @property
+    def _depth(self) -> np.ndarray:
+        return self.series.offset
 
     def _noise_column(self) -> dict[str, np.ndarray]:
         return {"theta": np.exp(self._arrays["kappa"][:, 0])} if self.family == "nb" else {}

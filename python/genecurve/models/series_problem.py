@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from .._native import core
 from ..data.blocks import Scheduler
 from ..data.composition import cell_correction, indicators, sample_correction, stretches
 from ..data.dataset import Dataset, find_genes
+from ..data.files import TIME
 from ..data.gather import Arrays, gather_blocks, kept_blocks
 from ..data.normalise import MOST_TMM_SAMPLES
-from ..data.observations import has_ids, numbers, refuse
+from ..data.observations import has_ids, refuse
 from ..data.offsets import bulk_offset, follows_steady_genes
 from ..data.tiles import GeneBlock
 from ..messages import check_choice
@@ -53,8 +54,7 @@ class Series:
         return core.Series(family, self.time, self.weights, self.offset, self.covariates)
 
     def noise_count(self, prior: DispersionPrior) -> float:
-        """As the core counts it: a prior on theta is worth some observations more."""
-        return 1e6 if self.family == "poisson" else len(self.time) + 2 * prior.precision
+        return core.noise_count(getattr(core.Family, self.family), len(self.time), prior.precision)
 
     def values(self, block: GeneBlock) -> np.ndarray:
         """Observations, in the data's order, by genes. Gaussian values lose their offset."""
@@ -76,6 +76,7 @@ class SeriesProblem:
     series: Series
     shrink: bool
     scheduler: Scheduler
+    notes: list[str]
 
     def run(self, work: Callable[[GeneBlock], Arrays], effort: int, label: str) -> Arrays:
         """Joins the blocks' arrays. An effort of 0 puts all the genes in one block.
@@ -130,6 +131,7 @@ def series_problem(
     n = dataset.matrix.n_cells
     if n > MOST_OBSERVATIONS:
         raise ValueError(f"A series may have {MOST_OBSERVATIONS:,} observations, not {n:,}.")
+    _keep_freed_memory()
     dataset.matrix.stage()
     chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
     survey = dataset.matrix.survey
@@ -137,24 +139,35 @@ def series_problem(
         place = dataset.locate(lambda values: np.abs(values.astype(float)) > _LARGEST_VALUE)
         raise ValueError(f"{place}, beyond the limit of {_LARGEST_VALUE:g}.")
     order, own = np.arange(n, dtype=np.int32), np.broadcast_to(1.0, n)
-    times, name = order.astype(float), "position"
+    times, name, notes, observations = order.astype(float), "position", [], dataset.observations
+    if time is None and (time := observations.uns.get(TIME)) is not None:
+        notes.append(f"Time was read from {time!r}.")
     if time is not None:
-        column, times = _finite(dataset, "time", time)
-        name = column.name if isinstance(column.name, str) else "time"
+        column = observations.finite("time", time)
+        times, name = column.to_numpy(), column.name if isinstance(column.name, str) else "time"
     if weights is not None:
-        column, own = _finite(dataset, "weights", weights)
+        column = observations.finite("weights", weights)
+        own = column.to_numpy()
         refuse("weights", column, own < 0, "is negative")
         order = order[own > 0]
         if len(order) == 0:
             raise ValueError("The weights are all zero.")
     if time is not None:
-        order = _by_time(order, times, dataset.observations.obs.index)
+        order = _by_time(order, times, observations.obs.index)
     depth = _depth(dataset, offset, family, order)
     rows: Any = slice(None) if time is None and weights is None else order
     series = Series(
         family, order, times[rows], depth[rows], own[rows], np.empty((len(order), 0)), name
     )
-    return SeriesProblem(dataset, chosen, series, dispersion == "shrunk", scheduler)
+    return SeriesProblem(dataset, chosen, series, dispersion == "shrunk", scheduler, notes)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Until it has seen a block this large freed, glibc returns a long series' buffers to the
+    system after each use, and faulting them in again takes longer than the search.
+    """
+    np.empty(30 * 2**20, np.uint8)
 
 
 def _by_time(used: np.ndarray, times: np.ndarray, ids: pd.Index) -> np.ndarray:
@@ -163,13 +176,6 @@ def _by_time(used: np.ndarray, times: np.ndarray, ids: pd.Index) -> np.ndarray:
     if has_ids(ids) and (np.diff(times[order]) == 0).any():
         return order[np.lexsort((ids[order].to_numpy(dtype=str), times[order]))]
     return order
-
-
-def _finite(dataset: Dataset, option: str, given: Any) -> tuple[pd.Series, np.ndarray]:
-    column = dataset.observations.column(option, given)
-    values = numbers(option, column.to_frame())[:, 0]
-    refuse(option, column, ~np.isfinite(values), "is not a finite number")
-    return column, values
 
 
 def _depth(dataset: Dataset, offset: Any, family: str, order: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Shapes(SeriesFit):
         bends: SegmentedFit,
         steps: Changepoints,
     ) -> None:
-        super().__init__(problem, arrays, [])
+        super().__init__(problem, arrays)
         self._probe_times, self.bends, self.steps = probe_times, bends, steps
         criteria = np.column_stack([arrays[name] for name in SHAPES])
         # A gene with nothing to fit is flat.

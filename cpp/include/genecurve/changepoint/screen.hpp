@@ -50,15 +50,22 @@ class Screen {
   // outliers pulled in.
   Verdict judge(const Series& y, const KappaPrior& prior) {
     Verdict verdict = compare(y, prior);
-    if (verdict.status != Status::ok || samples_.counts() || !heavy_tailed(y, verdict))
+    if (verdict.status != Status::ok || samples_.counts()) return verdict;
+    const Contender& best = hides_outliers(verdict) ? verdict.flat : verdict.best();
+    const bool heavy = heavy_tailed(y, verdict, best);
+    // A smooth curve can absorb an outlier that the steps gain by.
+    if (!heavy && !(&best == &verdict.smooth && heavy_tailed(y, verdict, verdict.step)))
       return verdict;
     const Vector ranks = shape::often_tied(y.col(0))
                              ? scores_.of(y.col(0))
                              : scores_.of(y.col(0) - staircases_.link({}, y));
     regression_.load(ranks, prior);
     const Gains gains = staircases_.fit(ranks).gains;
-    const Vector trimmed = shape::trimmed(y.col(0));
-    verdict = compare(trimmed.maxCoeff() > trimmed.minCoeff() ? Series(trimmed) : y, prior);
+    const Vector trimmed = heavy ? shape::trimmed(y.col(0)) : Vector::Zero(1);
+    if (trimmed.maxCoeff() > trimmed.minCoeff())
+      verdict = compare(trimmed, prior);
+    else
+      staircases_.load(y);
     verdict.steps.gains = gains;
     return verdict;
   }
@@ -95,18 +102,19 @@ class Screen {
     return verdict;
   }
 
-  // In the residuals of the best shape that was fitted.
-  bool heavy_tailed(const Series& y, const Verdict& verdict) {
-    const Changes& changes = verdict.steps.best.changes;
-    // A line through three values or fewer hides an outlier among them.
+  // A line through three values or fewer hides an outlier among them.
+  bool hides_outliers(const Verdict& verdict) const {
     bool hides = false;
-    line_.for_each_segment(
-        changes, [&](int from, int to) { hides |= options_.lines && line_.size(from, to) < 4; });
-    const Contender& best = hides ? verdict.flat : verdict.best();
-    residuals_ =
-        y.col(0) - (best.link.size()
-                        ? best.link
-                        : staircases_.link(&best == &verdict.step ? changes : Changes{}, y));
+    line_.for_each_segment(verdict.steps.best.changes, [&](int from, int to) {
+      hides |= options_.lines && line_.size(from, to) < 4;
+    });
+    return hides;
+  }
+
+  // In the residuals of one of the verdict's shapes.
+  bool heavy_tailed(const Series& y, const Verdict& verdict, const Contender& own) {
+    const Changes none, &changes = &own == &verdict.step ? verdict.steps.best.changes : none;
+    residuals_ = y.col(0) - (own.link.size() ? own.link : staircases_.link(changes, y));
     return !regression_.is_exact(residuals_.squaredNorm()) &&
            shape::heavy_tailed(residuals_, y.rows());
   }

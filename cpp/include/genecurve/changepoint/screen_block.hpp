@@ -25,6 +25,12 @@ inline void pool(Changes& pooled, const Changes& changes, Screen& screen, const 
   }
 }
 
+inline void put_gains(Table& table, std::array<const char*, 3> names, const Gains& gains) {
+  table.put(names[0], gains.single);
+  table.put(names[1], gains.several);
+  table.put(names[2], gains.n_steps);
+}
+
 // Arrays with a row per gene, and each gene's changes. `priors` has a row per gene: the mean and
 // precision of log theta. The rivals' links are given at the observations in `probes`.
 inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape::Samples& samples,
@@ -51,9 +57,8 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
       put("flat", "flat_link", level.flat), put("linear", "linear_link", level.linear);
       put("smooth", "smooth_link", level.smooth), table.put("step", level.step.criterion);
     }
-    table.put("single_gain", level.steps.gains.single),
-        table.put("gain", level.steps.gains.several);
-    table.put("n_steps", level.steps.gains.n_steps);
+    table.put("overruled", level.step.criterion < level.flat.criterion && !level.claims_changes());
+    put_gains(table, {"single_gain", "gain", "n_steps"}, level.steps.gains);
     if (views.spread) {
       // The root of a normal's size is close to normal. An exact fit leaves nothing but rounding.
       Verdict size;
@@ -64,9 +69,7 @@ inline std::pair<Arrays, Ragged> screen_block(const Timeline& line, const shape:
           size = screen.judge(residual.cwiseAbs().cwiseSqrt(), prior);
       }
       if (size.claims_changes()) pool(pooled, size.steps.sharp, screen, line);
-      table.put("spread_single_gain", size.steps.gains.single),
-          table.put("spread_gain", size.steps.gains.several);
-      table.put("spread_n_steps", size.steps.gains.n_steps);
+      put_gains(table, {"spread_single_gain", "spread_gain", "spread_n_steps"}, size.steps.gains);
     }
     if (views.together && gene + 1 < block.values.cols()) return;
     found.add(pooled), pooled.clear();

@@ -6,6 +6,7 @@
 #include "genecurve/changepoint/costs/by_name.hpp"
 #include "genecurve/changepoint/search.hpp"
 #include "genecurve/shape/criterion.hpp"
+#include "genecurve/shape/robust.hpp"
 
 namespace genecurve::changepoint {
 
@@ -51,9 +52,11 @@ class Staircases {
                                  : Vector()),
         off_(std::exp(-25 - samples.offset.maxCoeff())) {}
 
+  void load(const Series& y) { cost_->load(y); }
+
   // The regression must have loaded the same series.
   Steps fit(const Series& y) {
-    cost_->load(y);
+    load(y);
     use_kappa(regression_.kappa);
     Steps steps;
     steps.none = assess({}, y), null_tail_ = regression_.tail();
@@ -173,10 +176,26 @@ class Staircases {
     const Staircase& fittest = several.criterion < best.criterion ? several : best;
     steps.gains.n_steps = fittest.changes.size();
     steps.gains.several = (steps.none.deviance - fittest.deviance) / fittest.inflation;
+    if (!samples_.counts()) temper(y, best.changes, fittest.changes, steps.gains);
     steps.sharp = sharp(fittest.changes);
     if (!steps.sharp.empty()) return fittest;
     steps.sharp = best.changes;
     return best;
+  }
+
+  // Lowers the gains to those of the tempered values.
+  void temper(const Series& y, const Changes& single, const Changes& several, Gains& gains) {
+    if (gains.several < shape::least_tempered_gain) return;
+    link_ = y.col(0) - link({}, y);
+    if (!shape::temper(link_, 2.5 * std::sqrt(noise(several)))) return;
+    load(link_);
+    const auto gain = [&](const Changes& changes) {
+      const double none = regression_.deviance_of(cost_->total({}));
+      return std::max(none - regression_.deviance_of(cost_->total(changes)), 0.0);
+    };
+    gains.single = std::min(gains.single, gain(single));
+    gains.several = std::min(gains.several, gain(several));
+    load(y);
   }
 
   // The change that gains least, and that gain. Given a `noise`, gains are in units of it, or of

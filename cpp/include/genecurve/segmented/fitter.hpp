@@ -66,7 +66,7 @@ class Fitter {
     if (fit_.status != Status::ok) return fit_;
     line_.slopes.clear(), fit_.smooth = false;
     Candidate best = test();
-    if (!samples_.counts()) test_ranks(y, best);
+    if (!samples_.counts()) test_robustly(y, best);
     line_.slopes = options_.slopes;
     if (options_.choose) {
       best = choose(std::move(best), y, prior);
@@ -119,21 +119,27 @@ class Fitter {
     return best;
   }
 
-  // If the noise has heavy tails, the gain becomes that of the ranks. A break that only the first
-  // or last observation needs has absorbed that outlier, so then the straight line's residuals
-  // count.
-  void test_ranks(const Eigen::Ref<const Vector>& y, const Candidate& best) {
+  // If the noise has heavy tails, the gain becomes that of the ranks, and otherwise at most that of
+  // the tempered values. A break that only the first or last observation needs has absorbed that
+  // outlier, so then the straight line's residuals show the tails.
+  void test_robustly(const Eigen::Ref<const Vector>& y, const Candidate& best) {
     const Index n = y.size();
     const bool at_edge = best.breaks[0] <= line_.time()[1] || best.breaks[0] >= line_.time()[n - 2];
     if (regression_.is_exact(regression_.rss)) return;
+    const double sd = std::sqrt(regression_.rss / (n - regression_.n_base - 2));
     if (at_edge) line_.project({});
-    if (!shape::heavy_tailed(regression_.working.residual, n)) return;
+    const bool heavy = shape::heavy_tailed(regression_.working.residual, n);
+    if (!heavy && fit_.tests.gain < shape::least_tempered_gain) return;
     line_.project({});
-    const Vector scores =
-        shape::often_tied(y) ? scores_.of(y) : scores_.of(regression_.working.residual.head(n));
-    regression_.load(scores.cwiseQuotient(regression_.working.root.head(n)), {});
-    const double none = line_.fit({}), gain = line_.scan({0}, 0).best().gain;
-    fit_.tests.gain = std::max(none - regression_.deviance_of(regression_.rss - gain), 0.0);
+    Vector values = regression_.working.residual.head(n);
+    if (heavy)
+      values = shape::often_tied(y) ? scores_.of(y) : scores_.of(values);
+    else if (!shape::temper(values, 2 * sd))
+      return;
+    regression_.load(values.cwiseQuotient(regression_.working.root.head(n)), {});
+    const double none = line_.fit({}), explained = line_.scan({0}, 0).best().gain;
+    const double gain = std::max(none - regression_.deviance_of(regression_.rss - explained), 0.0);
+    fit_.tests.gain = heavy ? gain : std::min(gain, fit_.tests.gain);
     regression_.load(y, {});
   }
 

@@ -21,16 +21,17 @@ class Projection {
   // Makes column j of the basis from the columns before it. A redundant one becomes zero.
   void set_column(Index j, const double* values) {
     double* own = &basis(0, j);
-    const double before = whiten(values, own), after = remove(j, own, &r_(0, j), before);
+    const double after = remove(j, values, own, &r_(0, j));
+    const double before = after + r_.col(j).head(j).squaredNorm();
     r_(j, j) = after > 1e-20 * before ? std::sqrt(after) : HUGE_VAL;
     const double scale = 1 / r_(j, j);
-    for (Index i = 0; i < root.size(); i += simd::lanes)
+    for (Index i = 0, n = root.size(); i < n; i += simd::lanes)
       simd::store(own + i, simd::load(own + i) * scale);
   }
 
   // The weighted sum of squares that the first `size` columns leave.
   double fit(const double* response, Index size) {
-    return remove(size, residual.data(), scores.data(), whiten(response, residual.data()));
+    return remove(size, response, residual.data(), scores.data());
   }
 
   // Of the last fit. A redundant column's is zero.
@@ -62,30 +63,35 @@ class Projection {
   Matrix basis;
 
  private:
-  double whiten(const double* values, double* target) const {
-    simd::Pack squares{};
-    for (Index i = 0; i < root.size(); i += simd::lanes) {
-      const simd::Pack value = simd::load(values + i) * simd::load(&root[i]);
-      simd::store(target + i, value), squares += value * value;
-    }
-    return simd::sum(squares);
+  // Sets `target` to value(i), and returns its product with `other`, which may be itself.
+  template <class Value>
+  double sweep(double* target, const double* other, Value value) const {
+    const auto term = [&](Index i) {
+      const simd::Pack own = value(i);
+      simd::store(target + i, own);
+      return own * simd::load(other + i);
+    };
+    // Independent sums hide the latency of each addition.
+    simd::Pack even{}, odd{};
+    Index i = 0;
+    for (const Index n = root.size(); i + simd::lanes < n; i += 2 * simd::lanes)
+      even += term(i), odd += term(i + simd::lanes);
+    return simd::sum(even + odd + (i < root.size() ? term(i) : simd::Pack{}));
   }
 
-  double remove(Index size, double* target, double* parts, double squares) const {
-    const Index n = root.size();
-    for (Index j = 0; j < size; ++j) {
-      const double* column = &basis(0, j);
-      simd::Pack dot{}, rest{};
-      for (Index i = 0; i < n; i += simd::lanes)
-        dot += simd::load(column + i) * simd::load(target + i);
-      const double part = parts[j] = simd::sum(dot);
-      for (Index i = 0; i < n; i += simd::lanes) {
-        const simd::Pack value = simd::load(target + i) - part * simd::load(column + i);
-        simd::store(target + i, value), rest += value * value;
-      }
-      if (j + 1 == size) squares = simd::sum(rest);
-    }
-    return squares;
+  // Leaves in `target` the weighted values less their `parts` on the first `size` columns, and
+  // returns its sum of squares. The sweep that takes out one part also finds the next.
+  double remove(Index size, const double* values, double* target, double* parts) const {
+    const auto next = [&](Index j) { return j < size ? &basis(0, j) : target; };
+    double product = sweep(target, next(0), [=, roots = root.data()](Index i) {
+      return simd::load(values + i) * simd::load(roots + i);
+    });
+    for (Index j = 0; j < size; ++j)
+      product =
+          sweep(target, next(j + 1), [=, part = parts[j] = product, column = next(j)](Index i) {
+            return simd::load(target + i) - part * simd::load(column + i);
+          });
+    return product;
   }
 
   Matrix r_;

@@ -5,6 +5,7 @@
 #include "genecurve/family/by_name.hpp"
 #include "genecurve/fit/outcome.hpp"
 #include "genecurve/shape/projection.hpp"
+#include "genecurve/simd/product.hpp"
 
 namespace genecurve::shape {
 
@@ -18,6 +19,12 @@ struct Samples {
   Index size() const { return time.size(); }
   Vector unit_time() const { return (time.array() - time[0]) / (time[size() - 1] - time[0]); }
 };
+
+// How many observations the noise is in effect estimated from. A prior on theta is worth some.
+inline double noise_count(FamilyName family, Index n, double prior_precision) {
+  if (family == FamilyName::poisson) return 1e6;
+  return family == FamilyName::gaussian ? n : n + 2 * prior_precision;
+}
 
 class Regression {
  public:
@@ -55,7 +62,7 @@ class Regression {
     data_.values.clear(), data_.value_weights.clear();
     for (Index i = 0; i < n_; ++i)
       if (y[i] != 0) data_.values.push_back(y[i]), data_.value_weights.push_back(data_.weight[i]);
-    scale_ = family_.load(data_), prior_ = prior;
+    scale_ = family_.load(data_), prior_ = prior, near_last_ = false;
     kappa = !has_kappa() ? poisson_kappa : prior.precision > 0 ? prior.mean : 2;
     // The data themselves, drawn toward their mean by half a count or, if sparse, by half.
     const double rate = std::exp(scale_.level), share = 0.5 / std::max(outcome.mean, 0.5);
@@ -74,7 +81,7 @@ class Regression {
   // Sets the working model to one that needs no fit.
   void start() {
     if (!samples_.counts()) return;
-    start_kappa();
+    start_kappa(), near_last_ = false;
     link_ = start_, evaluate(link_, kappa), linearise();
   }
 
@@ -87,21 +94,25 @@ class Regression {
 
   // The deviance on the first `size` columns.
   double fit(Index size) {
-    start(), project(size);
-    working.coefficients(size, coefficients);
+    // A search's next fit is mostly close to its last, whose working model is then the best start.
+    if (!(near_last_ && step_to(size) < 1)) start(), step_to(size);
     if (!samples_.counts()) return deviance_of(rss);
-    set_link(link_, size);
-    return maximise(size);
+    start_kappa(), link_.swap(trial_);
+    const double deviance = maximise(size);
+    near_last_ = true;
+    return deviance;
   }
 
   // The last fit's link at offset 0.
   Vector fitted(Index size) const {
-    return x_.topLeftCorner(n_, size).lazyProduct(coefficients.head(size)).array() + centre;
+    Vector link(n_);
+    simd::multiply(link.data(), n_, x_.leftCols(size), coefficients.data());
+    return link.array() += centre, link;
   }
 
   // The deviance of counts whose log means, with the offsets, are given.
   double fit_noise(const Vector& link) {
-    start_kappa();
+    start_kappa(), near_last_ = false;
     link_.head(n_) = link;
     return maximise(0);
   }
@@ -142,10 +153,7 @@ class Regression {
     return samples_.counts() ? 1 : std::max(squares, least_rss_) / n_;
   }
 
-  // How many observations the noise is in effect estimated from.
-  double noise_count() const {
-    return !samples_.counts() ? n_ : has_kappa() ? n_ + 2 * prior_.precision : 1e6;
-  }
+  double noise_count() const { return shape::noise_count(samples_.family, n_, prior_.precision); }
 
   // Maximum likelihood leaves too little noise, by the share of the parameters.
   Estimate estimate(Index n_parameters) const {
@@ -173,8 +181,16 @@ class Regression {
   void start_kappa() { kappa = has_kappa() ? std::min(kappa, 5.0) : kappa; }
 
   void set_link(Vector& link, Index size) const {
-    link = data_.offset + known;
-    for (Index j = 0; j < size; ++j) link += coefficients[j] * x_.col(j);
+    simd::multiply(link.data(), link.size(), x_.leftCols(size), coefficients.data());
+    link += data_.offset + known;
+  }
+
+  // Fits the working model. For counts it sets `trial_`, and returns the most that a link moves.
+  double step_to(Index size) {
+    project(size), working.coefficients(size, coefficients);
+    if (!samples_.counts()) return 0;
+    set_link(trial_, size);
+    return (trial_ - link_).cwiseAbs().maxCoeff();
   }
 
   Sums evaluate(const Vector& link, double at) {
@@ -203,18 +219,18 @@ class Regression {
   double maximise(Index size) {
     Sums now = evaluate(link_, kappa);
     for (int iteration = 0; iteration < 60; ++iteration) {
-      trial_ = link_;
-      if (size > 0) {
-        linearise(), project(size);
-        working.coefficients(size, coefficients), set_link(trial_, size);
-      }
+      double longest = 0;
+      if (size > 0)
+        linearise(), longest = step_to(size);
+      else
+        trial_ = link_;
       double step = has_kappa() ? now.slope / std::max(now.curvature, std::abs(now.slope) / 2) : 0;
       step =
           std::clamp(step, scale_.lowest_kappa - kappa, std::fmax(scale_.highest_kappa - kappa, 0));
       const double gain = (trial_ - link_).cwiseProduct(working.root).squaredNorm() +
                           (has_kappa() ? step * now.slope : 0);
-      if (!(gain > 2e-5) && !(step < -1)) return -2 * now.loglik - gain;
-      const double longest = (trial_ - link_).cwiseAbs().maxCoeff();
+      // The gain that is left is predicted, and the better the more observations there are.
+      if (!(gain > 1e-6 * std::max<Index>(n_, 20)) && !(step < -1)) return -2 * now.loglik - gain;
       Sums next;
       int halvings = 0;
       for (double share = std::min(1.0, 10 / longest);; share = 0.5) {
@@ -237,6 +253,7 @@ class Regression {
   Scale scale_{};
   KappaPrior prior_{};
   double least_rss_ = 0, information_ = 0;
+  bool near_last_ = false;  // Whether the working model is that of a fit to this gene.
 };
 
 }  // namespace genecurve::shape

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <numeric>
@@ -24,6 +25,27 @@ inline bool heavy_tailed(const Eigen::Ref<const Vector>& residuals, Index n) {
   const double squares = residuals.squaredNorm(), fourths = residuals.cwiseAbs2().squaredNorm();
   const double variance = 24.0 * n * (n - 2) * (n - 3) / (std::pow(n + 1, 2) * (n + 3) * (n + 5));
   return n * fourths > squares * squares * (3.0 * (n - 1) / (n + 1) + 3 * std::sqrt(variance));
+}
+
+// A lower gain in deviance is far from significant as it is.
+inline constexpr double least_tempered_gain = 4;
+
+// A few outliers side by side make a change with clean residuals. So that they cannot make it sure,
+// the three largest departures from the null fit grow only as a log beyond the fourth and beyond
+// the `usual` size. Returns whether any was changed.
+inline bool temper(Eigen::Ref<Vector> departures, double usual) {
+  std::array<double, 4> largest;
+  largest.fill(usual);
+  for (const double value : departures)
+    if (double size = std::abs(value); size > largest[3])
+      for (double& kept : largest)
+        if (size > kept) std::swap(size, kept);
+  const double edge = largest[3];
+  if (!(largest[0] > edge && edge > 0)) return false;
+  for (double& value : departures)
+    if (std::abs(value) > edge)
+      value = std::copysign(edge * std::sqrt(1 + 2 * std::log(std::abs(value) / edge)), value);
+  return true;
 }
 
 // Sparse log counts, for one. Residuals from a fit would order their ties by the fit.
