@@ -75,7 +75,8 @@ def fit_groups(
         Whether "wald" flags a gene with an outlying count or, with 7 replicates, replaces it.
     offset
         "tmm", "ratio" (the median of ratios), "poscounts", "library", None or a column of natural
-        logs. "auto" is "ratio" for "wald", and otherwise "tmm".
+        logs. "auto" is "ratio" for "wald" and "tmm" for "voom". For "ql" it is TMM, moved so that
+        the steady genes are centred on no change.
 
     Returns
     -------

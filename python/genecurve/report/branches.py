@@ -23,10 +23,6 @@ class BranchView(View):
         "something only where the test is significant.",
     }
 
-    @property
-    def automatic_offset(self) -> str:
-        return "composition"
-
     def design(self) -> list[str]:
         fit, problem = self.fit, self.fit._problem
         size = f"{counted(len(fit.genes), 'gene')} in {counted(fit.design.used.sum(), 'cell')}"

@@ -26,10 +26,6 @@ class SeriesView(View):
 
     finding: ClassVar[str]
 
-    @property
-    def automatic_offset(self) -> str:
-        return "composition"
-
     def tests(self) -> Tests:
         return dict.fromkeys(self.questions, self._genes)
 

@@ -63,7 +63,7 @@ class GroupView(View):
 
     @property
     def automatic_offset(self) -> str:
-        usual = "ratio" if self.fit.method == "wald" else "tmm"
+        usual = {"ql": "steady", "wald": "ratio", "voom": "tmm"}[self.fit.method]
         return "library" if self.settings["unit"] == "cell" else usual
 
     def tests(self) -> Tests:

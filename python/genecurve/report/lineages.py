@@ -25,10 +25,6 @@ class LineageView(View):
         "condition": f"Do the conditions differ along any lineage? {MEAN_DIFFERENCE}",
     }
 
-    @property
-    def automatic_offset(self) -> str:
-        return "composition"
-
     def design(self) -> list[str]:
         fit, design = self.fit, self.fit.design
         lineages = counted(len(fit.lineages), "lineage")

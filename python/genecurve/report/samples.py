@@ -27,7 +27,7 @@ class GamView(View):
 
     @property
     def automatic_offset(self) -> str:
-        return GIVEN if self.fit.design.formula.offsets else "tmm"
+        return GIVEN if self.fit.design.formula.offsets else "steady"
 
     def methods(self) -> list[str]:
         problem, design = self.fit._solution.problem, self.fit.design

@@ -18,7 +18,7 @@ _MOST_NAMED = 8
 _FAMILY_NAMES = {"nb": "negative binomial", "poisson": "Poisson", "gaussian": "Gaussian"}
 _OFFSETS = {
     "library": "the log library size",
-    "composition": "the log library size, corrected for composition",
+    "steady": "the log library size, corrected for composition to follow the steady genes",
     "tmm": "the log library size with TMM's correction",
     "ratio": "the log of the median of ratios",
     "poscounts": "the log of the median of ratios over positive counts",
@@ -91,7 +91,7 @@ class View(ABC):
 
     @property
     def automatic_offset(self) -> str:
-        return "tmm"
+        return "steady"
 
     @property
     def family(self) -> str:

@@ -1,0 +1,31 @@
+from . import pl as pl
+from . import simulate as simulate
+from .data.files import read as read
+from .data.normalise import log_cpm as log_cpm
+from .data.normalise import vst as vst
+from .data.pseudobulk import pseudobulk as pseudobulk
+from .data.thinning import split_counts as split_counts
+from .models.branch_fit import BranchFit as BranchFit
+from .models.branches import fit_branches as fit_branches
+from .models.changepoint_fit import Changepoints as Changepoints
+from .models.changepoints import changepoints as changepoints
+from .models.compare_models import compare_models as compare_models
+from .models.evaluate_k import evaluate_k as evaluate_k
+from .models.gam import fit_gam as fit_gam
+from .models.gam import fit_timecourse as fit_timecourse
+from .models.gam_fit import GamFit as GamFit
+from .models.group_fit import GroupFit as GroupFit
+from .models.group_split import SplitGroupFit as SplitGroupFit
+from .models.groups import fit_groups as fit_groups
+from .models.lineage_fit import LineageFit as LineageFit
+from .models.lineages import fit_lineages as fit_lineages
+from .models.pooled import PooledFit as PooledFit
+from .models.pooled import pool_fits as pool_fits
+from .models.segmented import fit_segmented as fit_segmented
+from .models.segmented_fit import SegmentedFit as SegmentedFit
+from .models.shapes import Shapes as Shapes
+from .models.shapes import compare_shapes as compare_shapes
+from .models.timecourse_fit import TimecourseFit as TimecourseFit
+from .saving import load as load
+
+__version__: str
