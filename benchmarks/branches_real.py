@@ -10,11 +10,9 @@ if __name__ == "__main__":
     for name in ("paul2015", "worm"):
         cells = read_set(Path(sys.argv[1]), name)
         weights = cells.obs[["weight_1", "weight_2"]]
-        time = cells.obs["pseudotime_1"].where(
-            weights["weight_1"] >= weights["weight_2"], cells.obs["pseudotime_2"]
-        )
-        time = time.where(weights.sum(axis=1) > 0)
-        fit = gc.fit_branches(cells, time, weights)
+        on_either = weights.sum(axis=1) > 0
+        times = cells.obs[["pseudotime_1", "pseudotime_2"]].where(on_either, axis=0)
+        fit = gc.fit_branches(cells, times, weights)
         table = fit.test_divergence()
         top = table.nsmallest(6, "log10_pvalue")["slope_difference"]
         row(

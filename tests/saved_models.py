@@ -110,8 +110,6 @@ def answers(fit):
     if isinstance(fit, gc.BranchFit):
         found["divergence"] = fit.test_divergence(len(fit.design.forks))
         found["coverage"] = fit.coverage
-        if fit.branchpoint_interval:
-            found["times"] = fit.divergence_times()
     if isinstance(fit, gc.Changepoints):
         found |= {"changes": fit.changes, "segments": fit.segments, "path": fit.path}
     if isinstance(fit, gc.SegmentedFit):

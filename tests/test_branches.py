@@ -170,6 +170,45 @@ def test_each_gene_has_its_own_time_of_divergence():
     assert (table["upper"] - table["lower"] < 0.12).all()
 
 
+def parting(shape, n_genes=30):
+    """Genes whose second branch departs by this function of time."""
+    obs = gc.simulate.branches(1200, 1).obs
+    deviation = (shape(obs["pseudotime"]) * (obs["branch"] == "2")).to_numpy()
+    return draw(2 * np.exp(np.outer(deviation, np.resize([1.2, -1.2], n_genes)))), obs
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda x: 1 - np.exp(-x / 0.15), lambda x: np.sin(np.pi * x / 0.6)]
+)
+def test_deviations_that_level_off_or_return_do_not_pull_the_branchpoint_early(shape):
+    fit = fit_at(*parting(lambda t: shape((t - 0.4).clip(0))), branchpoint="estimate", offset=None)
+    assert fit.branchpoint == pytest.approx(0.4, abs=0.05)
+    assert fit.divergence_times()["time"].median() == pytest.approx(0.4, abs=0.07)
+
+
+def test_a_branchpoint_that_the_labels_hide_has_an_open_interval():
+    counts, obs = parting(lambda t: (t - 0.1).clip(0))
+    # The trunk's cells all carry the first branch's label.
+    labels = obs["branch"].where(obs["pseudotime"] > 0.4, "1")
+    fit = fit_at(counts, obs, labels, "estimate", offset=None)
+    assert fit.branchpoint == obs["pseudotime"][labels == "2"].min()
+    assert fit.branchpoint_interval[0] == obs["pseudotime"].min()
+    assert "then or earlier" in fit.notes[0]
+
+
+def test_flat_genes_give_no_branchpoint():
+    fit = fit_at(*parting(lambda t: 0 * t, 150), branchpoint="estimate", offset=None)
+    assert np.ptp(fit.branchpoint_interval) > 0.99
+    assert "do not say when" in fit.notes[0]
+
+
+def test_each_branch_may_have_its_own_time(fork):
+    time, second = fork.obs["pseudotime"], fork.obs["branch"] == "2"
+    times = pd.DataFrame({"time_1": time.mask(second, 9), "time_2": time.where(second)})
+    found = gc.fit_branches(fork, times, "branch", 0.4).test_divergence()
+    pd.testing.assert_frame_equal(found, fit_at(fork, None).test_divergence())
+
+
 def test_labels_before_the_branchpoint_do_not_matter(fork):
     early, expected = (
         fork.obs["pseudotime"] <= 0.4,

@@ -153,12 +153,10 @@ def test_the_choice_is_automatic_and_can_be_forced(counts, obs):
         return set(fit.genes["method"])
 
     assert methods(N_CELLS) == {"nodes"}
-    assert "nodes" in methods(1000, method="nodes")
+    assert "nodes" in methods(900, method="nodes")
     three = {"covariates": "~ score + mito + own_time"}
     own_weights = {"observation_weights": np.ones((N_CELLS, 3))}
-    assert (
-        methods(1000) == methods(N_CELLS, **three) == methods(N_CELLS, **own_weights) == {"cells"}
-    )
+    assert methods(900) == methods(N_CELLS, **three) == methods(N_CELLS, **own_weights) == {"cells"}
     with pytest.raises(ValueError, match="up to two continuous covariates"):
         methods(N_CELLS, method="nodes", **three)
     with pytest.raises(ValueError, match="need method='cells'"):

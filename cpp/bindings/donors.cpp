@@ -17,7 +17,7 @@ void bind_donors(py::module_& module) {
           },
           [](const State& state) {
             const auto& [donors, beta, precision, centre] = state;
-            Evidence evidence{{}, beta, precision, centre};
+            Evidence evidence{{}, {}, beta, precision, centre};
             for (const auto& [columns, score, information] : donors)
               evidence.donors.push_back({columns, score, information});
             return evidence;

@@ -14,12 +14,13 @@ void bind_fit(py::module_& module) {
 
   py::class_<Model>(module, "Model", py::module_local())
       .def(py::init<Ladder, std::vector<Smooth>, Vector, Vector, Vector, std::vector<Range>, Range,
-                    int, std::optional<std::vector<Indices>>>(),
+                    int, Indices, std::optional<std::vector<Indices>>>(),
            py::kw_only(), "designs"_a, "smooths"_a, "ridge"_a, "weak"_a, "emphasis"_a,
-           "curve_sets"_a, "sample_columns"_a, "min_cells"_a, "hypotheses"_a = py::none())
+           "curve_sets"_a, "sample_columns"_a, "min_cells"_a, "reported"_a,
+           "hypotheses"_a = py::none())
       .def("donor_columns",
            [](const Model& model, int donor) {
-             return columns_outside(model.design().donors.at(donor), model.sample_columns);
+             return columns_outside(model.design().donors.at(donor).columns, model.sample_columns);
            })
       .def_property_readonly("cost",
                              [](const Model& model) {

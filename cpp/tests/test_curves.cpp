@@ -2,6 +2,8 @@
 
 #include "check.hpp"
 #include "genecurve/curves.hpp"
+#include "genecurve/fit/block.hpp"
+#include "genecurve/fit/donor_pilot.hpp"
 
 using namespace genecurve;
 
@@ -48,9 +50,107 @@ void curves_find_the_truth(Index n, Index k) {
   check_embeddable([&] { return curves.fit(counts.leftCols(1))[0].coefficients.mean; });
 }
 
+constexpr int curve_size = 5;
+
+// Every cell is on both of two curves, and has a donor and a continuous covariate.
+DesignInput shared_cells(int n, int n_donors) {
+  Matrix level_first = Matrix::Identity(curve_size, curve_size);
+  level_first.col(0).setOnes();
+  const Basis basis = bspline(Vector{{0, 0.5, 1}}, 3).combined(level_first);
+  const Vector time = Vector::LinSpaced(n, 0, 1), share = 0.5 + 0.4 * (997 * time).array().sin();
+  DesignInput input;
+  input.curves = {basis, basis};
+  input.cell = Indices::LinSpaced(n, 0, n - 1).replicate(2, 1);
+  input.curve = Indices::NullaryExpr(2 * n, [n](Index row) { return row >= n; });
+  input.time = time.replicate(2, 1);
+  input.weight = (Vector(2 * n) << share, 1 - share.array()).finished();
+  input.offset = (1511 * time).array().sin().abs() / 2;
+  input.continuous = (2503 * time).array().sin();
+  input.stratum = Indices::NullaryExpr(n, [n_donors](Index cell) { return cell % n_donors; });
+  for (int donor = 0; donor < n_donors; ++donor) input.levels.push_back({{donor, 1.0}});
+  input.donor = Indices::LinSpaced(n_donors, 0, n_donors - 1);
+  input.reference = Vector::Zero(n_donors + 1);
+  return input;
+}
+
+// With few donors the curves are eliminated, and with many the donors' levels.
+void the_arrow_is_the_inverse(int n_donors) {
+  const Design design(shared_cells(301, n_donors));
+  const Index size = design.n_columns();
+  Vector right(size), solved(size), penalty = Vector::LinSpaced(size, 1, 2);
+  Matrix h = Matrix::Zero(size, size);
+  const auto terms = [&](Index i) {
+    return RowTerms{simd::load(&design.offset[i]), simd::load(&design.weight[i])};
+  };
+  Products(design).accumulate(terms, right, h);
+  ArrowInverse inverse(design);
+  CHECK(inverse.compute(h, penalty));
+  const Matrix whole = h + Matrix(penalty.asDiagonal());
+  inverse.solve(right, solved);
+  CHECK((whole * inverse.full()).isIdentity(1e-9) && (whole * solved).isApprox(right, 1e-9));
+  CHECK(inverse.entries().cwiseProduct(h).isApprox(inverse.full().cwiseProduct(h)));
+  CHECK(!inverse.compute(-h, penalty));
+}
+
+void donors_on_nodes_match_the_cells() {
+  constexpr int n = 6001, n_donors = 11, inner = 2 * curve_size, size = inner + n_donors + 1;
+  const DesignInput input = shared_cells(n, n_donors);
+  std::mt19937 rng(1);
+  const Vector counts = Vector::NullaryExpr(n, [&](Index i) {
+    const double link = input.offset[i] + input.time[i] + 0.3 * std::sin(input.stratum[i]);
+    return std::poisson_distribution(std::exp(link) * std::gamma_distribution(4.0, 0.25)(rng))(rng);
+  });
+  const DenseStorage storage(false, counts.data(), n, 1);
+  // A donor's curves move by a common level, or each by its own bend.
+  Matrix loadings = Matrix::Zero(inner + 1, 3);
+  loadings(0, 0) = loadings(curve_size, 0) = 0.3,
+              loadings(2, 1) = loadings(curve_size + 2, 2) = 0.1;
+  const DonorStructure structure{std::vector<Deviations>(n_donors, {loadings, Indices{{0, 1, 1}}}),
+                                 2, Vector{{0.25, 1, 4}}, Matrix::Zero(3, 2)};
+
+  const auto fit = [&](Method method, bool pilot) {
+    const Vector prior = Vector::Constant(size, 0.1);
+    const Model model{ladder_of_nodes(input, method),
+                      {},
+                      prior,
+                      prior,
+                      Vector::Ones(size),
+                      {{0, 1}, {1, 2}},
+                      {inner, inner + n_donors},
+                      1,
+                      Indices::LinSpaced(inner, 0, inner - 1),
+                      {}};
+    const Block block{storage,
+                      Indices::Zero(1),
+                      RowMajor::Zero(1, 2),
+                      {},
+                      {},
+                      pilot,
+                      pilot ? nullptr : &structure};
+    return detail::fit_block<NegativeBinomial>(model, block);
+  };
+  const auto named = [](const Arrays& arrays) {
+    return std::map<std::string, RowMajor>(arrays.begin(), arrays.end());
+  };
+  auto nodes = named(fit(Method::nodes, false).arrays),
+       cells = named(fit(Method::cells, false).arrays);
+  CHECK(nodes["rung"](0) < Ladder::cells && cells["rung"](0) == Ladder::cells);
+  for (const char* name : {"kappa", "unsmoothed_mean", "unsmoothed_covariance"})
+    CHECK(nodes[name].isApprox(cells[name], 1e-3));
+
+  const Results pilot = fit(Method::cells, true);
+  const TierMoments moments =
+      tier_moments(RandomCurves(structure, pilot.evidence.at(0)), Tier(n_donors, {loadings}));
+  CHECK(moments.observed.allFinite() && moments.evenness > 0.9 && moments.evenness <= 1);
+}
+
 int main() {
   vector_maths_matches_the_standard_library();
   splines_sum_to_one();
   curves_find_the_truth(19, 5);
   curves_find_the_truth(301, 9);
+  curves_find_the_truth(1501, 5);
+  the_arrow_is_the_inverse(3);
+  the_arrow_is_the_inverse(13);
+  donors_on_nodes_match_the_cells();
 }

@@ -4,8 +4,9 @@
 #include <Eigen/Eigenvalues>
 
 #include "genecurve/family/by_name.hpp"
-#include "genecurve/fit/gene_fitter.hpp"
+#include "genecurve/fit/ladder_fitter.hpp"
 #include "genecurve/matrix/gene_block.hpp"
+#include "genecurve/nodes/node_design.hpp"
 #include "genecurve/spline/bspline.hpp"
 
 namespace genecurve {
@@ -36,16 +37,17 @@ class Curves {
   std::vector<CurveFit> fit(const Eigen::Ref<const Matrix>& values) const {
     if (values.rows() != model_.designs.n_cells())
       throw std::invalid_argument("values need a row per time");
-    if (!values.allFinite() || (Family::counts && (values.array() < 0).any()))
+    // A NaN or an infinity shows in the sum.
+    if (!std::isfinite(values.sum()) || (Family::counts && values.size() && values.minCoeff() < 0))
       throw std::invalid_argument("values must be finite, and counts must not be negative");
     const DenseStorage storage(false, values.data(), values.outerStride(), 1);
-    GeneFitter<Family> fitter(model_, model_.design());
+    const Indices genes = Indices::LinSpaced(values.cols(), 0, static_cast<int>(values.cols()) - 1);
+    LadderFitter<Family> fitter(model_);
     std::vector<CurveFit> fits;
-    for (int gene = 0; gene < values.cols(); ++gene) {
-      const Gene entries = read_genes(storage, values.rows(), Indices::Constant(1, gene))[0];
-      const GeneFit fit = fitter.fit(entries, {}, {});
+    for_each_gene(storage, values.rows(), genes, [&](Index, const Gene& gene) {
+      const GeneFit fit = fitter.fit(gene);
       fits.push_back({fit.status, fit.estimate.kappa, fit.edf.sum(), fit.smoothed});
-    }
+    });
     return fits;
   }
 
@@ -96,7 +98,15 @@ class Curves {
                         bends.eigenvalues().tail(k - 2)};
     // A prior SD of 16 on the link scale only keeps a gene that is partly off finite.
     const Vector ridge = Vector::Constant(k, 1.0 / (16 * 16));
-    return {Ladder(input),         {smooth}, ridge, ridge, Vector::Ones(k), {}, {}, 1,
+    return {ladder_of_nodes(input),
+            {smooth},
+            ridge,
+            ridge,
+            Vector::Ones(k),
+            {},
+            {},
+            1,
+            Indices::LinSpaced(k, 0, static_cast<int>(k) - 1),
             std::vector<Indices>{}};
   }
 

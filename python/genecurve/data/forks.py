@@ -30,9 +30,8 @@ class Fates:
 
 
 def read_fates(observations: Observations, time: Any, branch: Any) -> Fates:
+    """With a time per branch, a cell's time is their mean, weighted by its probabilities."""
     times = observations.table("time", time)
-    if times.shape[1] != 1:
-        raise ValueError(f"Branches share one time column, not {times.shape[1]}.")
     table = observations.table("branch", branch)
     # One column is always labels, even if they are 0 and 1.
     branch = table.iloc[:, 0].astype("category") if table.shape[1] == 1 else table.fillna(0)
@@ -40,7 +39,13 @@ def read_fates(observations: Observations, time: Any, branch: Any) -> Fates:
     if len(found.names) > MOST_BRANCHES:
         raise ValueError(f"branch has {len(found.names)} labels; the limit is {MOST_BRANCHES}.")
     totals = found.weight.sum(axis=1, keepdims=True)
-    return Fates(found.names, found.time[:, 0], found.weight / np.where(totals > 0, totals, 1))
+    probabilities, time = found.weight / np.where(totals > 0, totals, 1), found.time[:, 0]
+    if times.shape[1] > 1:
+        known = np.isfinite(found.time)
+        shares = np.where(totals > 0, probabilities, known)
+        with np.errstate(invalid="ignore"):
+            time = (shares * np.where(known, found.time, 0)).sum(axis=1) / shares.sum(axis=1)
+    return Fates(found.names, time, probabilities)
 
 
 def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:

@@ -31,15 +31,12 @@ def map_genes(
     `cost` is about how many rows a gene's work is worth, unless `size` fixes the genes per block.
     `work` is also given the same block of each of the `others`.
     """
-    matrices = [matrix, *others]
-    copied = [each for each in matrices if each and each.stage()]
+    matrices = [each and each.staged() for each in (matrix, *others)]
     most = min(_ROWS_PER_BLOCK // max(cost, 1), _MOST_GENES_PER_BLOCK)
     blocks = slices(len(genes), size) if size else scheduler.split(len(genes), most)
     yield from scheduler.spread(
         work, lambda block: [each and each.block(genes[block]) for each in matrices], blocks, label
     )
-    for each in copied:
-        each.release()
 
 
 def kept_blocks(

@@ -1,5 +1,6 @@
 """An expression matrix, in memory or on disk, and the single passes over it."""
 
+import copy
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -127,7 +128,7 @@ class Matrix:
         distinct, order = np.unique(np.arange(self.n_genes)[genes], return_inverse=True)
         if len(distinct) == 0:
             return np.empty((self.n_cells, 0))
-        if self._store is None:
+        if self._store is None and not self._tiles:
             return core.read_dense(self.storage, self.n_cells, distinct)[:, order]
         self.stage()
         tiles = self._take(distinct)
@@ -172,14 +173,14 @@ class Matrix:
         sources = [(self._store, *sides) for sides in self._rectangles]
         return self._each(partial(_on_read, work), sources, True, "Reading")
 
-    def stage(self) -> bool:
+    def stage(self) -> None:
         """Makes the compact copy that gives a gene's cells together, if the matrix needs one.
 
-        That pass is also the survey. Returns whether this call made the copy.
+        That pass is also the survey.
         """
         self._check_unchanged()
         if self._is_staged or not (self._store or getattr(self.values, "format", "") == "csr"):
-            return False
+            return
         self._on_workers = self._store is not None and self._scheduler.remote
         tiles = []
 
@@ -190,7 +191,13 @@ class Matrix:
                 yield *sides, survey
 
         self._survey, self._tiles = self._combine(surveys()), tiles
-        return True
+
+    def staged(self) -> "Matrix":
+        """This matrix for some passes over its genes: checked once, and staged while it is held."""
+        own = self if self._store else copy.copy(self)
+        own.stage()
+        own._watched = False
+        return own
 
     def release(self) -> None:
         """Frees the copy of a matrix in memory. That of a file stays, to make plots quick."""

@@ -195,6 +195,8 @@ class BranchDesign:
             times, np.ones(len(times)), _SHARED_KNOTS if shape.curvature else 2 + (shape.df > 1)
         )
         self._breaks += list(knots)
+        if shape.kind == "search":
+            after_fork = replace(after_fork, spline=None)
         # With no cells before the fork, x and x+ are the same column.
         self.has_hinge = shape.kind != "search" and bool(
             (times < start).any() and len(np.unique(times)) > 2

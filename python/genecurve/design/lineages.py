@@ -10,7 +10,7 @@ from ..data.recipe import Recipe
 from .conditions import Conditions, Donors
 from .covariates import Covariates
 from .curves import Curve
-from .rows import Method, Rows, native_model
+from .rows import Method, Rows, native_model, reference_covariates
 from .smooths import emphasis_by_order
 
 # Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
@@ -44,18 +44,14 @@ class LineageDesign:
 
     @cached_property
     def reference(self) -> np.ndarray:
-        """The covariates at which curves are reported: their average, and the typical donor."""
-        reference = self.covariates.matrix.T @ (self.used / self.used.sum())
-        reference[: self.n_samples] = 0
-        return reference
+        return reference_covariates(self.covariates, self.used, self.n_samples)
 
     @property
     def report(self) -> np.ndarray:
-        """The map from all coefficients to the curves' at the reference covariates."""
-        report = np.eye(self.n_curve_columns, self.n_curve_columns + len(self.reference))
-        report[[curve.columns.start for curve in self.curves], self.n_curve_columns :] = (
-            self.reference
-        )
+        """The map to the curves at the reference covariates, from all but the samples' levels."""
+        reference = self.reference[self.n_samples :]
+        report = np.eye(self.n_curve_columns, self.n_curve_columns + len(reference))
+        report[[curve.columns.start for curve in self.curves], self.n_curve_columns :] = reference
         return report
 
     def curves_of(self, lineage: str) -> list[Curve]:
@@ -89,6 +85,7 @@ class LineageDesign:
             curve_sets=list(pairwise(ends)),
             sample_columns=samples,
             min_cells=min_cells,
+            reported=np.arange(self.n_curve_columns),
         )
 
     def _rows(self, method: Method) -> Rows:

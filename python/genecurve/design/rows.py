@@ -88,6 +88,14 @@ class Rows:
         )
 
 
+def reference_covariates(covariates: Covariates, used: np.ndarray, n_samples: int) -> np.ndarray:
+    """Those at which curves are reported: their average, and the typical donor."""
+    shares = used / used.sum()
+    reference = np.r_[shares @ covariates.indicators, shares @ covariates.continuous]
+    reference[:n_samples] = 0
+    return reference
+
+
 def native_model(
     rows: Rows,
     smooths: list[tuple[np.ndarray, ...]],

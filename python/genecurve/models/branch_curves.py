@@ -13,31 +13,27 @@ from ..stats.bands import critical_values, path_length
 from ..stats.posterior import paired_forms
 from ..stats.results import long_table, result_table
 from .branch_problem import BranchProblem
-from .branch_search import Search
+from .branch_search import Branchpoint
 from .cell_fit import CellFit
-from .engine import STATUSES, methods_used
+from .engine import STATUSES, Priors, methods_used
 from .fit import BANDS, MOST_POINTS, Band, as_times
 
 THIN_BRANCH = "thin branch"
 
 
 class BranchCurves(CellFit):
-    def __init__(self, problem: BranchProblem, penalized: bool, search: Search | None) -> None:
+    def __init__(
+        self,
+        problem: BranchProblem,
+        penalized: bool = False,
+        search: Branchpoint | None = None,
+        priors: Priors | None = None,
+    ) -> None:
         notes, self.branchpoint_interval = [], None
         if search is not None:
-            best, self.branchpoint_interval = search.shared_branchpoint()
-            problem = replace(problem.at(best), scheduler=problem.scheduler)
-            notes.append(
-                "The branchpoint is estimated: 95% from {:.4g} to {:.4g}.".format(
-                    *self.branchpoint_interval
-                )
-            )
-            if best in search.times[[0, -1]]:
-                notes.append(
-                    "It is at an end of the times searched, so that interval means little. "
-                    "Deviations that level off pull it early; check fit.sensitivity()."
-                )
-        self._problem, self._search, self._solution = problem, search, problem.solve()
+            problem = replace(problem.at(search.time), scheduler=problem.scheduler)
+            notes, self.branchpoint_interval = [search.note], search.interval
+        self._problem, self._search, self._solution = problem, search, problem.solve(priors=priors)
         self._shown = problem.solve(penalised=True) if penalized else self._solution
         self.design, self.branchpoint = self._solution.design, problem.forks[0].time
         if left_out := (~self.design.used).sum():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ..messages import NothingToCompareError, check_fraction, check_whole
 from ..stats.results import long_table, result_table
 from .branch_curves import BranchCurves
 from .branch_problem import BranchProblem
-from .branch_search import search_branchpoints
+from .branch_search import Onsets, Search, profile_intervals
 
 _VALUES_PER_BLOCK = 2**21
 
@@ -31,23 +32,26 @@ class BranchFit(BranchCurves):
     """
 
     def divergence_times(self, *, level: float = 0.95, data: Any = None) -> pd.DataFrame:
-        """When does each gene's own straight deviation start, at the first fork?
+        """When does each gene's own deviation start, at the first fork?
 
         The p-value, for any divergence, accounts for the search. The time and its profile interval
         mean something only where that is significant.
         """
         check_fraction("level", level)
-        search = self._search or search_branchpoints(self.with_data(data)._problem)
-        effects = dict(
-            zip(("time", "lower", "upper"), search.intervals(search.gains, level), strict=True)
-        )
-        log_p = search.log_pvalue(search.log_pvalues.min(axis=1), search.df)
-        status = self._status.mask(
-            (self._status == "ok").to_numpy() & np.isnan(log_p), "not converged"
-        )
+        found = self.with_data(data)._onsets
+        times = profile_intervals(found.times, found.gains, level)
+        failed = (self._status == "ok").to_numpy() & np.isnan(found.log_pvalue)
         return result_table(
-            status, search.gains.max(axis=1), np.full(len(log_p), search.df), log_p, effects
+            self._status.mask(failed, "not converged"),
+            found.stat,
+            np.full(len(failed), found.df),
+            found.log_pvalue,
+            dict(zip(("time", "lower", "upper"), times, strict=True)),
         )
+
+    @cached_property
+    def _onsets(self) -> Onsets:
+        return Search(self._problem).onsets()
 
     def compare_models(self, *, data: Any = None) -> pd.DataFrame:
         """The AIC of one pooled curve, of a shared trunk plus deviations, and of unrelated curves.
@@ -55,14 +59,14 @@ class BranchFit(BranchCurves):
         Unrelated curves need not meet at the fork, nor agree before it where cells have labels.
         """
         self = self.with_data(data)
-        columns = {}
+        problem, columns = self._problem.staged(), {}
         shapes: dict[str, Any] = {
             "pooled": {"pooled": True},
             "branching": {},
             "unrelated": {"kind": "unrelated"},
         }
         for kind, shape in shapes.items():
-            arrays = self._problem.at(self.branchpoint, **shape).solve().arrays
+            arrays = problem.at(self.branchpoint, **shape).solve().arrays
             columns[kind] = 2 * (
                 arrays["edf"].sum(axis=1) + (self.family != "poisson") - arrays["loglik"][:, 0]
             )
@@ -87,7 +91,7 @@ class BranchFit(BranchCurves):
         """
         self = self.with_data(data)
         chosen, start = find_genes(self.genes.index, genes), self.branchpoint
-        problem = replace(self._problem.at(start), genes=self._problem.genes[chosen])
+        problem = replace(self._problem.staged().at(start), genes=self._problem.genes[chosen])
         if branchpoints is None:
             first, last = self.design.time[self.design.used].min(), self.coverage["last"].min()
             last = min([last, *(fork.time for fork in problem.forks[1:])])
@@ -104,7 +108,9 @@ class BranchFit(BranchCurves):
             for name in ("quantile", "even")
         ]
         variants.append(("scale", *self._rescaled(problem)))
-        tables = [BranchCurves(own, False, None).test_divergence() for _, _, own in variants]
+        # Donors' priors belong to one set of columns, but that of the dispersion serves them all.
+        priors = problem.learn_priors() if self.family == "nb" and not problem.donors else None
+        tables = [BranchCurves(own, priors=priors).test_divergence() for _, _, own in variants]
         shown = ["slope_difference", "se", "pvalue", "padj", "status"]
         columns = {name: np.column_stack([table[name] for table in tables]) for name in shown}
         places = pd.DataFrame([variant[:2] for variant in variants], columns=["choice", "value"])
@@ -178,7 +184,7 @@ class BranchFit(BranchCurves):
     def _rescaled(self, problem: BranchProblem) -> tuple[str, BranchProblem]:
         shifts, parts = (problem.offset - self.typical_offset)[:, None], []
         for block in slices(len(problem.genes), 8 * _VALUES_PER_BLOCK // len(shifts)):
-            own = self.shifted(self.dataset.matrix.columns(problem.genes[block]), shifts)
+            own = self.shifted(problem.dataset.matrix.columns(problem.genes[block]), shifts)
             if self.family == "gaussian":
                 # A level changes no slope, and this one keeps sparse values sparse.
                 own = pd.DataFrame(own).rank(pct=True).to_numpy(copy=True)

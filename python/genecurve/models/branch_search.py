@@ -1,135 +1,251 @@
-"""When do the branches part? Every gene is fitted at each of a grid of branchpoints."""
+"""When do the branches part? Genes are fitted at each of a grid of branchpoints.
 
-from dataclasses import dataclass
+A straight deviation that stands in for one that levels off starts far too early. So times come
+from deviations that may bend, at a price for each bend that a gene uses.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.special import chdtri, gammaln
+from scipy.special import chdtri, gammaln, logsumexp
 
+from ..design.branches import BranchDesign
 from ..design.smooths import weighted_quantiles
-from .branch_problem import BranchProblem
+from .branch_problem import BranchProblem, BranchSolution
+from .engine import Priors
 
-_GRID, _FINE_GRID = 19, 361
-_FEWEST_OTHER_GENES = 10
+# Points on which times are located, on which a p-value's far smoother path is followed, and to
+# which both are interpolated.
+_GRID, _COARSE_GRID, _FINE_GRID = 19, 7, 361
+_MOST_DF = 3
+# Bends can mimic a later start, so a lone gene's interval needs a price above its cut-off.
+_SHARED_PRICE, _OWN_PRICE = 3.0, 8.0
+_MOST_GENES, _FEWEST_OTHER_GENES = 100, 10
 _RESAMPLES = 400
 
 
 @dataclass(frozen=True)
-class Search:
-    grid: np.ndarray
-    # Genes by grid: twice the log-likelihood that a straight deviation gains, and its p-value.
-    grid_gains: np.ndarray
-    grid_log_pvalues: np.ndarray
-    df: int
-    length: float  # How far the standardised deviation turns as the branchpoint moves.
+class Branchpoint:
+    """The estimate that the genes share."""
 
-    @property
-    def times(self) -> np.ndarray:
-        return np.linspace(self.grid[0], self.grid[-1], _FINE_GRID)
-
-    @cached_property
-    def gains(self) -> np.ndarray:
-        return self._at_times(self.grid_gains)
-
-    @cached_property
-    def log_pvalues(self) -> np.ndarray:
-        return np.minimum(self._at_times(self.grid_log_pvalues), 0)
-
-    def _at_times(self, values: np.ndarray) -> np.ndarray:
-        failed = np.isnan(self.grid_gains + self.grid_log_pvalues).any(axis=1)
-        fine = CubicSpline(self.grid, np.nan_to_num(values.T))(self.times)
-        return np.where(failed, np.nan, fine).T
-
-    def log_pvalue(self, log_best: np.ndarray, df: int) -> np.ndarray:
-        """Davies' (1987) bound for the best of all branchpoints."""
-        # Past underflow, the chi-square is about twice the log.
-        stat = np.where(
-            log_best > -600, chdtri(df, np.exp(np.maximum(log_best, -600))), -2 * log_best
-        )
-        half = np.maximum(stat, 1e-12) / 2
-        crossings = (
-            np.log(self.length / np.sqrt(np.pi))
-            + (df - 1) / 2 * np.log(half)
-            - half
-            - gammaln(df / 2)
-        )
-        with np.errstate(invalid="ignore"):
-            return np.minimum(np.logaddexp(log_best, crossings), 0)
-
-    def intervals(self, gains: np.ndarray, level: float) -> np.ndarray:
-        """For each row: the best time, and the first and last that the profile does not reject."""
-        inside = gains >= gains.max(axis=1, keepdims=True) - chdtri(1, 1 - level)
-        places = [gains.argmax(axis=1), inside.argmax(axis=1), -1 - inside[:, ::-1].argmax(axis=1)]
-        return np.where(np.isnan(gains[:, 0]), np.nan, self.times[places])
-
-    def shared_branchpoint(self, level: float = 0.95) -> tuple[float, tuple[float, float]]:
-        """Its interval covers both the profile's and that from resampling the genes."""
-        gains = self._counted()
-        best, lower, upper = self.intervals(gains.sum(axis=0, keepdims=True), level)[:, 0]
-        draws = np.random.default_rng(0).poisson(1.0, (_RESAMPLES, len(gains))) + 1e-6
-        low, high = np.quantile(
-            self.times[(draws @ gains).argmax(axis=1)], [(1 - level) / 2, (1 + level) / 2]
-        )
-        step = self.times[1] - self.times[0]
-        ends = np.clip([min(lower, low) - step, max(upper, high) + step], *self.times[[0, -1]])
-        return float(best), (float(ends[0]), float(ends[1]))
+    time: float
+    interval: tuple[float, float]
+    # What each gene's log p-value gained by its own say in the time. None if the genes are too few
+    # to estimate it without one of them.
+    advantage: np.ndarray | None
+    length: float  # Of the search's path.
+    note: str
 
     def corrected(self, log_pvalue: np.ndarray, df: int) -> np.ndarray:
-        """From p-values at the shared branchpoint, ones at the branchpoint that the other genes
-        give, which is independent of the gene. With few genes, Davies' bound.
-        """
-        gains = self._counted()
-        if gains.any(axis=1).sum() <= _FEWEST_OTHER_GENES:
-            return self.log_pvalue(log_pvalue, df)
-        total, genes = gains.sum(axis=0), np.arange(len(gains))
-        change = (
-            self.log_pvalues[genes, (total - gains).argmax(axis=1)]
-            - self.log_pvalues[:, total.argmax()]
+        if self.advantage is None:
+            return _davies_bound(log_pvalue, df, self.length)
+        return np.minimum(log_pvalue + self.advantage, 0)
+
+
+@dataclass(frozen=True)
+class Onsets:
+    """Each gene's own test of divergence at any time, and its profile over `times`."""
+
+    stat: np.ndarray
+    df: int
+    log_pvalue: np.ndarray
+    times: np.ndarray
+    gains: np.ndarray
+
+
+class Search:
+    def __init__(self, problem: BranchProblem) -> None:
+        # A gene's own dispersion needs no pilot, and gives a true profile likelihood.
+        self.problem = replace(problem.staged(), shrink=False)
+        self.times = np.linspace(*_searchable(problem), _FINE_GRID)
+        self.n_contrasts = len(problem.forks[0].arms) - 1
+        self.most_df = next(
+            (
+                df
+                for df in range(_MOST_DF, 0, -1)
+                if len(self._design(self.times[-1], df).tested(0)) == self.n_contrasts
+            ),
+            0,
         )
-        return np.minimum(log_pvalue + np.maximum(np.nan_to_num(change), 0), 0)
+        if not self.most_df:
+            raise ValueError("A branch has too few cells for the branchpoint to be estimated.")
+        self._priors: dict[int, Priors] = {}
 
-    def _counted(self) -> np.ndarray:
-        """Gains beyond chance, so that thousands of flat genes do not drown a few that diverge."""
-        gains = np.nan_to_num(self.gains)
-        chance = chdtri(self.df, 0.001)
-        return np.logaddexp(gains / 2, chance / 2) * 2 * gains.any(axis=1, keepdims=True)
+    def branchpoint(self, level: float = 0.95) -> Branchpoint:
+        """From the genes that diverge most. The interval covers both the profile's and that from
+        resampling them.
+        """
+        chosen, times = np.arange(len(self.problem.genes)), self.times
+        if len(chosen) > _MOST_GENES:
+            # A curved deviation from the start favours no branchpoint over another.
+            ranks = self._solve(times[0], self.most_df, chosen).divergence(0).log_pvalue
+            chosen = np.sort(np.argsort(ranks, kind="stable")[:_MOST_GENES])
+        gains = np.nan_to_num(self._bent_gains(chosen, _SHARED_PRICE))
+        # Only gains beyond chance count, so that flat genes do not drown a few that diverge.
+        chance = chdtri(self.n_contrasts, 1 / max(len(self.problem.genes), 1000))
+        counted = 2 * np.logaddexp(gains / 2, chance / 2)
+        total = counted.sum(axis=0)
+
+        best, lower, upper = profile_intervals(times, total[None], level)[:, 0]
+        draws = np.random.default_rng(0).poisson(1.0, (_RESAMPLES, len(gains))) + 1e-6
+        tails = [(1 - level) / 2, (1 + level) / 2]
+        low, high = np.quantile(times[(draws @ counted).argmax(axis=1)], tails)
+        step = times[1] - times[0]
+        interval, note = self._open_ends(min(lower, low) - step, max(upper, high) + step, best)
+
+        advantage = None
+        if gains.any(axis=1).sum() > _FEWEST_OTHER_GENES:
+            without = gains[np.arange(len(gains)), (total - counted).argmax(axis=1)]
+            advantage = np.zeros(len(self.problem.genes))
+            advantage[chosen] = np.maximum(gains[:, total.argmax()] - without, 0) / 2
+        return Branchpoint(float(best), interval, advantage, self._length, note)
+
+    def onsets(self) -> Onsets:
+        """The test is of a straight deviation. Genes that pass it get the finer, curved profile."""
+        everyone = np.arange(len(self.problem.genes))
+        pooled, heights, log_pvalues = self._pooled(everyone), [], []
+        for time in self._grid(_COARSE_GRID):
+            solution = self._solve(time, 1, everyone)
+            heights.append(_height(solution) - pooled)
+            log_pvalues.append(solution.divergence(0).log_pvalue)
+        gains, best = self._interpolated(heights), self._interpolated(log_pvalues).min(axis=1)
+        stat = gains.max(axis=1)
+        log_pvalue = _davies_bound(np.minimum(best, 0), self.n_contrasts, self._length)
+        if len(chosen := np.flatnonzero(log_pvalue < np.log(0.05))):
+            bent = self._bent_gains(chosen, _OWN_PRICE)
+            gains[chosen] = np.where(np.isnan(bent), gains[chosen], bent)
+        return Onsets(stat, self.n_contrasts, log_pvalue, self.times, gains)
+
+    def _bent_gains(self, chosen: np.ndarray, price: float) -> np.ndarray:
+        """Genes by times: twice the log-likelihood that a deviation gains, less its bends' cost."""
+        solutions = (
+            self._solve(at, self.most_df, chosen, tested=False) for at in self._grid(_GRID)
+        )
+        pooled = self._pooled(chosen)
+        return self._interpolated(
+            [_height(own) - pooled - _bends_cost(own, price) for own in solutions]
+        )
+
+    def _pooled(self, chosen: np.ndarray) -> np.ndarray | float:
+        if self.problem.donors:
+            return 0
+        return _height(self._solve(self.times[0], 1, chosen, tested=False, pooled=True))
+
+    def _solve(
+        self, time: float, df: int, chosen: np.ndarray, tested: bool = True, pooled: bool = False
+    ) -> BranchSolution:
+        robust, genes = self.problem.robust and tested, self.problem.genes[chosen]
+        problem = replace(self._at(time, df, pooled=pooled), genes=genes, robust=robust)
+        if problem.donors and df not in self._priors:
+            self._priors[df] = problem.learn_priors()
+        return problem.solve(priors=self._priors.get(df))
+
+    def _at(self, time: float, df: int, **shape: Any) -> BranchProblem:
+        return self.problem.at(time, df=df, kind="search", curvature=True, **shape)
+
+    def _design(self, time: float, df: int) -> BranchDesign:
+        return self._at(time, df).design()
+
+    def _grid(self, size: int) -> np.ndarray:
+        return np.linspace(self.times[0], self.times[-1], size)
+
+    def _interpolated(self, values: list[np.ndarray]) -> np.ndarray:
+        """Genes by times, from an array per point of a grid. A gene that failed anywhere is NaN."""
+        from scipy.interpolate import CubicSpline
+
+        weights = CubicSpline(self._grid(len(values)), np.eye(len(values)))(self.times)
+        return np.transpose(values) @ weights.T
+
+    @cached_property
+    def _length(self) -> float:
+        """How far the standardised straight deviation turns as the branchpoint moves."""
+        design = self._design(self.times[0], 1)
+        time, arm = design.time[design.used], design.probabilities[design.used] @ design.membership
+        hinges = (
+            np.maximum(time - start, 0) * (arm[:, 0] - arm[time > start, 0].mean())
+            for start in self._grid(_GRID)
+        )
+        directions = (hinge / np.linalg.norm(hinge) for hinge in hinges)
+        turns = sum(np.arccos(np.clip(a @ b, -1, 1)) for a, b in pairwise(directions))
+        return max(float(turns), 1e-6)
+
+    def _open_ends(
+        self, lower: float, upper: float, best: float
+    ) -> tuple[tuple[float, float], str]:
+        """An interval that reaches an end of the search cannot rule out the times beyond it."""
+        first, last = self.times[[0, -1]]
+        observed = self.problem.fates.time[self.problem.usable]
+        interval = (
+            float(lower if lower > first else observed.min()),
+            float(upper if upper < last else observed.max()),
+        )
+        note = "The branchpoint is estimated: 95% from {:.4g} to {:.4g}.".format(*interval)
+        if lower <= first and upper >= last:
+            note += (
+                " The genes do not say when the branches part; give branchpoint= if it is known."
+            )
+        elif best == first:
+            note += (
+                f" The branches already differ at {first:.4g}, where their cells are first told "
+                "apart. They part then or earlier, and the labels cannot say which."
+            )
+        elif best == last:
+            note += f" The branches part at {last:.4g} or later, where too few cells are left."
+        return interval, note
 
 
-def search_branchpoints(problem: BranchProblem) -> Search:
-    fates, fork = problem.fates, problem.forks[0]
-    times, weights = fates.time[problem.usable], fates.probabilities[problem.usable]
+def profile_intervals(times: np.ndarray, gains: np.ndarray, level: float) -> np.ndarray:
+    """For each row: the best time, and the first and last that the profile does not reject."""
+    inside = gains >= gains.max(axis=1, keepdims=True) - chdtri(1, 1 - level)
+    places = [gains.argmax(axis=1), inside.argmax(axis=1), -1 - inside[:, ::-1].argmax(axis=1)]
+    return np.where(np.isnan(gains[:, 0]), np.nan, times[places])
+
+
+def _searchable(problem: BranchProblem) -> tuple[float, float]:
+    times, weights = problem.fates.time[problem.usable], problem.fates.probabilities[problem.usable]
+    on_arms = np.array([weights[:, arm].sum(axis=1) for arm in problem.forks[0].arms])
+    # Branches can be compared once two of them have cells that are likelier theirs than another's.
+    first = sorted(times[own > on_arms.min(axis=0) + 0.1].min(initial=np.inf) for own in on_arms)[1]
     # Every arm must keep a fifth of its cells after the last candidate.
-    ends = [
-        weighted_quantiles(times, weights[:, arm].sum(axis=1) + 1e-12, 0.8) for arm in fork.arms
-    ]
-    last = float(np.r_[ends, [later.time for later in problem.forks[1:]]].min())
-    # Cells that are unlabelled, or equally on every arm, are the trunk by the user's own account.
-    on_arms = np.column_stack([weights[:, arm].sum(axis=1) for arm in fork.arms])
-    first = times[np.ptp(on_arms, axis=1) > 0.1].min(initial=np.inf)
+    ends = [weighted_quantiles(times, own + 1e-12, 0.8) for own in on_arms]
+    last = np.r_[ends, [later.time for later in problem.forks[1:]]].min()
     if not first < last:
         raise ValueError(
             "The branches are not told apart over enough time to estimate a branchpoint."
         )
-    grid, gains, log_pvalues, directions = np.linspace(first, last, _GRID), [], [], []
-    for time in grid:
-        solution = problem.at(time, df=1, kind="search", curvature=True).solve()
-        design = solution.design
-        if len(design.tested(0)) < len(fork.arms) - 1:
-            raise ValueError("A branch has too few cells for the branchpoint to be estimated.")
-        test = solution.divergence(0)
-        gains.append(test.stat if problem.donors else 2 * solution.arrays["loglik"][:, 0])
-        log_pvalues.append(test.log_pvalue)
-        hinge = design.rows(design.time, design.probabilities)[design.used, design.n_shared]
-        directions.append(hinge / np.linalg.norm(hinge))
-    profile, log_p = np.array(gains), np.array(log_pvalues)
-    if not problem.donors:
-        profile -= (
-            2
-            * problem.at(grid[0], df=1, kind="search", curvature=True, pooled=True)
-            .solve()
-            .arrays["loglik"][:, 0]
-        )
-    length = sum(np.arccos(np.clip(a @ b, -1, 1)) for a, b in pairwise(directions))
-    return Search(grid, profile.T, log_p.T, test.df, max(float(length), 1e-6))
+    return float(first), float(last)
+
+
+def _height(solution: BranchSolution) -> np.ndarray:
+    """Twice the log-likelihood. Donors have none, and their test's statistic stands in."""
+    if solution.problem.donors:
+        return solution.divergence(0).stat
+    return 2 * solution.arrays["loglik"][:, 0]
+
+
+def _bends_cost(solution: BranchSolution, price: float) -> np.ndarray:
+    """About the least, over the number of bends kept, of their price plus the others' Wald loss."""
+    design, ok = solution.design, solution.arrays["status"][:, 0] == 0
+    bends = np.array([design.columns(own)[1:] for own in design.tested(0)])
+    costs = np.full((bends.shape[1] + 1, len(ok)), price * bends.size)
+    for kept in range(bends.shape[1]):
+        dropped = solution.evidence[ok].at(bends[:, kept:].ravel())
+        inverse = np.linalg.pinv(np.nan_to_num(dropped.covariance), hermitian=True)
+        loss = np.einsum("gi,gij,gj->g", dropped.mean, inverse, dropped.mean)
+        costs[kept, ok] = price * bends[:, :kept].size + loss
+    return -2 * logsumexp(-costs / 2, axis=0)
+
+
+def _davies_bound(log_best: np.ndarray, df: int, length: float) -> np.ndarray:
+    """The log p-value of the best of all branchpoints (Davies 1987)."""
+    # Past underflow, the chi-square is about twice the log.
+    stat = np.where(log_best > -600, chdtri(df, np.exp(np.maximum(log_best, -600))), -2 * log_best)
+    half = np.maximum(stat, 1e-12) / 2
+    crossings = (
+        np.log(length / np.sqrt(np.pi)) + (df - 1) / 2 * np.log(half) - half - gammaln(df / 2)
+    )
+    with np.errstate(invalid="ignore"):
+        return np.minimum(np.logaddexp(log_best, crossings), 0)

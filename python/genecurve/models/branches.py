@@ -20,7 +20,7 @@ from ..design.smooths import refuse_stray_times
 from ..messages import check_choice, check_whole
 from .branch_fit import BranchFit
 from .branch_problem import BranchProblem
-from .branch_search import search_branchpoints
+from .branch_search import Search
 from .result import remembers_settings
 
 MOST_DF = 20
@@ -120,7 +120,7 @@ def fit_branches(
         method=method,
         scheduler=scheduler,
     )
-    search = search_branchpoints(problem) if np.isnan(forks[0].time) else None
+    search = Search(problem).branchpoint() if np.isnan(forks[0].time) else None
     fit = BranchFit(problem, penalized, search)
     dataset.matrix.release()
     scheduler.finish()

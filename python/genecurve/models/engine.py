@@ -136,7 +136,7 @@ def methods_used(arrays: Arrays) -> np.ndarray:
 def cell_evidence(
     posterior: Posterior, arrays: Arrays, priors: Priors, report: np.ndarray
 ) -> Evidence:
-    """`report` maps all of the model's coefficients to those of the posterior."""
+    """`report` maps the model's coefficients, less the samples' levels, to the posterior's."""
     df = np.maximum(arrays["effective_cells"] - arrays["parameters"], 1)[:, 0]
     if priors.donors is None:
         return Evidence(posterior, arrays["scale"][:, 0], df)

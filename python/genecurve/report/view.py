@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ..data.matrix import NoCountsError
 from ..messages import GIVEN, NothingToCompareError
 from .picture import BUDGET, Picture
 
@@ -117,7 +118,7 @@ class View(ABC):
         for name, test in self.tests(**options).items():
             try:
                 tables[name] = test()
-            except NothingToCompareError as reason:
+            except (NothingToCompareError, NoCountsError) as reason:
                 skipped.append(f"{name}: not tested. {reason}")
         return tables, skipped
 

@@ -93,7 +93,7 @@ _RECORDS = {
         "models.branch_problem.BranchSolution",
         "problem design covariates arrays smoothed evidence sandwiched",
     ),
-    "BranchSearch": ("models.branch_search.Search", "grid grid_gains grid_log_pvalues df length"),
+    "BranchSearch": ("models.branch_search.Branchpoint", "time interval advantage length note"),
     "BranchDesign": (
         "design.branches.BranchDesign",
         "fates shape coverage all_forks forks used probabilities time unit has_hinge n_shared "

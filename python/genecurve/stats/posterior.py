@@ -13,11 +13,6 @@ class Posterior:
     def __getitem__(self, genes: slice | np.ndarray) -> "Posterior":
         return Posterior(self.mean[genes], self.packed[genes])
 
-    def of(self, columns: np.ndarray) -> "Posterior":
-        """That of some increasing columns alone."""
-        row, column = (columns[side] for side in np.tril_indices(len(columns)))
-        return Posterior(self.mean[:, columns], self.packed[:, row * (row + 1) // 2 + column])
-
     def covariance(self, columns: slice | np.ndarray) -> np.ndarray:
         """Genes by columns by columns."""
         chosen = np.arange(self.mean.shape[1])[columns]

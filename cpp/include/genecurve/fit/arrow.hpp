@@ -1,10 +1,12 @@
-// The inverse of H + diag(penalty), for an H in which curves meet only through the covariates.
-// Eliminating one curve at a time makes the cost linear in the number of curves.
+// The inverse of H + diag(penalty), for an H with a large block-diagonal part: curves meet only
+// through the covariates, and a factor's levels only through the other columns. Eliminating the
+// larger of the two makes the cost linear in its size.
 #pragma once
 
 #include <utility>
 
 #include "genecurve/fit/design.hpp"
+#include "genecurve/simd/product.hpp"
 #include "genecurve/simd/small_matrix.hpp"
 
 namespace genecurve {
@@ -12,84 +14,88 @@ namespace genecurve {
 class ArrowInverse {
  public:
   explicit ArrowInverse(const Design& design)
-      : inner_(design.curves.size() > 1 ? design.n_curve_columns : 0),
-        border_(design.n_columns() - inner_),
-        entries_(Matrix::Zero(inner_ + border_, inner_ + border_)),
-        blocks_(inner_, design.widest),
-        coupling_(inner_, border_),
-        work_(simd::padded(std::max(design.widest, border_)), std::max(design.widest, border_)) {
-    for (const Curve& curve : design.curves)
-      if (inner_ > 0) curves_.push_back({curve.first_column, curve.first_column + curve.size()});
+      : entries_(Matrix::Zero(design.n_columns(), design.n_columns())) {
+    const Index of_curves = design.curves.size() > 1 ? design.n_curve_columns : 0;
+    if (design.widest_factor.size() >= std::max(of_curves, fewest_levels)) {
+      inner_ = design.widest_factor;
+    } else if (of_curves > 0) {
+      inner_ = {0, of_curves};
+      for (const Curve& curve : design.curves)
+        curves_.push_back({curve.first_column, curve.first_column + curve.size()});
+    }
+    const Index n = inner_.size(), border = design.n_columns() - n;
+    blocks_.resize(n, curves_.empty() ? 1 : design.widest);
+    edge_ = coupling_ = side_ = Matrix::Zero(simd::padded(border), n);
+    corner_.resize(simd::padded(border), border);
+    block_.resize(simd::padded(design.widest), design.widest);
+    reduced_.resize(border), solved_.resize(border);
   }
 
   // Returns false if the matrix is not positive definite.
   bool compute(const Matrix& h, const Vector& penalty) {
-    partial_ = false;
-    if (inner_ == 0) {
-      const bool ok = invert(h, penalty);
-      entries_ = work_.topRows(border_);
-      return ok;
+    complete_ = false;
+    corner_.bottomRows(corner_.rows() - border()).setZero();
+    for (Index j = 0; j < border(); ++j) {
+      take_border(h.col(column(j)), corner_.col(j).head(border()));
+      corner_(j, j) += penalty[column(j)];
     }
-    for (const Range& curve : curves_) {
-      const Index first = curve.begin, n = curve.size();
-      if (!invert(h.block(first, first, n, n), penalty.segment(first, n))) return false;
-      const auto block = work_.topLeftCorner(n, n);
-      entries_.block(first, first, n, n) = block;
-      blocks_.block(first, 0, n, n) = block;
-      coupling_.middleRows(first, n).noalias() = block * h.block(first, inner_, n, border_);
+    if (inner_.size() > 0) {
+      for (Index i = 0; i < inner_.size(); ++i)
+        take_border(h.col(inner_.begin + i), edge_.col(i).head(border()));
+      if (!(curves_.empty() ? eliminate_levels(h, penalty) : eliminate_curves(h, penalty)))
+        return false;
+      simd::add_product(corner_, coupling_, edge_.topRows(border()).transpose(), true);
     }
-    if (border_ == 0) return true;
-
-    auto corner = entries_.bottomRightCorner(border_, border_);
-    corner = h.bottomRightCorner(border_, border_);
-    // The product is symmetric, so strips of its lower triangle do.
-    for (Index j = 0; j < border_; j += strip) {
-      const Index width = std::min(strip, border_ - j), below = border_ - j - width;
-      corner.block(j, j, border_ - j, width).noalias() -=
-          h.bottomLeftCorner(border_ - j, inner_) * coupling_.middleCols(j, width);
-      corner.block(j, j + width, width, below) =
-          corner.block(j + width, j, below, width).transpose();
-    }
-    if (!invert(corner, penalty.tail(border_))) return false;
-    corner = work_.topLeftCorner(border_, border_);
-    partial_ = true;
-    return true;
+    return simd::invert(corner_, border());
   }
 
   void solve(const Vector& right, Vector& result) const {
-    if (inner_ == 0) {
-      result = entries_.lazyProduct(right);
+    if (inner_.size() == 0) {
+      result = corner().lazyProduct(right);
       return;
     }
+    if (curves_.empty()) inner(result) = blocks_.col(0).cwiseProduct(inner(right));
     for (const Range& curve : curves_) {
       const Index first = curve.begin, n = curve.size();
       result.segment(first, n) = blocks_.block(first, 0, n, n).lazyProduct(right.segment(first, n));
     }
-    if (border_ == 0) return;
-    const Vector reduced = right.tail(border_) - coupling_.transpose() * right.head(inner_);
-    result.tail(border_).noalias() = entries_.bottomRightCorner(border_, border_) * reduced;
-    result.head(inner_).noalias() -= coupling_ * result.tail(border_);
+    if (border() == 0) return;
+    take_border(right, reduced_);
+    reduced_.noalias() += coupling_.topRows(border()) * inner(right);
+    solved_.noalias() = corner() * reduced_;
+    put_border(solved_, result);
+    inner(result).noalias() += coupling_.topRows(border()).transpose() * solved_;
   }
 
-  // The inverse, but for the entries between two curves, which are left at zero.
+  // The inverse, but for the entries between two curves or two levels, which may be left at zero.
   const Matrix& entries() const {
-    if (!std::exchange(partial_, false)) return entries_;
-    auto side = entries_.topRightCorner(inner_, border_);
-    side.noalias() = -coupling_ * entries_.bottomRightCorner(border_, border_);
-    entries_.bottomLeftCorner(border_, inner_) = side.transpose();
+    if (std::exchange(complete_, true)) return entries_;
+    for (Index j = 0; j < border(); ++j) put_border(corner().col(j), entries_.col(column(j)));
+    if (inner_.size() == 0) return entries_;
+    side_.setZero();
+    simd::add_product(side_, corner_, coupling_.topRows(border()));
+    for (Index i = 0; i < inner_.size(); ++i)
+      put_border(side_.col(i).head(border()), entries_.col(inner_.begin + i));
+    for (Index j = 0; j < border(); ++j) inner(entries_.col(column(j))) = side_.row(j).transpose();
+    if (curves_.empty())
+      inner(entries_.diagonal()) =
+          blocks_.col(0) + side_.cwiseProduct(coupling_).colwise().sum().transpose();
     for (const Range& curve : curves_) {
       const Index first = curve.begin, n = curve.size();
-      entries_.block(first, first, n, n).noalias() -=
-          side.middleRows(first, n) * coupling_.middleRows(first, n).transpose();
+      auto own = entries_.block(first, first, n, n);
+      own = blocks_.block(first, 0, n, n);
+      if (border() > 0)
+        own += side_.middleCols(first, n).transpose().lazyProduct(coupling_.middleCols(first, n));
     }
     return entries_;
   }
 
   Matrix full() const {
     Matrix result = entries();
-    if (border_ == 0) return result;
-    result.topLeftCorner(inner_, inner_).noalias() =
-        -entries_.topRightCorner(inner_, border_) * coupling_.transpose();
+    if (border() == 0 || inner_.size() == 0) return result;
+    result.block(inner_.begin, inner_.begin, inner_.size(), inner_.size()).noalias() =
+        side_.transpose() * coupling_;
+    result.diagonal() = entries_.diagonal();
     for (const Range& curve : curves_) {
       const Index first = curve.begin, n = curve.size();
       result.block(first, first, n, n) = entries_.block(first, first, n, n);
@@ -98,24 +104,61 @@ class ArrowInverse {
   }
 
  private:
-  static constexpr Index strip = 24;
+  static constexpr Index fewest_levels = 8;
 
-  // Leaves the inverse of a diagonal block in work_'s corner.
-  template <class Block>
-  bool invert(const Block& block, const Eigen::Ref<const Vector>& penalty) {
-    const Index n = block.rows();
-    work_.topLeftCorner(simd::padded(n), n).setZero();
-    work_.topLeftCorner(n, n) = block;
-    work_.diagonal().head(n) += penalty;
-    return simd::invert(work_, n);
+  // The border is the columns on either side of the inner ones.
+  Index border() const { return corner_.cols(); }
+  Index column(Index j) const { return j < inner_.begin ? j : j + inner_.size(); }
+  Eigen::Block<const Matrix> corner() const { return {corner_, 0, 0, border(), border()}; }
+
+  template <class All>
+  auto inner(All&& all) const -> decltype(all.segment(0, 0)) {
+    return all.segment(inner_.begin, inner_.size());
   }
 
-  std::vector<Range> curves_;  // Empty for a lone curve, which is inverted with the covariates.
-  Index inner_, border_;
+  template <class All, class Part>
+  void take_border(const All& all, Part&& part) const {
+    part.head(inner_.begin) = all.head(inner_.begin);
+    part.tail(border() - inner_.begin) = all.tail(border() - inner_.begin);
+  }
+
+  template <class Part, class All>
+  void put_border(const Part& part, All&& all) const {
+    all.head(inner_.begin) = part.head(inner_.begin);
+    all.tail(border() - inner_.begin) = part.tail(border() - inner_.begin);
+  }
+
+  bool eliminate_levels(const Matrix& h, const Vector& penalty) {
+    blocks_.col(0) = (inner(h.diagonal()) + inner(penalty)).cwiseInverse();
+    coupling_ = edge_ * (-blocks_.col(0)).asDiagonal();
+    return (blocks_.array() > 0).all();
+  }
+
+  bool eliminate_curves(const Matrix& h, const Vector& penalty) {
+    coupling_.setZero();
+    for (const Range& curve : curves_) {
+      const Index first = curve.begin, n = curve.size();
+      auto own = block_.topLeftCorner(n, n);
+      block_.setZero();
+      own = h.block(first, first, n, n);
+      own.diagonal() += penalty.segment(first, n);
+      if (!simd::invert(block_, n)) return false;
+      blocks_.block(first, 0, n, n) = own;
+      simd::add_product(coupling_.middleCols(first, n), edge_.middleCols(first, n), own);
+    }
+    coupling_ = -coupling_;
+    return true;
+  }
+
+  Range inner_;                // The columns that are eliminated.
+  std::vector<Range> curves_;  // Empty unless those are the curves'.
+  // With the inner part A and the border's entries B with it: A^-1 by blocks, B, and -B A^-1.
+  Matrix blocks_, edge_, coupling_;
+  Matrix corner_, block_;  // The border's part of the inverse, and room to invert a curve's.
   // A Newton step needs only the corner, so the rest is filled in when it is asked for.
-  mutable Matrix entries_;
-  mutable bool partial_ = false;
-  Matrix blocks_, coupling_, work_;
+  mutable Matrix entries_, side_;
+  mutable Vector reduced_, solved_;
+  mutable bool complete_ = false;
 };
 
 }  // namespace genecurve

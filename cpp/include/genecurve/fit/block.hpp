@@ -2,7 +2,7 @@
 #pragma once
 
 #include "genecurve/family/by_name.hpp"
-#include "genecurve/fit/gene_fitter.hpp"
+#include "genecurve/fit/ladder_fitter.hpp"
 #include "genecurve/fit/table.hpp"
 
 namespace genecurve {
@@ -28,7 +28,7 @@ namespace detail {
 inline void record_curves(const Model& model, const DonorStructure* structure, const GeneFit& fit,
                           Table& table) {
   const Design& design = model.design();
-  const Index inner = model.n_reported();
+  const Index inner = model.reported.size();
   table.put("loglik", fit.estimate.loglik);
   table.put("parameters", fit.parameters);
   table.put("scale", fit.scale);
@@ -54,45 +54,34 @@ inline void record_curves(const Model& model, const DonorStructure* structure, c
   const Range all{0, static_cast<Index>(design.curves.size())};
   const Index bends = inner - all.size();
   table.put("flatness", all.size(), fit.flatness.statistics);
-  table.put("overall_weights", bends, null_weights(fit.flatness, design, {all}));
-  table.put("set_weights", bends, null_weights(fit.flatness, design, model.curve_sets));
+  const Vector of_sets = null_weights(fit.flatness, design, model.curve_sets);
+  // Where no cell or covariate links the sets, their weights together are those of the whole.
+  const bool linked = model.curve_sets.size() > 1 && (design.shares_cells || design.n_covariates());
+  table.put("overall_weights", bends, linked ? null_weights(fit.flatness, design, {all}) : of_sets);
+  table.put("set_weights", bends, of_sets);
 }
 
 template <class Family>
 Results fit_block(const Model& model, const Block& block) {
-  const Ladder& designs = model.designs;
-  std::unique_ptr<GeneFitter<Family>> fitters[Ladder::cells + 1];
+  LadderFitter<Family> fitter(model);
   Table table(block.genes.size());
   std::vector<Evidence> evidence;
   const bool kappa_alone = block.pilot && model.sample_columns.size() == 0;
-  for_each_gene(block.storage, designs.n_cells(), block.genes, [&](Index i, const Gene& gene) {
-    const Adjustments adjustments{block.weights.size() ? block.weights.row(i).data() : nullptr,
-                                  block.offsets.size() ? block.offsets.row(i).data() : nullptr};
-    const KappaPrior prior{block.kappa_priors(i, 0), block.kappa_priors(i, 1)};
-    const bool needs_cells = adjustments.weights || adjustments.offsets;
-    int rung = needs_cells ? Ladder::cells : designs.first_rung(gene.cells.size());
-    GeneFit fit;
-    for (;; ++rung) {
-      if (!designs.at(rung)) rung = Ladder::cells;
-      auto& fitter = fitters[rung];
-      if (!fitter) fitter = std::make_unique<GeneFitter<Family>>(model, *designs.at(rung));
-      fit = kappa_alone ? fitter->estimate(gene, adjustments, prior)
-                        : fitter->fit(gene, adjustments, prior);
-      const bool doubtful = fit.status == Status::not_converged || fit.status == Status::constant;
-      // A fit that creeps along a flat ridge magnifies any error, and needs the finest nodes.
-      const bool crept = fit.passes >= 20 && rung < Ladder::cells - 1;
-      if (rung == Ladder::cells || (fit.accurate && !doubtful && !crept)) break;
-      if (crept) rung = Ladder::cells - 2;
-    }
-    if (block.structure && fit.status == Status::ok)
-      fitters[rung]->combine_donors(*block.structure, fit);
-    table.begin_gene(fit);
-    table.put("rung", rung);
-    if (!block.pilot)
-      record_curves(model, block.structure, fit, table);
-    else if (fit.status == Status::ok && !kappa_alone)
-      evidence.push_back(std::move(fit.evidence));
-  });
+  for_each_gene(
+      block.storage, model.designs.n_cells(), block.genes, [&](Index i, const Gene& gene) {
+        const Adjustments adjustments{block.weights.size() ? block.weights.row(i).data() : nullptr,
+                                      block.offsets.size() ? block.offsets.row(i).data() : nullptr};
+        const KappaPrior prior{block.kappa_priors(i, 0), block.kappa_priors(i, 1)};
+        GeneFit fit = fitter.fit(gene, adjustments, prior, kappa_alone);
+        if (block.structure && fit.status == Status::ok)
+          fitter.last().combine_donors(*block.structure, fit);
+        table.begin_gene(fit);
+        table.put("rung", fitter.rung);
+        if (!block.pilot)
+          record_curves(model, block.structure, fit, table);
+        else if (fit.status == Status::ok && !kappa_alone)
+          evidence.push_back(std::move(fit.evidence));
+      });
   return {std::move(table.arrays), std::move(evidence)};
 }
 

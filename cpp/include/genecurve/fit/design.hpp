@@ -115,9 +115,9 @@ struct Donor {
   Index n_covariates = 0;
 };
 
-inline Indices columns_outside(const Donor& donor, Range excluded) {
+inline Indices columns_outside(const Indices& columns, Range excluded) {
   std::vector<int> kept;
-  for (const int column : donor.columns)
+  for (const int column : columns)
     if (column < excluded.begin || column >= excluded.end) kept.push_back(column);
   return Eigen::Map<const Indices>(kept.data(), kept.size());
 }
@@ -137,6 +137,7 @@ class Design {
     for (auto& stratum : levels)
       for (Level& level : stratum) level.column += static_cast<int>(n_curve_columns);
     arrange_rows(input);
+    find_widest_factor();
     index_cells(input.offset.size());
     index_donors(input.donor);
     if (shares_cells) find_overlaps();
@@ -156,6 +157,7 @@ class Design {
   Vector reference;
   Mixture mixture;
   Index n_curve_columns = 0, widest = 0;
+  Range widest_factor;  // The longest run of levels of which no stratum has two.
 
   // An entry per row; padding has cell -1.
   Indices cell;
@@ -203,6 +205,19 @@ class Design {
   };
 
  private:
+  void find_widest_factor() {
+    std::vector<Index> first_apart(n_columns(), n_curve_columns);
+    for (const auto& stratum : levels)
+      for (const Level& a : stratum)
+        for (const Level& b : stratum)
+          if (a.column < b.column)
+            first_apart[b.column] = std::max<Index>(first_apart[b.column], a.column + 1);
+    for (Range run{n_curve_columns, n_curve_columns}; run.end < first_continuous();) {
+      run.begin = std::max(run.begin, first_apart[run.end++]);
+      if (run.size() > widest_factor.size()) widest_factor = run;
+    }
+  }
+
   void arrange_rows(const DesignInput& input) {
     std::map<std::tuple<int, int, int>, std::vector<std::pair<Index, double>>> members;
     for (Index i = 0; i < input.cell.size(); ++i) {

@@ -31,14 +31,18 @@ Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores,
   const double unit = likelihood.scale.unit, square = unit * unit;
   Vector levels = Vector::Zero(beta.size());
   levels.segment(samples.begin, samples.size()) = beta.segment(samples.begin, samples.size());
-  Evidence evidence{{}, (beta - levels) / unit, weak.precision * square, weak.centre / unit};
+  const Indices all = columns_outside(Indices::LinSpaced(beta.size(), 0, beta.size() - 1), samples);
+  Evidence evidence{
+      all, {}, beta(all) / unit, weak.precision(all) * square, weak.centre(all) / unit};
   double explained = 0, by_chance = 0;
   scores.for_each_donor(likelihood, spread, [&](const Donor& donor) {
-    const Indices kept = columns_outside(donor, samples);
-    DonorEvidence own{kept, scores.score(kept) * unit, scores.information(kept, kept) * square};
+    const Indices kept = columns_outside(donor.columns, samples);
+    const Indices places =
+        (kept.array() < samples.begin).select(kept, kept.array() - samples.size());
+    DonorEvidence own{places, scores.score(kept) * unit, scores.information(kept, kept) * square};
     const Matrix variance = scores.variance()(kept, kept) * square;
     const Matrix inverse =
-        simd::inverse(own.information + Matrix(evidence.prior_precision(kept).asDiagonal()));
+        simd::inverse(own.information + Matrix(evidence.prior_precision(places).asDiagonal()));
     explained += own.score.dot(inverse * own.score);
     by_chance += inverse.cwiseProduct(variance).sum();
     own.score += scores.information(kept, donor.columns) * levels(donor.columns) * unit;

@@ -84,10 +84,12 @@ class FlatnessTest {
     Matrix scores = variance.topLeftCorner(inner, inner);
     if (n_covariates > 0 && solver_.inverse.compute(information, weak.precision)) {
       // The curves' scores are taken at estimated covariates: U - H * (covariates' error).
-      const auto estimator = solver_.inverse.entries().bottomRows(n_covariates);
-      const auto coupling = information.topRightCorner(inner, n_covariates);
-      const Matrix with_scores = estimator * variance;
-      Matrix errors = with_scores * estimator.transpose();
+      Matrix estimator = solver_.inverse.full().bottomRows(n_covariates);
+      Matrix coupling = information.topRightCorner(inner, n_covariates);
+      // Only their product matters, and the narrower the two factors, the less work.
+      if (n_covariates > inner)
+        estimator = coupling * estimator, coupling.setIdentity(inner, inner);
+      const Matrix with_scores = estimator * variance, errors = with_scores * estimator.transpose();
       const Matrix half =
           coupling * (errors * coupling.transpose() / 2 - with_scores.leftCols(inner));
       scores += half + half.transpose();

@@ -25,12 +25,12 @@ struct Model {
   // With donors: the covariate columns that hold each sample's level while the cells are fitted.
   Range sample_columns;
   int min_cells = 1;
-  // If set, the model is a regression: it is fitted once, under `ridge`, every column is reported,
-  // and these sets of columns are tested for being zero in place of the test of flatness.
+  Indices reported;  // The columns whose posterior is kept, starting with all of the curves'.
+  // If set, the model is a regression: it is fitted once, under `ridge`, and these sets of columns
+  // are tested for being zero in place of the test of flatness.
   std::optional<std::vector<Indices>> hypotheses;
 
   const Design& design() const { return designs.coarsest(); }
-  Index n_reported() const { return hypotheses ? design().n_columns() : design().n_curve_columns; }
 };
 
 struct GeneFit : Outcome {
@@ -110,19 +110,22 @@ class GeneFitter {
   // For the gene just fitted.
   void combine_donors(const DonorStructure& structure, GeneFit& fit) const {
     const double unit = solver_.likelihood.scale.unit;
+    const Indices& kept = fit.evidence.columns;
     const Vector units = unit * units_;
     RandomCurves mixed(structure, fit.evidence);
     mixed.estimate_scales();
     fit.variance_scales = mixed.scales * (unit * unit);
     fit.variance_dfs = mixed.df;
     fit.variance_shares = mixed.shares;
-    const Posterior smoothed = mixed.posterior(penalty_.precision.cwiseProduct(units.cwiseAbs2()));
-    fit.edf = mixed.freedom(smoothed.covariance);
-    const auto report = [&](const Posterior& all) -> Posterior {
-      return {
-          at_reference(all.mean.cwiseProduct(units)),
-          at_reference(
-              at_reference(all.covariance.cwiseProduct(units * units.transpose())).transpose())};
+    const Posterior smoothed =
+        mixed.posterior(penalty_.precision(kept).cwiseProduct(units.cwiseAbs2()));
+    fit.edf.setZero();
+    fit.edf(kept) = mixed.freedom(smoothed.covariance);
+    Matrix loadings = Matrix::Zero(design_.n_columns(), kept.size());
+    for (Index j = 0; j < kept.size(); ++j) loadings(kept[j], j) = units[j];
+    const Matrix map = at_reference(loadings);
+    const auto report = [&](const Posterior& own) -> Posterior {
+      return {map * own.mean, Matrix(map * own.covariance) * map.transpose()};
     };
     fit.smoothed = report(smoothed);
     fit.unsmoothed = report(mixed.posterior());
@@ -167,17 +170,19 @@ class GeneFitter {
       gather_donors(fit.estimate, penalty_, spread_.measure(likelihood, forms_, fit.scale), fit);
       return true;
     }
-    const Matrix robust = robust_covariance(likelihood, full_inverse_, forms_);
+    if (hypotheses.empty()) return true;
+    const Matrix meat = robust_variance(likelihood, forms_);
     // Both likelihoods must be at the same kappa, and the last step in kappa was not evaluated.
     Estimate full = fit.estimate;
     full.kappa -= fit.estimate.last_kappa_step;
     bool ok = true;
     for (Index h = 0; h < fit.ratios.size(); ++h) {
       const Indices& columns = hypotheses[h];
-      fit.robust_scales[h] = simd::inverse(full_inverse_(columns, columns))
-                                 .cwiseProduct(Matrix(robust(columns, columns)))
-                                 .sum() /
-                             columns.size();
+      const Matrix bread = full_inverse_(columns, Eigen::all);
+      const Matrix robust = Matrix(bread * meat) * bread.transpose();
+      fit.robust_scales[h] =
+          simd::inverse(full_inverse_(columns, columns)).cwiseProduct(robust).sum() /
+          columns.size();
       fit.ratios[h] = likelihood_ratio(solver_, full, full_inverse_, penalty_, columns, ok);
       note_null_spread(fit);
     }
@@ -188,7 +193,7 @@ class GeneFitter {
                      GeneFit& fit) {
     fit.evidence = gather_evidence(solver_.likelihood, scores_, spread, model_.sample_columns,
                                    solver_.evaluated(estimate).beta, prior);
-    units_.setOnes(design_.n_columns());
+    units_.setOnes(fit.evidence.columns.size());
     if (Family::counts || !spread) return;
     // Without a log link, donors differ most on the lineages where the gene is on, as cells do.
     for (const Range& set : model_.curve_sets)
@@ -227,9 +232,9 @@ class GeneFitter {
     return {at_reference(estimate.beta), weighted * half.transpose()};
   }
 
-  // The curves' rows, with the covariates' effect at their reference values added to each level.
+  // The reported rows, with the covariates' effect at their reference values added to each level.
   Matrix at_reference(const Matrix& rows) const {
-    Matrix result = rows.topRows(model_.n_reported());
+    Matrix result = rows(model_.reported, Eigen::all);
     if (design_.n_covariates() == 0) return result;
     const Eigen::RowVectorXd shift =
         design_.reference.transpose() * rows.bottomRows(design_.n_covariates());

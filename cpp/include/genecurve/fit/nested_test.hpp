@@ -6,14 +6,14 @@
 
 namespace genecurve {
 
-// The sandwich covariance (HC3) as of the likelihood's last evaluation. `forms` holds x' inverse x.
+// The scores' observed variance (HC3) as of the likelihood's last evaluation. `forms` holds
+// x'(H + S)^-1 x.
 template <class Family>
-Matrix robust_covariance(Likelihood<Family>& likelihood, const Matrix& inverse,
-                         const Vector& forms) {
+Matrix robust_variance(Likelihood<Family>& likelihood, const Vector& forms) {
   const auto at = likelihood.derivatives();
   const auto squares = likelihood.squared_scores();
-  Vector unused(inverse.rows());
-  Matrix meat = Matrix::Zero(inverse.rows(), inverse.rows());
+  Vector unused(likelihood.gradient.size());
+  Matrix meat = Matrix::Zero(unused.size(), unused.size());
   likelihood.products().accumulate(
       [&](Index i) {
         // A large count draws the mean to itself more than a small one does, so half of the
@@ -26,7 +26,7 @@ Matrix robust_covariance(Likelihood<Family>& likelihood, const Matrix& inverse,
         return RowTerms{{}, squares(i) / (left(at(i).expected) * left(share * at(i).observed))};
       },
       unused, meat);
-  return inverse * meat * inverse;
+  return meat;
 }
 
 // Leaves the likelihood evaluated near the null fit. `covariance` is that of `full`.

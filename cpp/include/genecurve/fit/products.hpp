@@ -73,7 +73,7 @@ class Products {
     for (const Curve& curve : design_.curves)
       gram.block(curve.first_column, curve.first_column, curve.size(), curve.size()).setZero();
     gram.rightCols(design_.n_covariates()).setZero();
-    gram.bottomRows(design_.n_covariates()).setZero();
+    gram.bottomLeftCorner(design_.n_covariates(), design_.n_curve_columns).setZero();
     add(all_groups_, terms, projection, gram);
   }
 

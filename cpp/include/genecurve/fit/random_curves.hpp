@@ -6,7 +6,6 @@
 // whose forms all genes share; a gene has its own scale for each, under a prior learnt from others.
 #pragma once
 
-#include <Eigen/Cholesky>
 #include <vector>
 
 #include "genecurve/fit/solver.hpp"
@@ -22,6 +21,7 @@ struct DonorEvidence {
 
 // A gene's donors. Everything is in units of the gene's scale.
 struct Evidence {
+  Indices columns;  // The design's, but for the samples' levels. All else counts among these.
   std::vector<DonorEvidence> donors;
   Vector beta, prior_precision, prior_centre;
   double within_donors = 1;  // The share of the cells' variance that donors' curves leave.
@@ -103,19 +103,22 @@ class RandomCurves {
     const Eigen::ArrayXd zero = Eigen::ArrayXd::Zero(scales.size());
     VarianceStatistics result{zero, zero + 1e-300, zero, {}};
     std::vector<Matrix> totals(scales.size(), Matrix::Zero(covariance_.rows(), covariance_.cols()));
+    Matrix own, fitted;
     for (std::size_t d = 0; d < donors_.size(); ++d) {
       const Indices& columns = evidence_.donors[d].columns;
       const Deviations& deviations = structure_.donors[d];
-      const Matrix loadings = deviations.loadings * roots(d).asDiagonal();
+      const Vector root = roots(d);
+      const Matrix loadings = deviations.loadings * root.asDiagonal();
       const Vector residuals = loadings.transpose() * residual_score(d);
-      const Matrix weighted = donors_[d].information * loadings;
+      // This is information * loadings.
+      const Matrix weighted = donors_[d].gain * root.cwiseInverse().asDiagonal();
       const Matrix spread = Matrix(covariance_(columns, columns)) * weighted;
       for (Index first = 0, n = 0; first < loadings.cols(); first += n) {
         const int j = deviations.component[first];
         n = (deviations.component.array() == j).count();
         const auto part = weighted.middleCols(first, n);
-        const Matrix own = loadings.middleCols(first, n).transpose() * part;
-        const Matrix fitted = part.transpose() * spread.middleCols(first, n);
+        own.noalias() = loadings.middleCols(first, n).transpose().lazyProduct(part);
+        fitted.noalias() = part.transpose().lazyProduct(spread.middleCols(first, n));
         result.observed[j] += residuals.segment(first, n).squaredNorm();
         result.expected[j] += own.trace() - fitted.trace();
         result.sensitivity[j] += own.cwiseProduct(own - 2 * fitted).sum();
@@ -139,9 +142,9 @@ class RandomCurves {
  private:
   struct Donor {
     Matrix coupling, own;  // H Z and Z'HZ, for the loadings Z.
-    // With the deviation integrated out.
+    // With the deviation, of covariance D, integrated out. The gain is H Z (Z'HZ + D^-1)^-1.
     Vector score;
-    Matrix information;
+    Matrix information, gain;
   };
 
   Vector roots(std::size_t d) const { return scales(structure_.donors[d].component).sqrt(); }
@@ -160,12 +163,11 @@ class RandomCurves {
       Donor& donor = donors_[d];
       Matrix precision = donor.own;
       precision.diagonal() += roots(d).cwiseAbs2().cwiseInverse();
-      const Eigen::LLT<Matrix> factor(precision);
-      const Matrix half = factor.matrixL().solve(donor.coupling.transpose());
-      const Vector own_score = structure_.donors[d].loadings.transpose() * data.score;
-      donor.score = data.score - half.transpose() * factor.matrixL().solve(own_score);
+      donor.gain.noalias() = donor.coupling * simd::inverse(precision);
+      donor.score =
+          data.score - donor.gain * (structure_.donors[d].loadings.transpose() * data.score);
       donor.information = data.information;
-      donor.information.noalias() -= half.transpose() * half;
+      donor.information.noalias() -= donor.gain * donor.coupling.transpose();
       score_(data.columns) += donor.score;
       information_(data.columns, data.columns) += donor.information;
     }

@@ -290,7 +290,7 @@ inline bool costs_under(double share, const Boxes& boxes, const DesignInput& inp
 
 // The input's rows must be sorted by curve. With too many continuous covariates there are no nodes.
 inline Ladder ladder_of_nodes(DesignInput input, Method method = Method::automatic) {
-  constexpr Index fewest_rows = 4000;
+  constexpr Index fewest_rows = 1000;
   const int n_axes = Boxes::count_axes(input);
   // The couplings of shared cells on four axes take as long to work out as hundreds of genes.
   const bool unwise =

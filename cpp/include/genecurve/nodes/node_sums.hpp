@@ -142,17 +142,23 @@ class NodeSums {
     }
   }
 
-  // A smooth function at one entry, from its value on every row.
-  double interpolate(int at, const Vector& values) const {
-    const int first = entries[at].slot;
-    if (first >= n_box_slots()) return values[row_of_slot[first]];
-    double weights[most_slots], sum = 0;
-    std::fill_n(weights, box_size(), 0.0);
-    add_powers(at, 1, weights);
-    to_nodes(first / box_size(), weights);
-    for (int slot = 0; slot < box_size(); ++slot)
-      if (const int row = row_of_slot[first + slot]; row >= 0) sum += weights[slot] * values[row];
-    return sum;
+  // A smooth function's coefficients by slot, from its value on every row.
+  Vector polynomials(const Vector& values) const {
+    Vector slots = row_of_slot.unaryExpr([&](int row) { return row < 0 ? 0.0 : values[row]; });
+    for (int box = 0; box < n_boxes(); ++box)
+      for (int axis = 0; axis < n_axes; ++axis) {
+        double* own = &slots[box * box_size()];
+        along(axis, rule(box, axis).lagrange.transpose(), own, own);
+      }
+    return slots;
+  }
+
+  double interpolate(int at, const Vector& polynomials) const {
+    const double* own = &polynomials[entries[at].slot];
+    if (entries[at].slot >= n_box_slots()) return *own;
+    Four sum = Four::Zero();
+    for_each_power(at, [&](int slot, Four powers) { sum += Four::Map(own + slot) * powers; });
+    return sum.sum();
   }
 
   int n_axes = 2;
