@@ -270,3 +270,32 @@ def test_a_frame_with_genes_in_rows_is_told_to_turn():
     samples = gc.simulate.groups(3, 20)
     with pytest.raises(ValueError, match=r"Pass data\.T"):
         gc.fit_groups(samples.to_df().T, "~ condition", obs=samples.obs)
+
+
+@pytest.mark.parametrize("number", ["4 021", "4\u00a0021", "4'021", "1.234.567"])
+def test_first_genes_with_thousands_separators_are_not_taken_for_headers(number, tmp_path):
+    (tmp_path / "x.csv").write_text(f"gene;a;b\nA;{number};{number}\nB;1;2\nC;3;4\n", "utf-8")
+    with pytest.raises(ValueError, match="thousands"):
+        gc.read(tmp_path / "x.csv")
+
+
+def test_a_number_with_thousands_separators_does_not_make_a_factor(tmp_path):
+    (tmp_path / "x.csv").write_text("gene,a,b\nA,1,2\nB,3,4\n")
+    (tmp_path / "obs.csv").write_text("id;dose;label\na;0,5;300.1.1\nb;1.250,75;1_2\n")
+    with pytest.raises(ValueError, match="'dose'.*1.250,75.*thousands"):
+        gc.read(tmp_path / "x.csv", tmp_path / "obs.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b,time\n1.5,7,0\n2.5,8,4\n3.5,9,2\n",
+        '"","time","a","b"\n"1",0,1.5,7\n"2",4,2.5,8\n"3",2,3.5,9\n',
+        "```csv\ntime,a,b\n0,1.5,7\n4,2.5,8\n2,3.5,9\n```\n",
+    ],
+)
+def test_series_are_found_wherever_their_times_are(text, tmp_path):
+    (tmp_path / "x.csv").write_text(text)
+    series = gc.read(tmp_path / "x.csv")
+    assert series.to_df().to_dict("list") == {"a": [1.5, 2.5, 3.5], "b": [7, 8, 9]}
+    assert series.obs[series.uns["genecurve_time"]].tolist() == [0, 4, 2]

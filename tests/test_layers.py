@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -53,3 +54,8 @@ def test_no_module_imports_from_a_later_layer():
         if layer(target) != layer(module) and rank[layer(target)] >= rank[layer(module)]
     ]
     assert upward == []
+
+
+def test_no_modules_import_each_other():
+    graph = imports()
+    assert set(TopologicalSorter(graph).static_order()) >= set(graph)

@@ -123,11 +123,18 @@ def _roles(layout: Layout, known: np.ndarray, path: Path) -> tuple[int, np.ndarr
     text = [i for i in others if _is_text(fields[i]) and not _ANNOTATION.fullmatch(names[i])]
     distinct_text = first in text and len(set(fields[first])) > len(fields[first]) / 2
     row_names = not (names[first] or _counts_up(fields[first]))
-    series = _holds_times(layout, first) and not (named or known[first])
-    if first in named or distinct_text or row_names or series:
+    times = [i for i in range(len(names)) if _holds_times(layout, i)]
+    if (
+        first in named
+        or distinct_text
+        or row_names
+        or (first in times and not (named or known[first]))
+    ):
         id_column = first
     elif named or text:
         id_column = max(named or text, key=lambda i: len(set(fields[i])))
+    elif len(times) == 1 and not known.any():
+        id_column = times[0]
     elif known[first]:
         raise ValueError(f"{path} has no column of gene ids: {names[first]!r} is an observation.")
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,9 @@ from .matrix import Matrix
 from .observations import Observations, has_ids, match_rows, numbers
 from .stores import is_stored
 
-FAMILIES = ("auto", "nb", "poisson", "gaussian")
+Family = Literal["auto", "nb", "poisson", "gaussian"]
+Dispersion = Literal["shrunk", "gene"]
+FAMILIES, DISPERSIONS = get_args(Family), get_args(Dispersion)
 # No log of a count gets this high.
 _HIGHEST_LOG = 50
 _MANY_GENES = 20

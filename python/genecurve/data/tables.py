@@ -33,7 +33,8 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS, _MOST_LINES_ABOVE = 60, 2**18, 10_000
 _LONGEST_LINE = 2**28
 _LARGEST_FILE = 2**35
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?|-?[iI]nf")
+_GROUPED = r"[-+]?[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+_NUMBER = re.compile(rf"[-+]?[\d.,]+([eE][-+]?\d+)?|-?[iI]nf|{_GROUPED}")
 # Full-width forms, and the typographic minus.
 _PLAIN_CHARACTERS = str.maketrans(
     {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.+-"} | {"\u2212": "-"}
@@ -102,7 +103,11 @@ def find_layout(text: TextIO, path: Path, of_numbers: bool = False) -> Layout:
         numbers_next = of_numbers and not quoted and all(map(is_number, seconds))
         named = ID_HEADING.fullmatch(names[margin]) and "entrez" not in names[margin].lower()
         names.insert(width if named and (padded or numbers_next) else margin, "")
-    body = [row + [""] * (len(names) - len(row)) for number, row in rows.items() if number > header]
+    body = [
+        row + [""] * (len(names) - len(row))
+        for number, row in rows.items()
+        if number > header and not (len(row) == 1 and row[0].startswith(REMARKS))
+    ]
     if not body:
         raise ValueError(f"{path} is not a table: it has no rows below its header.")
     text.seek(0)
@@ -136,6 +141,11 @@ def parse_numbers(fields: pd.Series, separator: str, where: str) -> np.ndarray:
     has_commas = "," in joined
     plain = fields.str.replace(",", ".") if has_commas else fields
     valid = pd.to_numeric(plain, errors="coerce").notna().to_numpy()
+    odd = fields[~valid & ~fields.isin(MISSING).to_numpy()]
+    if len(odd) and all(re.fullmatch(_GROUPED, field) for field in odd):
+        raise ValueError(
+            f"{where} has numbers such as {odd.iloc[0]}. Save it with no thousands separators."
+        )
     # Semicolons and decimal commas both come from places where a point marks thousands.
     for mark in ",." if has_commas or separator == ";" else "":
         marked = fields[valid & fields.str.contains(mark, regex=False)]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data.blocks import Scheduler
 from ..data.composition import sample_correction
-from ..data.dataset import Dataset, as_dataset, find_genes
+from ..data.dataset import DISPERSIONS, Dataset, Dispersion, Family, as_dataset, find_genes
 from ..data.offsets import bulk_offset, follows_steady_genes, formula_offset
 from ..data.single_cells import refuse_single_cells
 from ..design.formula import ParsedFormula, evaluate, parse_formula, read_variables, variables_of
@@ -46,8 +46,8 @@ def fit_groups(
     layer: str | None = None,
     genes: Any = None,
     offset: Any = "auto",
-    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
@@ -85,7 +85,7 @@ def fit_groups(
     """
     check_choice("method", method, METHODS)
     check_choice("unit", unit, ("auto", "sample", "cell"))
-    check_choice("dispersion", dispersion, ("shrunk", "gene"))
+    check_choice("dispersion", dispersion, DISPERSIONS)
     if not 0 <= min_count < np.inf:
         raise ValueError(f"min_count must be 0 or more, not {min_count!r}.")
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)

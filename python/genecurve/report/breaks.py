@@ -132,7 +132,10 @@ class ChangepointView(SeriesView):
         order = np.lexsort((-changes[fit.scale.name].abs(), owners))
         changed, first = np.unique(owners[order], return_index=True)
         largest = changes.iloc[order[first]].set_axis(changed).reindex(range(len(fit.genes)))
-        return fit.genes.assign(**{name: own.to_numpy() for name, own in largest.items()})
+        genes = fit.genes.assign(**{name: own.to_numpy() for name, own in largest.items()})
+        if "smooth" in genes:
+            genes["status"] = genes["status"].mask(genes["smooth"].to_numpy(), "smooth")
+        return genes
 
     def _grid(self, size: int) -> np.ndarray:
         distinct = np.unique(self.fit.series.time)

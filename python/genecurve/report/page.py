@@ -25,7 +25,7 @@ _MEANINGS = {
     "low counts": "Too few counts to be tested.",
     "outlier": "One sample's count is far from the rest, so there is no p-value.",
     "no break": "Fitted, with no break that the data support.",
-    "smooth": "A smooth curve fits clearly better, so no step or bend is claimed.",
+    "smooth": "A smooth curve fits clearly better than a broken line.",
     "constant": "The same value in every observation.",
     "not converged": "The fit did not settle, so its numbers are withheld.",
 }
