@@ -202,6 +202,12 @@ def test_flat_genes_give_no_branchpoint():
     assert "do not say when" in fit.notes[0]
 
 
+def test_a_branchpoint_just_after_the_first_cell_needs_no_hinge(fork):
+    fit = fit_at(fork, None, branchpoint=fork.obs["pseudotime"].min() + 1e-5)
+    assert "b2" not in fit.genes
+    assert (fit.genes["status"] == "ok").all()
+
+
 def test_each_branch_may_have_its_own_time(fork):
     time, second = fork.obs["pseudotime"], fork.obs["branch"] == "2"
     times = pd.DataFrame({"time_1": time.mask(second, 9), "time_2": time.where(second)})

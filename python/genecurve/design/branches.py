@@ -197,10 +197,9 @@ class BranchDesign:
         self._breaks += list(knots)
         if shape.kind == "search":
             after_fork = replace(after_fork, spline=None)
-        # With no cells before the fork, x and x+ are the same column.
-        self.has_hinge = shape.kind != "search" and bool(
-            (times < start).any() and len(np.unique(times)) > 2
-        )
+        # With next to nothing before the fork, x and x+ are the same column.
+        before = float(np.sqrt(np.mean(np.minimum(times - start, 0) ** 2))) / self.unit
+        self.has_hinge = shape.kind != "search" and before > 2e-4 and len(np.unique(times)) > 2
         curve = SharedCurve(after_fork, self.has_hinge, knots, np.empty(0), np.empty(0))
         # Bends are made orthogonal to the lines, whose coefficients then keep their meaning.
         plain, bends = curve.parts(times)

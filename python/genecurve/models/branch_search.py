@@ -83,7 +83,7 @@ class Search:
             # A curved deviation from the start favours no branchpoint over another.
             ranks = self._solve(times[0], self.most_df, chosen).divergence(0).log_pvalue
             chosen = np.sort(np.argsort(ranks, kind="stable")[:_MOST_GENES])
-        gains = np.nan_to_num(self._bent_gains(chosen, _SHARED_PRICE))
+        gains, straight = np.nan_to_num(self._gains(chosen, _SHARED_PRICE))
         # Only gains beyond chance count, so that flat genes do not drown a few that diverge.
         chance = chdtri(self.n_contrasts, 1 / max(len(self.problem.genes), 1000))
         counted = 2 * np.logaddexp(gains / 2, chance / 2)
@@ -98,9 +98,12 @@ class Search:
 
         advantage = None
         if gains.any(axis=1).sum() > _FEWEST_OTHER_GENES:
-            without = gains[np.arange(len(gains)), (total - counted).argmax(axis=1)]
+            others = np.arange(len(gains)), (total - counted).argmax(axis=1)
+            # About minus the log p-value, for a curved test and for a straight one.
+            logs = [(own + np.log1p(own.clip(0))) / 2 for own in (gains, straight)]
+            changes = [own[:, total.argmax()] - own[others] for own in logs]
             advantage = np.zeros(len(self.problem.genes))
-            advantage[chosen] = np.maximum(gains[:, total.argmax()] - without, 0) / 2
+            advantage[chosen] = np.max(changes, axis=0).clip(0)
         return Branchpoint(float(best), interval, advantage, self._length, note)
 
     def onsets(self) -> Onsets:
@@ -115,19 +118,21 @@ class Search:
         stat = gains.max(axis=1)
         log_pvalue = _davies_bound(np.minimum(best, 0), self.n_contrasts, self._length)
         if len(chosen := np.flatnonzero(log_pvalue < np.log(0.05))):
-            bent = self._bent_gains(chosen, _OWN_PRICE)
+            bent = self._gains(chosen, _OWN_PRICE)[0]
             gains[chosen] = np.where(np.isnan(bent), gains[chosen], bent)
         return Onsets(stat, self.n_contrasts, log_pvalue, self.times, gains)
 
-    def _bent_gains(self, chosen: np.ndarray, price: float) -> np.ndarray:
-        """Genes by times: twice the log-likelihood that a deviation gains, less its bends' cost."""
-        solutions = (
-            self._solve(at, self.most_df, chosen, tested=False) for at in self._grid(_GRID)
-        )
-        pooled = self._pooled(chosen)
-        return self._interpolated(
-            [_height(own) - pooled - _bends_cost(own, price) for own in solutions]
-        )
+    def _gains(self, chosen: np.ndarray, price: float) -> np.ndarray:
+        """Twice the log-likelihood that a deviation gains, as genes by times: with about the best
+        number of bends at this price, and with none.
+        """
+        pooled, bent, straight = self._pooled(chosen), [], []
+        for time in self._grid(_GRID):
+            solution = self._solve(time, self.most_df, chosen, tested=False)
+            gains = _height(solution) - pooled - _bends_costs(solution, price)
+            bent.append(2 * logsumexp(gains / 2, axis=0))
+            straight.append(gains[0])
+        return np.array([self._interpolated(bent), self._interpolated(straight)])
 
     def _pooled(self, chosen: np.ndarray) -> np.ndarray | float:
         if self.problem.donors:
@@ -226,8 +231,8 @@ def _height(solution: BranchSolution) -> np.ndarray:
     return 2 * solution.arrays["loglik"][:, 0]
 
 
-def _bends_cost(solution: BranchSolution, price: float) -> np.ndarray:
-    """About the least, over the number of bends kept, of their price plus the others' Wald loss."""
+def _bends_costs(solution: BranchSolution, price: float) -> np.ndarray:
+    """A row for each number of bends kept: their price, plus the others' Wald statistic."""
     design, ok = solution.design, solution.arrays["status"][:, 0] == 0
     bends = np.array([design.columns(own)[1:] for own in design.tested(0)])
     costs = np.full((bends.shape[1] + 1, len(ok)), price * bends.size)
@@ -236,7 +241,7 @@ def _bends_cost(solution: BranchSolution, price: float) -> np.ndarray:
         inverse = np.linalg.pinv(np.nan_to_num(dropped.covariance), hermitian=True)
         loss = np.einsum("gi,gij,gj->g", dropped.mean, inverse, dropped.mean)
         costs[kept, ok] = price * bends[:, :kept].size + loss
-    return -2 * logsumexp(-costs / 2, axis=0)
+    return costs
 
 
 def _davies_bound(log_best: np.ndarray, df: int, length: float) -> np.ndarray:

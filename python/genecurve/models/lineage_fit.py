@@ -32,7 +32,8 @@ class LineageFit(LineageTests):
             times = curve.grid(101)
             links = self.links(curve, times, chosen)
             part = describe_curves(times, self.inverse_link(links), moving[curve.lineage][chosen])
-            parts.append({"dynamic_range": np.ptp(links, axis=1) * self.scale.factor, **part})
+            reach = self._within_counts(np.ptp(links, axis=1), chosen)
+            parts.append({"dynamic_range": reach * self.scale.factor, **part})
         columns = {name: np.column_stack([part[name] for part in parts]) for name in parts[0]}
         columns["status"] = np.tile(self._status.to_numpy()[chosen, None], len(parts))
         places = pd.DataFrame(curve.keys for curve in self.design.curves)
