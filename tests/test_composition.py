@@ -4,6 +4,9 @@ import genecurve as gc
 import numpy as np
 import pandas as pd
 import pytest
+from genecurve.data.blocks import Scheduler
+from genecurve.data.composition import cell_correction, indicators, sample_correction
+from genecurve.data.matrix import Matrix
 
 
 def thinned(data, kept):
@@ -100,3 +103,20 @@ def test_size_factors_are_not_taken_for_logs():
     with pytest.raises(ValueError, match="column 'size' holds size factors"):
         gc.fit_lineages(cells, offset="size")
     assert gc.fit_lineages(cells, offset=np.log(cells.obs["size"]) + 9).genes["theta"].notna().any()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_counts_give_a_finite_and_moderate_correction(seed):
+    rng = np.random.default_rng(seed)
+    n, n_genes, depth = (
+        rng.choice([4, 9, 60, 900]),
+        rng.choice([10, 14, 80]),
+        10 ** rng.uniform(0, 6),
+    )
+    times, groups = rng.integers(rng.choice([2, 50]), size=n), rng.integers(seed % 3 + 1, size=n)
+    changes = rng.normal(size=(50, n_genes))[times] * (rng.random(n_genes) < rng.random())
+    counts = rng.poisson(depth * np.exp(changes + rng.normal(size=n_genes))) + 1
+    matrix, depths = Matrix(counts, Scheduler.create(1)), np.log(counts.sum(axis=1))
+    of_cells = cell_correction(matrix, np.ones(n, bool), times, groups)
+    of_samples = sample_correction(matrix, depths, [indicators(times), indicators(groups)])
+    assert np.abs([of_cells, of_samples]).max() < 3

@@ -57,7 +57,7 @@ def cell_correction(
     the codes of the cells' lineages and conditions.
     """
     codes = [np.unique(factor[used], return_inverse=True)[1] for factor in factors]
-    n_curves = np.prod([own.max() + 1 for own in codes])
+    n_curves = np.prod([own.max(initial=0) + 1 for own in codes])
     codes.insert(0, stretches(times[used], used.sum() // (_CELLS_PER_BIN * n_curves)))
     shape = [own.max() + 1 for own in codes]
     places, own_bin = np.unique(np.ravel_multi_index(codes, shape), return_inverse=True)
@@ -91,8 +91,8 @@ def stretches(times: np.ndarray, count: int) -> np.ndarray:
 
 def indicators(*codes: np.ndarray) -> np.ndarray:
     """A column for each combination of the codes."""
-    distinct, places = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
-    return np.eye(len(distinct))[places.ravel()]
+    joint = np.ravel_multi_index(codes, [own.max(initial=0) + 1 for own in codes])
+    return np.equal.outer(joint, np.unique(joint)).astype(float)
 
 
 def _steadiness(sums: np.ndarray, sizes: np.ndarray, terms: list[np.ndarray]) -> np.ndarray:
@@ -103,16 +103,18 @@ def _steadiness(sums: np.ndarray, sizes: np.ndarray, terms: list[np.ndarray]) ->
     if len(sample) < FEWEST_REFERENCE_GENES or len(sizes) < 2:
         return weights
     bases = _in_turn([roots, *(roots * columns for columns in terms)])
-    raw = roots * np.log(sums[measured].T + 0.5)
+    libraries = np.log(sums.sum(axis=0) + 0.5)[:, None]
+    logs = roots * (np.log(sums[measured].T + 0.5) - libraries)
+    patterns, variances = _patterns(logs, bases, totals[measured] / sizes.sum(), sample)
+    plain = patterns.T @ logs
     for _ in range(_MOST_ROUNDS):
-        logs = raw - roots * np.log(weights @ sums + 0.5)[:, None]
-        patterns, variances = _patterns(logs, bases, totals[measured] / sizes.sum(), sample)
-        effects = patterns.T @ logs
+        effects = plain - patterns.T @ (roots * (np.log(weights @ sums + 0.5)[:, None] - libraries))
         peaks = _Peaks.find(effects[:, sample], variances[sample])
         if not peaks.need.any():
             break
-        nearness = peaks.nearness(effects, variances)
-        weights[measured] *= nearness / np.median(nearness)
+        distances = peaks.distances(effects, variances)
+        # The cap keeps the library from resting on a few genes.
+        weights[measured] *= np.exp(np.minimum(np.median(distances) - distances, 1))
         weights /= weights.max()
     # Counts times such weights add up exactly, so no layout of the matrix rounds differently.
     return np.round(weights * 1024) / 1024
@@ -135,9 +137,10 @@ class _Peaks:
         precisions, centre = 1 / variances, np.median(effects, axis=1)
         squares = (effects - centre[:, None]) ** 2 * precisions
         width = np.median(squares, axis=1) / _QUARTILE**2 + 1e-9
-        for _ in range(15):
+        narrowest = width / 4  # Or it could close in on a few genes that happen to agree.
+        for _ in range(12):
             near = np.exp(squares * (-0.5 / width[:, None]))
-            width = 2 * (near * squares).sum(axis=1) / near.sum(axis=1) + 1e-9
+            width = np.maximum(2 * np.vecdot(near, squares) / near.sum(axis=1), narrowest)
             centre = (near * effects) @ precisions / (near @ precisions)
             squares = (effects - centre[:, None]) ** 2 * precisions
         # The sandwich, which is wide if there is no clear peak.
@@ -151,10 +154,10 @@ class _Peaks:
         scores = (effects - self.centre[:, None]) * np.sign(self.centre)[:, None] / variances**0.5
         return np.array([np.median(own[own >= 0]) for own in scores]) / _QUARTILE
 
-    def nearness(self, effects: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """1 for a gene on the peaks that are not at zero, and falling away from them."""
+    def distances(self, effects: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """From the peaks that are not at zero. Chance spreads them alike for any number."""
         squares = (self.need / self.width) @ (effects - self.centre[:, None]) ** 2 / variances
-        return np.exp(-0.5 * squares / np.sqrt(max(self.need.sum(), 1)))
+        return squares / (2 * np.sqrt(max(self.need.sum(), 1)))
 
 
 def _well_measured(totals: np.ndarray, n: int) -> np.ndarray:
@@ -192,7 +195,7 @@ def _patterns(
 def _main_patterns(effects: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """The principal axes of the genes' effects, with the largest tenth of them capped."""
     lengths = (effects**2).sum(axis=0)
-    cap = np.quantile(lengths / variances, 0.9) + 1e-300
+    cap = np.sort(lengths / variances)[9 * len(lengths) // 10] + 1e-300
     scaled = effects / np.sqrt(np.maximum(variances, lengths / cap))
     return np.linalg.eigh(scaled @ scaled.T)[1][:, ::-1][:, :_MOST_PATTERNS]
 
