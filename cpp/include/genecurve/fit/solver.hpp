@@ -55,23 +55,14 @@ class Solver {
       search.reset(likelihood.scale.unit);
       search.write(penalty.precision);
     }
-    Estimate estimate = start(penalty);
-    likelihood.evaluate(estimate.beta, estimate.kappa);
-    for (int round = 0; likelihood.passes < pass_limit_; ++round) {
-      if (!approach(estimate, penalty)) break;
-      likelihood.determinant_slopes(inverse.entries(), slopes_);
-      const bool settled = update_smoothing(estimate.beta, penalty, round < 2);
-      const KappaStep kappa = kappa_step(estimate, prior);
-      const double decrement = step.dot(ascent) + kappa.size * kappa.slope;
-      // A gene with a handful of counts can creep along a flat ridge of the REML score for long.
-      const bool on_ridge = round >= 8 && decrement < reml_tolerance * (round - 4);
-      if (on_ridge || (settled && round > 0 && decrement < reml_tolerance)) {
-        estimate.kappa += estimate.last_kappa_step = kappa.size;
-        return finish(std::move(estimate));
-      }
-      if (!search_line(estimate, penalty, kappa, decrement)) break;
-    }
-    return abandon(std::move(estimate));
+    return climb(start(penalty), penalty, prior, 0);
+  }
+
+  // The same from the last result, for data that have hardly changed. The search is only local.
+  Estimate resume(Estimate estimate, Penalty& penalty, KappaPrior prior) {
+    pass_limit_ = likelihood.passes + most_passes;
+    estimate.converged = false;
+    return climb(std::move(estimate), penalty, prior, global_rounds);
   }
 
   // Estimates the coefficients alone, from the point that the likelihood last evaluated, which
@@ -111,7 +102,7 @@ class Solver {
   // The last step is taken without a pass to check it. At a tenth of a standard error, it leaves
   // an error of about a hundredth.
   static constexpr double reml_tolerance = 0.01;
-  static constexpr int most_passes = 60;
+  static constexpr int most_passes = 60, global_rounds = 2;
   static constexpr double longest_step = 5, longest_kappa_step = 3;
 
   struct KappaStep {
@@ -127,6 +118,25 @@ class Solver {
       estimate.beta += step;
     }
     return estimate;
+  }
+
+  Estimate climb(Estimate estimate, Penalty& penalty, KappaPrior prior, int round) {
+    likelihood.evaluate(estimate.beta, estimate.kappa);
+    for (; likelihood.passes < pass_limit_; ++round) {
+      if (!approach(estimate, penalty)) break;
+      likelihood.determinant_slopes(inverse.entries(), slopes_);
+      const bool settled = update_smoothing(estimate.beta, penalty, round < global_rounds);
+      const KappaStep kappa = kappa_step(estimate, prior);
+      const double decrement = step.dot(ascent) + kappa.size * kappa.slope;
+      // A gene with a handful of counts can creep along a flat ridge of the REML score for long.
+      const bool on_ridge = round >= 8 && decrement < reml_tolerance * (round - 4);
+      if (on_ridge || (settled && round > 0 && decrement < reml_tolerance)) {
+        estimate.kappa += estimate.last_kappa_step = kappa.size;
+        return finish(std::move(estimate));
+      }
+      if (!search_line(estimate, penalty, kappa, decrement)) break;
+    }
+    return abandon(std::move(estimate));
   }
 
   // Moves the coefficients alone until the quadratic model is good enough to guide the rest.
