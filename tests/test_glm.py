@@ -1,5 +1,7 @@
 """The kernels that work across genes, against slow and obvious versions."""
 
+import math
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -12,7 +14,7 @@ from genecurve.stats.results import benjamini_hochberg
 from genecurve.stats.robust_prior import robust_prior
 from genecurve.stats.trends import Trend
 from scipy.optimize import minimize_scalar
-from scipy.stats import chi2, f, nbinom, norm
+from scipy.stats import chi2, f, nbinom, norm, rankdata
 
 
 @pytest.fixture(params=[0, 1, 6])
@@ -146,3 +148,19 @@ def test_f_tails_are_scipys(size, df):
 def test_f_tails_pass_underflow_and_keep_missing_values():
     found = core.log_f_tail(np.array([[1e6, np.nan, 1]]), 1, np.array([[np.inf, 3, np.nan]]))[0]
     np.testing.assert_allclose(found, [np.log(2) + norm.logsf(1e3), np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("n_genes", "mean"), [(3, 1), (13, 3), (200, 1), (5000, 100)])
+def test_trimmed_log_ratios_are_those_by_ranks(n_genes, mean):
+    rng = np.random.default_rng(n_genes)
+    counts = rng.poisson(mean * rng.exponential(size=n_genes), (20, n_genes)) + np.eye(1, n_genes)
+    totals = counts.sum(axis=1) + 1
+    for sample, found in enumerate(core.trimmed_log_ratios(counts, totals, 0)):
+        pair, sizes = counts[[sample, 0]], totals[[sample, 0], None]
+        pair = pair[:, pair.all(axis=0)]
+        ratios, kept, n = np.divide(*pair / sizes), True, pair.shape[1]
+        abundance = [sum(map(math.log2, both)) for both in (pair / sizes).T]
+        for ranks, cut in (rankdata(ratios), int(0.3 * n)), (rankdata(abundance), int(0.05 * n)):
+            kept &= (cut + 0.5 < ranks) & (ranks < n - cut + 0.5)
+        weights = kept / (1 / pair - 1 / sizes).sum(axis=0)
+        assert found == pytest.approx(weights @ np.log(ratios) / (weights.sum() or 1), abs=1e-12)

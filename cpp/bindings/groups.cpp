@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "genecurve/glm/counts.hpp"
 #include "genecurve/glm/f_tail.hpp"
+#include "genecurve/glm/tmm.hpp"
 #include "genecurve/glm/trend.hpp"
 #include "genecurve/glm/weighted.hpp"
 
@@ -32,6 +33,7 @@ void bind_groups(py::module_& module) {
   module.def("log_rates", &log_rates, unlocked);
   module.def("contrast_variances", &contrast_variances, unlocked);
   module.def("log_f_tail", &log_f_tail, unlocked);
+  module.def("trimmed_log_ratios", &trimmed_log_ratios, unlocked);
 
   module.def("lowess", &lowess, unlocked);
   module.def(

@@ -2,6 +2,8 @@
 
 #include "check.hpp"
 #include "genecurve/glm/counts.hpp"
+#include "genecurve/glm/f_tail.hpp"
+#include "genecurve/glm/tmm.hpp"
 #include "genecurve/glm/weighted.hpp"
 
 using namespace genecurve;
@@ -21,5 +23,10 @@ int main() {
   const auto fit = [&] { return fit_counts(samples, counts, dispersions, {}).coefficients; };
   CHECK(fit().row(1).array().exp().isApprox(second.array() / first.array(), 1e-4));
   CHECK(fit_weighted(samples, counts, weights).coefficients.row(1).isApprox(second - first));
+
+  // Equal libraries, in which most genes are doubled. The F(2, 2) tail is 1 / (1 + F).
+  const ByGene pair{{4, 4, 4, 4, 4, 0, 40}, {8, 8, 8, 8, 8, 5, 15}};
+  CHECK(std::abs(trimmed_log_ratios(pair, Vector{{60, 60}}, 0)[1] - std::log(2)) < 1e-12);
+  CHECK(std::abs(log_f_tail(ByGene{{6}}, 2, ByGene{{2}})(0, 0) + std::log(4)) < 1e-9);
   check_embeddable(fit);
 }

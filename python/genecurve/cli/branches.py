@@ -22,7 +22,7 @@ from .results import Results
 @command
 def branches(
     run: Run,
-    time: Annotated[list[str], Option(help="The pseudotime column.")],
+    time: Annotated[list[str], Option(help="One pseudotime column, or one per branch.")],
     branch: Annotated[list[str], Option(help="A column of labels, or one probability per branch.")],
     branchpoint: Annotated[
         str,
@@ -53,7 +53,7 @@ def branches(
     point = _branchpoint(branchpoint)
     fit = fit_branches(
         run.read(),
-        time,
+        one_or_many(time),
         one_or_many(branch),
         point,
         df=df,

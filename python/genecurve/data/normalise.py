@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._native import core
 from .blocks import Scheduler
 from .dataset import as_dataset, like
 from .matrix import Matrix
 
 MOST_TMM_SAMPLES = 2000
-_TRIM_RATIOS, _TRIM_ABUNDANCE = 0.3, 0.05
 
 
 def tmm_correction(matrix: Matrix) -> np.ndarray:
@@ -21,20 +21,7 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
         typical = np.argmax([np.sqrt(own).sum() for own in counts])
-    reference, corrections = counts[typical] / totals[typical], np.zeros(len(totals))
-    with np.errstate(divide="ignore"):
-        log_reference, noise = np.log2(reference), 1 / counts[typical] - 1 / totals[typical]
-    for sample, row in enumerate(counts):
-        shared = np.flatnonzero((row > 0) & (reference > 0))
-        own = row[shared]
-        # Small counts tie often. In the paper's own form, rounding parts them as it does in edgeR.
-        shares = own / totals[sample]
-        ratios, abundance = shares / reference[shared], np.log2(shares) + log_reference[shared]
-        kept = np.flatnonzero(_middle(ratios, _TRIM_RATIOS) & _middle(abundance, _TRIM_ABUNDANCE))
-        variances = 1 / own[kept] - 1 / totals[sample] + noise[shared[kept]]
-        if len(kept) and variances.min() > 0:
-            weights = 1 / variances
-            corrections[sample] = weights @ np.log(ratios[kept]) / weights.sum()
+    corrections = core.trimmed_log_ratios(counts, totals, typical)
     return corrections - corrections.mean()
 
 
@@ -65,22 +52,6 @@ def _quantile(values: np.ndarray, share: float) -> float:
     parted = np.partition(values, int(place))
     low = float(parted[int(place)])
     return low + fraction * (float(parted[int(place) + 1 :].min()) - low) if fraction else low
-
-
-def _middle(values: np.ndarray, trim: float) -> np.ndarray:
-    """Those not trimmed from either end. Ties stay or go together, by their mean rank."""
-    cut = int(len(values) * trim)
-    if len(values) == 0:
-        return np.zeros(0, dtype=bool)
-    upper = np.partition(values, cut)[cut:]
-    low = upper[0]
-    upper.partition(len(upper) - 1 - cut)
-    high = upper[-1 - cut]
-    above, from_low, below, to_high = values > low, values >= low, values < high, values <= high
-    enough = 2 * (len(values) - cut)
-    keeps_low = np.count_nonzero(above) + np.count_nonzero(from_low) < enough
-    keeps_high = np.count_nonzero(below) + np.count_nonzero(to_high) < enough
-    return (from_low if keeps_low else above) & (to_high if keeps_high else below)
 
 
 def log_cpm(data: Any, *, prior_count: float = 2.0, layer: str | None = None) -> Any:

@@ -44,7 +44,11 @@ class BranchView(View):
     def methods(self) -> list[str]:
         fit, problem, df = self.fit, self.fit._problem, self.fit.design.shape.df
         deviation = "a linear deviation" if df == 1 else f"a spline deviation with {df} df"
-        source = "estimated from all genes" if fit.branchpoint_interval else "as given"
+        source = (
+            "estimated from the genes that diverged most"
+            if fit.branchpoint_interval
+            else "as given"
+        )
         sentences = [
             f"Each gene was fitted with a curve shared by all cells, plus {deviation} per branch "
             f"that starts from zero at the branchpoint ({fit.branchpoint:.4g}, {source}).",

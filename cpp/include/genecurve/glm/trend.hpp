@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "genecurve/glm/order.hpp"
 #include "genecurve/simd/pack.hpp"
 
 namespace genecurve::glm {
@@ -82,7 +83,7 @@ inline std::pair<Vector, Vector> lowess(const Vector& sorted_x, const Vector& va
     anchors.push_back(std::max(last_within(x[tie] + (x[n - 1] - x[0]) / 100), tie + 1));
 
   Vector knots(anchors.size()), trend(anchors.size());
-  std::vector<double> misses(n), ordered;
+  std::vector<double> misses(n);
   for (int round = 0;; ++round) {
     for (Index j = 0; j < knots.size(); ++j)
       knots[j] = x[anchors[j]], trend[j] = local_line(x, y, weights, n, anchors[j], count);
@@ -90,10 +91,8 @@ inline std::pair<Vector, Vector> lowess(const Vector& sorted_x, const Vector& va
     const BrokenLine line(knots, trend);
     double total = 0;
     for (Index i = 0; i < n; ++i) total += misses[i] = std::abs(y[i] - line(x[i]));
-    ordered = misses;
-    std::nth_element(ordered.begin(), ordered.begin() + n / 2, ordered.end());
-    const double lower = *std::max_element(ordered.begin(), ordered.begin() + (n + 1) / 2);
-    const double cutoff = 3 * (lower + ordered[n / 2]);
+    const Ranking ranking(misses.data(), n);
+    const double cutoff = 3 * (ranking.at((n - 1) / 2).value + ranking.at(n / 2).value);
     if (cutoff <= 1e-7 * total / n) break;
     for (Index i = 0; i < n; ++i) {
       const double u = std::min(misses[i] / cutoff, 1.0);
