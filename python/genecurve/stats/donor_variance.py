@@ -9,7 +9,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import softmax
 
 from .._native import core
@@ -82,6 +81,8 @@ def _scoring_step(
     genes: list[Any],
 ) -> np.ndarray:
     """Fisher scoring, with a gene's information taken from its donors' average."""
+    from scipy.sparse.linalg import LinearOperator, cg
+
     observed, expected = (
         np.array([getattr(g, side) for g in genes]) for side in ("observed", "expected")
     )
@@ -127,8 +128,9 @@ def _loadings(covariance: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
     values, vectors = np.linalg.eigh(apart @ covariance @ apart)
     kept = values >= 0.005 * values.max()
     values, vectors, variance = values[kept], vectors[:, kept], level @ covariance @ level
-    # The ridge stops a shape that hardly varies from predicting the level by chance.
-    predicted = level @ covariance @ vectors * np.sqrt(values) / (values + 0.02 * variance)
+    # What the shapes predict takes their scale. The ridge leaves most of the level to its own,
+    # since a gene's donors can differ in level alone.
+    predicted = level @ covariance @ vectors * np.sqrt(values) / (values + 0.3 * variance)
     shapes = vectors * np.sqrt(values) + np.outer(level, predicted)
     return [level[:, None] * np.sqrt(variance - predicted @ predicted), shapes]
 
