@@ -37,6 +37,7 @@ def imports():
                 source = resolve_name("." * node.level + (node.module or ""), package)
                 members = (f"{source}.{each.name}" for each in node.names)
                 targets |= {member if member in paths else source for member in members}
+        targets.discard(name)  # A package that imports a stub of its own.
     return found
 
 

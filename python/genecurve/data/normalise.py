@@ -21,7 +21,7 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
         typical = np.argmax([np.sqrt(own).sum() for own in counts])
-    corrections = core.trimmed_log_ratios(counts, totals, typical)
+    corrections = core.trimmed_log_ratios(counts, totals, int(typical))
     return corrections - corrections.mean()
 
 

@@ -1,0 +1,300 @@
+"""What cpp/bindings/ puts in the module of each instruction set."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import overload
+
+from numpy import ndarray as Array
+from numpy.typing import ArrayLike
+
+# Each has a row per gene.
+_Named = list[tuple[str, Array]]
+
+# spline.cpp
+class Basis:
+    knots: Array
+    pieces: list[Array]
+    size: int
+    def __init__(self, knots: Array, pieces: Sequence[Array], /) -> None: ...
+    def evaluate(self, times: ArrayLike, derivative: int = 0) -> Array: ...
+    def penalty(self, order: int) -> Array: ...
+    def combined(self, mixture: Array) -> Basis: ...
+
+def bspline(knots: Array, degree: int = 3) -> Basis: ...
+def natural_spline(knots: Array) -> Basis: ...
+
+# matrix.cpp
+class Range:
+    def __init__(self, begin: int, end: int, /) -> None: ...
+
+class Storage: ...
+
+class Tile:
+    def __init__(self, storage: Storage, cells: Range, genes: Range, /) -> None: ...
+
+def dense_storage(values: Array, /) -> Storage: ...
+def compressed_storage(values: Array, indices: Array, starts: Array, by_cell: bool) -> Storage: ...
+def mosaic(tiles: Sequence[Tile], /) -> Storage: ...
+def survey(
+    storage: Storage, cells: Range, genes: Range, /
+) -> tuple[Array, Array, Array, float, float, bool]: ...
+def checksum(storage: Storage, cells: Range, genes: Range, /) -> int: ...
+def fill_by_gene(
+    storage: Storage, cells: Range, genes: Range, starts: Array, values: Array, places: Array, /
+) -> None: ...
+def read_dense(storage: Storage, n_cells: int, genes: Array, /) -> Array: ...
+def add_cells(
+    storage: Storage, cells: Range, genes: Range, groups: Array, sums: Array, /
+) -> None: ...
+def sum_cells(
+    storage: Storage, cells: Range, genes: Range, groups: Array, count: int, /
+) -> Array: ...
+def sum_genes(storage: Storage, cells: Range, genes: Range, weights: Array, /) -> Array: ...
+
+# donors.cpp
+class Evidence: ...
+
+class Deviations:
+    def __init__(self, loadings: Array, components: Array, /) -> None: ...
+
+class DonorStructure:
+    def __init__(
+        self, donors: Sequence[Deviations], n_components: int, grid: Array, log_prior: Array, /
+    ) -> None: ...
+
+class TierMoments:
+    observed: Array
+    expected: Array
+    evenness: Array
+
+def donor_moments(
+    structure: DonorStructure, genes: Sequence[Evidence], tier: Sequence[Sequence[Array]] | None, /
+) -> tuple[list[list[Array]], list[TierMoments], list[Array]]: ...
+
+# fit.cpp
+class Family(Enum):
+    nb = ...
+    poisson = ...
+    gaussian = ...
+
+class Smooth:
+    def __init__(self, columns: Array, shape: Array, /) -> None: ...
+
+class Model:
+    cost: int
+    has_nodes: bool
+    def __init__(
+        self,
+        *,
+        designs: Ladder,
+        smooths: Sequence[Smooth],
+        ridge: Array,
+        weak: Array,
+        emphasis: Array,
+        curve_sets: Sequence[Range],
+        sample_columns: Range,
+        min_cells: int,
+        reported: Array,
+        hypotheses: Sequence[Array] | None = None,
+    ) -> None: ...
+    def donor_columns(self, donor: int, /) -> Array: ...
+
+def fit_block(
+    model: Model,
+    family: Family,
+    storage: Storage,
+    genes: Array,
+    kappa_priors: Array,
+    weights: Array,
+    offsets: Array,
+    pilot: bool,
+    structure: DonorStructure | None,
+) -> tuple[_Named, list[Evidence]]: ...
+
+# gam.cpp
+class Serial:
+    def __init__(
+        self, rho: float, counting_share: float, other_share: float, gap_power: float, /
+    ) -> None: ...
+
+class SampleDesign:
+    def __init__(self, x: Array, row_starts: Array, column_starts: Array, /) -> None: ...
+
+class Gam:
+    def __init__(
+        self,
+        *,
+        design: SampleDesign,
+        offset: Array,
+        smooths: Sequence[Smooth],
+        ridge: Array,
+        test_design: SampleDesign,
+        test_prior: Array,
+        gaps: Array,
+        gcv: bool,
+    ) -> None: ...
+
+def fit_gam_block(
+    model: Gam, family: Family, serial: Serial, own_rho: bool, values: Array, kappa_priors: Array, /
+) -> _Named: ...
+def eigenvalues(matrices: Array, size: int, /) -> Array: ...
+def serial_loglik(
+    design: SampleDesign,
+    gaps: Array,
+    responses: Array,
+    counting: Array,
+    other: Array,
+    serial: Serial,
+    /,
+) -> float: ...
+def whiten(
+    gaps: Array, values: Array, counting: Array, other: Array, rho: Array, serial: Serial, /
+) -> Array: ...
+
+# nodes.cpp
+class Method(Enum):
+    auto = ...
+    cells = ...
+    nodes = ...
+
+class Level:
+    def __init__(self, column: int, value: float, /) -> None: ...
+
+class Mixture:
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(
+        self, probabilities: Array, basis: Array, membership: Array, of_means: bool, varies: bool, /
+    ) -> None: ...
+
+class Ladder:
+    def __init__(
+        self,
+        *,
+        curves: Sequence[Basis],
+        cell: Array,
+        curve: Array,
+        time: Array,
+        weight: Array,
+        offset: Array,
+        stratum: Array,
+        continuous: Array,
+        levels: Sequence[Sequence[Level]],
+        donor: Array,
+        reference: Array,
+        mixture: Mixture,
+        kind: Array,
+        method: Method,
+    ) -> None: ...
+
+# groups.cpp. Arrays have a column per gene.
+class GlmSamples:
+    def __init__(self, rows: Array, row_of_sample: Array, offset: Array, /) -> None: ...
+
+def fit_counts(
+    samples: GlmSamples,
+    counts: Array,
+    dispersions: Array,
+    prior_count: float,
+    floor: float,
+    deviance: bool,
+    /,
+) -> tuple[Array, Array, Array, Array]: ...
+def profile_dispersion(
+    samples: GlmSamples, counts: Array, grid: Array, coefficients: Array, floor: float, /
+) -> Array: ...
+def fit_weighted(samples: GlmSamples, values: Array, weights: Array, /) -> tuple[Array, Array]: ...
+def log_rates(counts: Array, offset: Array, prior_count: float, /) -> Array: ...
+def contrast_variances(samples: GlmSamples, weights: Array, contrasts: Array, /) -> Array: ...
+def log_f_tail(stats: Array, size: float, dfs: Array, /) -> Array: ...
+def trimmed_log_ratios(counts: Array, totals: Array, typical: int, /) -> Array: ...
+def lowess(sorted_x: Array, values: Array, span: float, /) -> tuple[Array, Array]: ...
+def broken_line(knots: Array, values: Array, places: Array, /) -> Array: ...
+
+# changepoint.cpp
+class Cost(Enum):
+    l2 = ...
+    l1 = ...
+    normal = ...
+    linear = ...
+    rbf = ...
+    poisson = ...
+    nb = ...
+
+class Rule(Enum):
+    penalty = ...
+    bic = ...
+    count = ...
+    proposed = ...
+
+class Request:
+    def __init__(
+        self, cost: Cost, rule: Rule, value: float, binseg: bool, together: bool, /
+    ) -> None: ...
+
+class Timeline:
+    def __init__(self, sorted_time: Array, min_size: int, /) -> None: ...
+
+class ScreenOptions:
+    def __init__(self, *, lines: bool, binseg: bool, thorough: bool) -> None: ...
+
+class Views:
+    def __init__(self, *, spread: bool, together: bool, rivals: bool) -> None: ...
+
+def screen_changes(
+    line: Timeline,
+    series: Series,
+    options: ScreenOptions,
+    views: Views,
+    values: Array,
+    order: Array,
+    priors: Array,
+    probes: Array,
+    /,
+) -> tuple[_Named, tuple[Array, Array]]: ...
+def search_changes(
+    line: Timeline,
+    offset: Array,
+    request: Request,
+    values: Array,
+    order: Array,
+    thetas: Array,
+    starts: Array,
+    places: Array,
+    /,
+) -> tuple[Array, Array]: ...
+def penalty_path(
+    line: Timeline,
+    offset: Array,
+    request: Request,
+    values: Array,
+    order: Array,
+    thetas: Array,
+    lowest: float,
+    highest: float,
+    /,
+) -> tuple[Array, Array]: ...
+
+# segmented.cpp
+class Series:
+    def __init__(
+        self, family: Family, time: Array, weight: Array, offset: Array, covariates: Array, /
+    ) -> None: ...
+
+class SegmentedOptions:
+    def __init__(
+        self,
+        *,
+        most_breaks: int,
+        choose: bool,
+        slopes: Sequence[float],
+        critical: Array,
+        longest: Array,
+        gain_step: float,
+    ) -> None: ...
+
+def noise_count(family: Family, n: int, prior_precision: float, /) -> float: ...
+def fit_segmented(
+    series: Series, options: SegmentedOptions, values: Array, order: Array, priors: Array, /
+) -> _Named: ...
