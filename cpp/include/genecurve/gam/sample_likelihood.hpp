@@ -1,7 +1,7 @@
 // One gene's log-likelihood and its derivatives, for the solver: a family on a SampleDesign.
 #pragma once
 
-#include "genecurve/fit/likelihood.hpp"
+#include "genecurve/fit/solver.hpp"
 #include "genecurve/gam/sample_inverse.hpp"
 
 namespace genecurve {
