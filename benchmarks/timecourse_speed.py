@@ -1,4 +1,4 @@
-"""Times fit plus summary beside a loop of mgcv's, on 36 samples."""
+"""Times fit plus summary: beside a loop of mgcv's on 36 samples, and as subjects are added."""
 
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ def fit_and_test(values: pd.DataFrame, formula: str, **options: Any) -> None:
     gc.fit_gam(values, formula, n_jobs=1, **options).summary()
 
 
-def main() -> None:
+def beside_mgcv() -> None:
     row("model", "mgcv, ms a gene", "20,000 genes, µs a gene", "ratio", "2,000 genes", "ratio")
     for name, family, fitter, formula in (
         ("NB, one smooth", "nb", "gam", ONE),
@@ -57,5 +57,19 @@ def main() -> None:
         row(name, 1e3 * theirs, *found)
 
 
+def with_subjects() -> None:
+    row("subjects", "NB, ms a gene", "Gaussian")
+    for n_subjects in (6, 20, 80, 320):
+        samples = gc.simulate.timecourse(
+            n_replicates=n_subjects // 2, n_genes=2000, n_conditions=2, rho=0.5, subject_sd=0.2
+        )
+        work = partial(
+            fit_and_test, formula=TWO.format("condition"), obs=samples.obs, subject="subject"
+        )
+        both = samples.to_df(), np.log(samples.to_df() + 0.5)
+        row(n_subjects, *(1e3 * seconds(partial(work, y), 1) / samples.n_vars for y in both))
+
+
 if __name__ == "__main__":
-    main()
+    beside_mgcv()
+    with_subjects()

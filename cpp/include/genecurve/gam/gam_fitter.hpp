@@ -7,7 +7,7 @@
 #include "genecurve/gam/line_minimum.hpp"
 #include "genecurve/gam/quadratic.hpp"
 #include "genecurve/gam/sample_likelihood.hpp"
-#include "genecurve/gam/working_model.hpp"
+#include "genecurve/gam/unpenalised.hpp"
 
 namespace genecurve {
 
@@ -31,6 +31,10 @@ struct GamSettings {
 
 // See SampleInverse.
 struct SamplePosterior {
+  void set(const Vector& beta, const SampleInverse& inverse) {
+    mean = beta, corner = inverse.corner, slopes = inverse.slopes;
+  }
+
   Vector mean;
   Matrix corner, slopes;
 };
@@ -54,12 +58,9 @@ class GamFitter {
         linear_(model.design, model.smooths),
         working_(model.offset.size(), Family::counts),
         whitening_(model.design, model.gaps),
-        test_whitening_(model.test_design, model.gaps),
-        test_inverse_(model.test_design),
-        penalty_{model.ridge, Vector::Zero(model.ridge.size())},
-        eta_(model.offset.size()) {
+        unpenalised_(model.test_design, model.test_prior, model.gaps),
+        penalty_{model.ridge, Vector::Zero(model.ridge.size())} {
     exact_.likelihood.set_offset(model.offset);
-    fit_.unsmoothed.mean.resize(model.test_design.n_columns());
   }
 
   // The result is valid until the next call.
@@ -88,8 +89,6 @@ class GamFitter {
   }
 
  private:
-  static constexpr int most_iterations = 200;
-
   double other_variance(double kappa) const {
     return !Family::counts ? 1 : Family::has_kappa ? std::exp(-kappa) : 0;
   }
@@ -102,45 +101,36 @@ class GamFitter {
     return fit_.estimate.converged;
   }
 
-  void linearise(const SampleDesign& design, const Vector& beta) {
-    design.predict(beta, eta_);
-    working_.linearise(eta_);
-  }
-
-  // The most that a step moves any link, or 1 if that is more.
-  double reach(const SampleDesign& design, const Vector& step) {
-    design.predict(step, eta_);
-    return std::max(1.0, eta_.cwiseAbs().maxCoeff());
-  }
-
   void whiten() {
-    if (Family::counts) linearise(model_.design, fit_.estimate.beta);
+    working_.linearise(model_.design, fit_.estimate.beta);
     whitening_.compute(working_.z, working_.counting, working_.other, serial_);
   }
 
   // Gaussian values need one fit. Correlated counts repeat it (penalised quasi-likelihood).
   bool fit_working_model() {
     Vector& beta = fit_.estimate.beta;
-    // The smoothing can flip between two minima for good. Either will do, so the loop just ends.
+    Estimate next;
     for (int iteration = 0; iteration < 16; ++iteration) {
-      if (settings_.own_rho && iteration < 3) serial_.rho = best_rho();
-      const Estimate next = smooth();
+      const bool new_rho = settings_.own_rho && iteration < 3;
+      if (new_rho) serial_.rho = best_rho();
+      next = smooth(next.converged && !new_rho && !model_.gcv ? &next : nullptr);
       fit_.scale = std::exp(-next.kappa);
       if (!Family::counts) {
         fit_.estimate = next;
         return next.converged;
       }
       step_ = next.beta - beta;
-      beta += step_ / reach(model_.design, step_);
+      beta += step_ / working_.reach(model_.design, step_);
       if (step_.dot(linear_.likelihood.hessian * step_) < 0.01) break;
     }
     return beta.allFinite();
   }
 
-  Estimate smooth() {
+  // From the `last` result, if there is one.
+  Estimate smooth(const Estimate* last = nullptr) {
     whiten();
     linear_.likelihood.load(whitening_);
-    Estimate estimate = linear_.reml(penalty_, {});
+    Estimate estimate = last ? linear_.resume(*last, penalty_, {}) : linear_.reml(penalty_, {});
     fit_.log_lambda = linear_.log_lambdas();
     if (model_.gcv) minimise_gcv(estimate, fit_.log_lambda);
     return estimate;
@@ -198,8 +188,7 @@ class GamFitter {
 
   bool summarise() {
     if (!invert(fit_.scale)) return false;
-    fit_.smoothed.mean = fit_.estimate.beta;
-    fit_.smoothed.corner = linear_.inverse.corner, fit_.smoothed.slopes = linear_.inverse.slopes;
+    fit_.smoothed.set(fit_.estimate.beta, linear_.inverse);
     fit_.edf = 1 - linear_.inverse.entries().diagonal().array() * penalty_.precision.array();
     fit_.rho = serial_.rho;
     if (!Family::counts && serial_.rho != 0)
@@ -207,49 +196,18 @@ class GamFitter {
     return true;
   }
 
-  // Counts are first fitted as if independent, by Fisher scoring. One step of generalised least
-  // squares from there is as efficient as iterating it, and cannot diverge.
   bool fit_unpenalised() {
     if constexpr (Family::counts) {
       const Response& response = exact_.likelihood.response;
       working_.load(response, exact_.likelihood.scale,
                     count_floor(response, model_.test_design.n_columns()));
       working_.other = other_variance(fit_.test_kappa);
-      if (!score_independent()) return false;
-      fit_.informative_share = working_.informative_share();
     }
-    if ((!Family::counts || serial_.rho != 0) && !least_squares(serial_)) return false;
-    fit_.unsmoothed.corner = test_inverse_.corner, fit_.unsmoothed.slopes = test_inverse_.slopes;
+    if (!unpenalised_.fit(working_, serial_)) return false;
+    fit_.unsmoothed.set(unpenalised_.beta, unpenalised_.inverse);
+    fit_.residual_squares = unpenalised_.residual_squares;
+    fit_.informative_share = working_.informative_share();
     return true;
-  }
-
-  bool score_independent() {
-    const SampleDesign& design = model_.test_design;
-    working_.saturate();
-    if (!least_squares({})) return false;
-    beta_ = fit_.unsmoothed.mean;
-    for (int iteration = 0; iteration < most_iterations; ++iteration) {
-      linearise(design, beta_);
-      if (!least_squares({})) return false;
-      step_ = fit_.unsmoothed.mean - beta_;
-      // The trend's theta overstates the information of a gene that is far noisier than the trend.
-      const double scale = std::max(fit_.residual_squares / design.n_samples(), 1.0);
-      const double size = step_.dot(test_whitening_.gram * step_);
-      if (size + model_.test_prior.dot(step_.cwiseAbs2()) < 0.01 * scale) return true;
-      // Scoring can overshoot for skewed counts, and then cycle unless it is damped.
-      beta_ += step_ / (reach(design, step_) * (1 + iteration / 8));
-    }
-    return false;
-  }
-
-  bool least_squares(const Serial& serial) {
-    test_whitening_.compute(working_.z, working_.counting, working_.other, serial);
-    if (!test_inverse_.compute(test_whitening_.gram, model_.test_prior)) return false;
-    Vector& beta = fit_.unsmoothed.mean;
-    test_inverse_.solve(test_whitening_.projection, beta);
-    fit_.residual_squares = test_whitening_.left_by(
-        beta.dot(test_whitening_.projection + model_.test_prior.cwiseProduct(beta)));
-    return beta.allFinite();
   }
 
   void restore_units() {
@@ -275,11 +233,11 @@ class GamFitter {
   Solver<SampleLikelihood<Family>, SampleInverse> exact_;
   Solver<Quadratic, SampleInverse> linear_;
   WorkingModel working_;
-  Whitening whitening_, test_whitening_;
-  SampleInverse test_inverse_;
+  Whitening whitening_;
+  UnpenalisedFit unpenalised_;
   Penalty penalty_;
   Serial serial_;
-  Vector eta_, beta_, step_;
+  Vector step_;
   GamFit fit_;
 };
 

@@ -3,16 +3,17 @@
 #pragma once
 
 #include "genecurve/family/family.hpp"
+#include "genecurve/gam/sample_design.hpp"
 #include "genecurve/simd/math.hpp"
 
 namespace genecurve {
 
 class WorkingModel {
  public:
-  WorkingModel(Index n, bool counts)
+  WorkingModel(Index n, bool of_counts)
       : z(n),
         counting(Vector::Zero(n)),
-        counts_(counts),
+        counts(of_counts),
         values_(n),
         padded_(Vector::Zero(simd::padded(n))) {}
 
@@ -20,7 +21,7 @@ class WorkingModel {
   void load(const Response& response, const Scale& scale, double floor = 0) {
     const Index n = z.size();
     values_ = response.sum.head(n);
-    if (counts_) {
+    if (counts) {
       values_ += floor * response.size.head(n);
       base_ = response.size.head(n) * std::exp(scale.level);
     } else {
@@ -28,13 +29,20 @@ class WorkingModel {
     }
   }
 
-  // Linearises counts at this centred linear predictor, without the offset.
-  void linearise(const Vector& eta) {
-    if (!counts_) return;
-    padded_.head(z.size()) = (-eta.head(z.size())).cwiseMin(40.0);
+  // Linearises counts at these coefficients, which give a centred link without the offset.
+  void linearise(const SampleDesign& design, const Vector& beta) {
+    if (!counts) return;
+    design.predict(beta, z);
+    padded_.head(z.size()) = (-z).cwiseMin(40.0);
     transform([](simd::Pack x) { return simd::exp(x); });
     counting = padded_.head(z.size()).cwiseQuotient(base_);
-    z = eta.head(z.size()).array() + values_.array() * counting.array() - 1;
+    z.array() += values_.array() * counting.array() - 1;
+  }
+
+  // The most that a step moves any link, or 1 if that is more.
+  double reach(const SampleDesign& design, const Vector& step) {
+    design.predict(step, padded_);
+    return std::max(1.0, padded_.head(z.size()).cwiseAbs().maxCoeff());
   }
 
   // Likewise at a first predictor, from each count alone.
@@ -47,21 +55,22 @@ class WorkingModel {
 
   // The share of the rows that can show noise: not a zero that the model has learnt to expect.
   double informative_share() const {
-    return counts_ ? ((values_.array() >= 1.0) || (counting.array() < 2.0)).cast<double>().mean()
-                   : 1;
+    return counts ? ((values_.array() >= 1.0) || (counting.array() < 2.0)).cast<double>().mean()
+                  : 1;
   }
 
   Vector z, counting;  // Row i has the variance counting[i] + other, up to a scale.
   double other = 1;
+  const bool counts;
 
  private:
   template <class Function>
   void transform(Function function) {
+    padded_.tail(padded_.size() - z.size()).setOnes();
     for (Index i = 0; i < padded_.size(); i += simd::lanes)
       simd::store(&padded_[i], function(simd::load(&padded_[i])));
   }
 
-  bool counts_;
   Vector values_, base_, padded_;
 };
 
