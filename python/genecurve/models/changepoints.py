@@ -2,13 +2,13 @@
 
 import numbers
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
-from ..data.dataset import as_dataset
+from ..data.dataset import Dispersion, Family, as_dataset
 from ..messages import check_choice, check_fraction, check_whole
 from .change_model import ChangeModel
 from .changepoint_fit import Changepoints
@@ -16,7 +16,6 @@ from .result import remembers_settings
 from .series_problem import Series, series_problem
 
 Cost = Literal["auto", "l2", "l1", "normal", "linear", "rbf", "poisson", "nb"]
-_COSTS = ("auto", "l2", "l1", "normal", "linear", "rbf", "poisson", "nb")
 _MOST_RBF_OBSERVATIONS = 100_000
 _MOST_MODULE_GENES, _MOST_NORMAL_MODULE_GENES = 2000, 50
 _MOST_MODULE_ENTRIES, _MOST_TABLE_ENTRIES = 5 * 10**6, 2 * 10**8
@@ -40,8 +39,8 @@ def changepoints(
     layer: str | None = None,
     genes: Any = None,
     offset: Any = "auto",
-    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
@@ -135,7 +134,7 @@ def _check_range(given: Any) -> None:
 
 
 def _family(cost: str, family: str) -> str:
-    check_choice("cost", cost, _COSTS)
+    check_choice("cost", cost, get_args(Cost))
     own = cost if cost in ("auto", "nb", "poisson") else "gaussian"
     if own != "auto" and family not in ("auto", own):
         raise ValueError(f"cost={cost!r} does not go with family={family!r}. Give only one.")

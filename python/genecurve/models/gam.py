@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from ..data.blocks import Scheduler
-from ..data.dataset import Dataset, as_dataset, find_genes
+from ..data.dataset import Dataset, Dispersion, Family, as_dataset, find_genes
 from ..data.observations import labels, refuse
 from ..data.offsets import bulk_offset, follows_steady_genes, formula_offset
 from ..design.covariates import covariate_terms
@@ -28,7 +28,6 @@ from .gam_solution import GamSolution, solve
 from .result import remembers_settings
 from .timecourse_fit import TimecourseFit
 
-Family = Literal["auto", "nb", "poisson", "gaussian"]
 Rho = float | Literal["auto", "gene"]
 
 
@@ -46,7 +45,7 @@ def fit_gam(
     genes: Any = None,
     offset: Any = "auto",
     family: Family = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
@@ -107,7 +106,7 @@ def fit_timecourse(
     genes: Any = None,
     offset: Any = "auto",
     family: Family = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,

@@ -1,7 +1,7 @@
 """An additive fit's stored arrays, its predictions and its residuals."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -109,7 +109,7 @@ class GamCurves(Fit):
         self, genes: Any = None, kind: Residual = "deviance", *, data: Any = None
     ) -> pd.DataFrame:
         """Samples by genes. "whitened" are Pearson's with the serial correlation taken out."""
-        check_choice("kind", kind, ("deviance", "pearson", "whitened", "response"))
+        check_choice("kind", kind, get_args(Residual))
         self = self.with_data(data)
         chosen = find_genes(self.genes.index, genes)
         y, mean = self.observed(genes).to_numpy(), self.fitted(genes).to_numpy()

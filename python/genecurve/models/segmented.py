@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
-from ..data.dataset import as_dataset
+from ..data.dataset import Dispersion, Family, as_dataset
 from ..design.confounding import dependent_columns
 from ..design.covariates import build_covariates
 from ..messages import check_fraction, check_whole, listing
@@ -37,8 +37,8 @@ def fit_segmented(
     layer: str | None = None,
     genes: Any = None,
     offset: Any = "auto",
-    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,

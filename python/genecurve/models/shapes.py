@@ -2,13 +2,13 @@
 
 from functools import partial
 from os import PathLike
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.blocks import Scheduler
-from ..data.dataset import as_dataset, find_genes
+from ..data.dataset import Dispersion, Family, as_dataset, find_genes
 from ..data.gather import Arrays
 from ..data.tiles import GeneBlock
 from ..messages import check_choice, check_whole
@@ -107,8 +107,8 @@ def compare_shapes(
     layer: str | None = None,
     genes: Any = None,
     offset: Any = "auto",
-    family: Literal["auto", "nb", "poisson", "gaussian"] = "auto",
-    dispersion: Literal["shrunk", "gene"] = "shrunk",
+    family: Family = "auto",
+    dispersion: Dispersion = "shrunk",
     n_jobs: int | None = None,
     progress: bool | None = None,
     client: Any = None,
