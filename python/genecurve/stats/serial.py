@@ -67,7 +67,8 @@ class WorkingData:
 
     def loss(self, model: SerialModel) -> Callable[[Serial], float]:
         centred = self.responses - self.responses.mean(axis=1, keepdims=True)
-        arrays = [np.asfortranarray(each) for each in (centred.T, self.counting.T, self.other)]
+        responses, counting = map(np.asfortranarray, (centred.T, self.counting.T))
+        arrays = responses, counting, self.other
         return lambda serial: (
             -core.serial_loglik(model.native, model.gaps, *arrays, serial.native())
         )
