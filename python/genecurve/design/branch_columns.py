@@ -62,14 +62,20 @@ class BranchColumns:
         return x
 
     def model(
-        self, offset: np.ndarray, method: Method, min_cells: int, penalised: bool, mixes_means: bool
+        self,
+        offset: np.ndarray,
+        method: Method,
+        min_cells: int,
+        mixes_means: bool,
+        penalised: bool,
+        tested: bool,
     ) -> Recipe:
         design, shift = self.design, self.shift
         samples = slice(design.n_shared, design.n_shared + self.n_samples)
         ridge = np.full(self.size, _RIDGE_SD**-2)
         ridge[samples] = SAMPLE_SD**-2
         bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
-        forks = filter(None, map(design.tested, range(len(design.forks))))
+        forks = filter(None, map(design.tested, range(len(design.forks)))) if tested else ()
         return Recipe(
             native_model,
             self._rows(offset, method, mixes_means),

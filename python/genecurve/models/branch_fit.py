@@ -66,7 +66,7 @@ class BranchFit(BranchCurves):
             "unrelated": {"kind": "unrelated"},
         }
         for kind, shape in shapes.items():
-            arrays = problem.at(self.branchpoint, **shape).solve().arrays
+            arrays = problem.at(self.branchpoint, **shape).solve(tested=False).arrays
             columns[kind] = 2 * (
                 arrays["edf"].sum(axis=1) + (self.family != "poisson") - arrays["loglik"][:, 0]
             )

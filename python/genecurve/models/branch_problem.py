@@ -56,25 +56,28 @@ class BranchProblem:
 
     def learn_priors(self) -> Priors:
         """They also serve any other problem with the same columns."""
-        engine, tiers = self._engine(self._columns(), False)
+        engine, tiers = self._engine(self._columns(), False, True)
         return engine.learn_priors(self.shrink, tiers)
 
-    def solve(self, penalised: bool = False, priors: Priors | None = None) -> "BranchSolution":
+    def solve(
+        self, penalised: bool = False, priors: Priors | None = None, tested: bool = True
+    ) -> "BranchSolution":
+        """Unless `tested`, it leaves out the null fits and the sandwich, which only tests need."""
         columns = self._columns()
         design, terms = columns.design, columns.covariates
         x = columns.identifiable_matrix(self.covariates)
         if self.family == "gaussian" and not (penalised or self.donors):
-            used = design.used
+            used, robust = design.used, self.robust and tested
             after = design.time[used] > self.forks[0].time
-            options = self.genes, used, self.offset[used], self.robust, after, self.scheduler
+            options = self.genes, used, self.offset[used], robust, after, self.scheduler
             arrays = least_squares(x, columns.report, self.dataset.matrix, *options)
             posterior = Posterior(arrays["smoothed_mean"], arrays["smoothed_covariance"])
             df = np.full(len(self.genes), float(len(x) - x.shape[1]))
             evidence = Evidence(posterior, np.ones(len(df)), df)
             return BranchSolution(
-                self, design, terms, arrays, posterior, evidence, x if self.robust else None
+                self, design, terms, arrays, posterior, evidence, x if robust else None
             )
-        engine, tiers = self._engine(columns, penalised)
+        engine, tiers = self._engine(columns, penalised, tested)
         priors = priors or engine.learn_priors(self.shrink, tiers)
         arrays = engine.fit(self.genes, priors)
         smoothed, unsmoothed = (
@@ -87,9 +90,13 @@ class BranchProblem:
     def _columns(self) -> BranchColumns:
         return BranchColumns(self.design(), self.covariates, self.donors)
 
-    def _engine(self, columns: BranchColumns, penalised: bool) -> tuple[Engine, list[Tier]]:
+    def _engine(
+        self, columns: BranchColumns, penalised: bool, tested: bool
+    ) -> tuple[Engine, list[Tier]]:
         mixes_means = self.family != "gaussian"
-        model = columns.model(self.offset, self.method, self.min_cells, penalised, mixes_means)
+        model = columns.model(
+            self.offset, self.method, self.min_cells, mixes_means, penalised, tested
+        )
         engine = Engine(model, self.family, self.dataset.matrix, PerGene(), self.scheduler)
         return engine, columns.donor_tiers(model.get()) if self.donors else []
 

@@ -142,11 +142,10 @@ class Search:
     def _solve(
         self, time: float, df: int, chosen: np.ndarray, tested: bool = True, pooled: bool = False
     ) -> BranchSolution:
-        robust, genes = self.problem.robust and tested, self.problem.genes[chosen]
-        problem = replace(self._at(time, df, pooled=pooled), genes=genes, robust=robust)
+        problem = replace(self._at(time, df, pooled=pooled), genes=self.problem.genes[chosen])
         if problem.donors and df not in self._priors:
             self._priors[df] = problem.learn_priors()
-        return problem.solve(priors=self._priors.get(df))
+        return problem.solve(priors=self._priors.get(df), tested=tested)
 
     def _at(self, time: float, df: int, **shape: Any) -> BranchProblem:
         return self.problem.at(time, df=df, kind="search", curvature=True, **shape)

@@ -38,14 +38,18 @@ class SmoothingSearch {
     anchor_ = log_lambda;
     last_move_ = 0;
     reach_ = 40;
+    reversals_ = 0;
   }
 
   // Limits the moves until the next call. Halving the reach at each reversal ends any cycle with
-  // the other parameters.
+  // the other parameters, once the reach has stopped growing back.
   void drop_anchor() {
     const double move = log_lambda - anchor_;
-    if (move * last_move_ < 0) reach_ = std::min(reach_, std::max(std::abs(move), 1.0)) / 2;
-    if (move * last_move_ > 0) reach_ *= 1.5;
+    if (move * last_move_ < 0) {
+      reach_ = std::min(reach_, std::max(std::abs(move), 1.0)) / 2;
+      ++reversals_;
+    }
+    if (move * last_move_ > 0 && reversals_ < 4) reach_ *= 1.5;
     if (std::abs(move) > 0.05) last_move_ = move;
     anchor_ = log_lambda;
     below_ = above_ = {};
@@ -141,6 +145,7 @@ class SmoothingSearch {
   Side below_, above_;
   Eigen::ArrayXd information_, evidence_;
   double typical_, lowest_ = 0, anchor_ = 0, last_move_ = 0, reach_ = 0;
+  int reversals_ = 0;
 };
 
 }  // namespace genecurve
