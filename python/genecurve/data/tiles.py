@@ -95,8 +95,8 @@ class GeneBlock:
         return core.read_dense(self.storage, self.tiles[-1].cells.stop, self.columns)
 
 
-def ranges(*sides: slice) -> list[Any]:
-    return [core.Range(side.start, side.stop) for side in sides]
+def ranges(cells: slice, genes: slice) -> tuple[core.Range, core.Range]:
+    return core.Range(cells.start, cells.stop), core.Range(genes.start, genes.stop)
 
 
 def as_storage(values: Any) -> Any:

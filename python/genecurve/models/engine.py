@@ -99,15 +99,17 @@ def _fit_block(
     block: GeneBlock,
     *per_gene: GeneBlock | None,
 ) -> tuple[Any, list[Any]]:
+    weights, offsets = (np.empty((0, 0)) if each is None else each.dense().T for each in per_gene)
     return core.fit_block(
         model.get(),
         getattr(core.Family, family),
         block.storage,
         block.columns,
         kappa_priors[block.genes],
-        *(np.empty((0, 0)) if each is None else each.dense().T for each in per_gene),
+        weights,
+        offsets,
         pilot,
-        donors and donors.get(),
+        donors.get() if donors else None,
     )
 
 
