@@ -2,7 +2,8 @@
 
 A cell gives the percentages of p-values below 0.05 and below 0.001. Genes are correlated, so a rate
 above its limit comes with its standard error over draws, and is bold if it is two of them above.
-The last table mixes in real changes, and gives the shares of them found and of false discoveries.
+The "signal" table mixes in real changes, and gives the shares of them found and of false
+discoveries. The last table sums up each test over its nulls.
 """
 
 from common import gc, read_set, row
@@ -10,10 +11,11 @@ from common import gc, read_set, row
 import argparse
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import anndata
 import numpy as np
@@ -192,7 +194,7 @@ def fork_tests(data: Any, point: float, **options: Any) -> Tables:
     return tables
 
 
-def as_fork(data: Any, rng: Rng, unit: str | None = None) -> Any:
+def as_fork(data: Any, rng: Rng) -> Any:
     """The first lineage, with two branches that are drawn at random and of unequal size."""
     data = data[data.obs["weight_1"] > 0].copy()
     chance = rng.beta(0.6, 0.3, len(data))
@@ -455,47 +457,68 @@ def signal() -> Nulls:
             yield f"{test}, {name}", 40, case(break_tests, test, name, shuffled, by_time)
 
 
-MODELS = (lineages, conditions, timecourses, additive, forks, groups, breaks, signal)
+MODELS = (lineages, conditions, timecourses, additive, forks, groups, breaks)
 
 
 # The tables.
 
 
-def percent(hits: list[pd.Series], limit: float = 100) -> str:
-    """Pooled over the draws, with a standard error that treats each draw as one cluster."""
-    sums, sizes = np.array([(100 * own.sum(), len(own)) for own in hits]).T
-    rate, digits = sums.sum() / max(sizes.sum(), 1), 1 + (limit < 1)
-    if rate <= limit:
-        return f"{rate:.{digits}f}"
-    error = (sums - rate * sizes).std(ddof=1) * np.sqrt(len(hits)) / sizes.sum()
-    text = f"{rate:.{digits}f} ± {error:.{digits}f}"
-    return f"**{text}**" if rate - 2 * error > limit else text
+class Rate(NamedTuple):
+    """A percentage pooled over draws. Its standard error treats each draw as one cluster."""
+
+    value: float
+    error: float
+    limit: float
+
+    @classmethod
+    def of(cls, hits: list[pd.Series], limit: float = 100) -> "Rate":
+        sums, sizes = np.array([(100 * own.sum(), len(own)) for own in hits]).T
+        total = max(sizes.sum(), 1)
+        rate = sums.sum() / total
+        return cls(rate, (sums - rate * sizes).std(ddof=1) * np.sqrt(len(hits)) / total, limit)
+
+    def __str__(self) -> str:
+        digits = 1 + (self.limit < 1)
+        if self.value <= self.limit:
+            return f"{self.value:.{digits}f}"
+        text = f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
+        return f"**{text}**" if self.value - 2 * self.error > self.limit else text
 
 
-def summary(tables: list[pd.DataFrame]) -> str:
+def rates(tables: list[pd.DataFrame]) -> list[Rate]:
     if "thinned" in tables[0]:
         found = [own["padj"][own["thinned"]] < 0.05 for own in tables]
         false = [~own["thinned"][own["padj"] < 0.05] for own in tables]
-        return f"{percent(found)} / {percent(false, MOST_FALSE)}"
-    rates = (percent([own["pvalue"] < at for own in tables], most) for at, most in LIMITS.items())
-    missing = sum(own["pvalue"].isna().sum() for own in tables)
-    return " / ".join(rates) + f" ({missing} missing)" * bool(missing)
+        return [Rate.of(found), Rate.of(false, MOST_FALSE)]
+    return [Rate.of([own["pvalue"] < at for own in tables], most) for at, most in LIMITS.items()]
 
 
-def report(model: Callable[[], Nulls]) -> None:
-    found = {}
+def head(*names: str) -> None:
+    print()
+    row(*names)
+    print("|---" * len(names) + "|")
+
+
+def study(model: Callable[[], Nulls]) -> dict[str, list[list[Rate]]]:
+    """Prints a row per null, and returns each test's rates."""
+    cells, by_test = {}, defaultdict(list)
     for name, n_draws, draw in model():
         if re.search(arguments.only, f"{model.__name__}: {name}"):
             rng = np.random.default_rng([arguments.seed, zlib.crc32(name.encode())])
             draws = [draw(rng) for _ in range(max(4, round(n_draws * arguments.effort)))]
-            found[name] = {test: summary([own[test] for own in draws]) for test in draws[0]}
-    if found:
-        table = pd.DataFrame(found).T.fillna("")
-        row(model.__name__, *table)
-        print("|---" * (1 + table.shape[1]) + "|")
-        for name, cells in table.iterrows():
-            row(name, *cells)
-        print()
+            cells[name] = {}
+            for test in draws[0]:
+                tables = [own[test] for own in draws]
+                by_test[test].append(found := rates(tables))
+                missing = sum(own["pvalue"].isna().sum() for own in tables)
+                cells[name][test] = " / ".join(map(str, found)) + f" ({missing} missing)" * bool(
+                    missing
+                )
+    if cells:
+        head(model.__name__, *by_test)
+        for name, own in cells.items():
+            row(name, *(own.get(test, "") for test in by_test))
+    return by_test
 
 
 if __name__ == "__main__":
@@ -505,5 +528,11 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", type=float, default=1, help="scales the number of draws")
     arguments = parser.parse_args()
-    for model in MODELS:
-        report(model)
+    results = {model.__name__: study(model) for model in MODELS}
+    study(signal)
+    head("model", "test", "nulls", "median", "highest")
+    for name, by_test in results.items():
+        for test, found in by_test.items():
+            levels = [sorted(level) for level in zip(*found, strict=True)]
+            picks = (" / ".join(str(own[at]) for own in levels) for at in (len(found) // 2, -1))
+            row(name, test, len(found), *picks)
