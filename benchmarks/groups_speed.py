@@ -77,7 +77,6 @@ def pseudobulk():
             row(layout, n_samples, own, product, f"{product / own:.1f}x")
 
 
-for part in sys.argv[2:] or ["12", "200", "designs", "pseudobulk"]:
-    pipelines(int(part)) if part.isdigit() else {"designs": designs, "pseudobulk": pseudobulk}[
-        part
-    ]()
+OTHERS = {"designs": designs, "pseudobulk": pseudobulk}
+for part in sys.argv[2:] or ["12", "200", *OTHERS]:
+    pipelines(int(part)) if part.isdigit() else OTHERS[part]()

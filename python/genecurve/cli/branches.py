@@ -8,11 +8,8 @@ from typer import Option
 from .command import Run, command
 from .options import (
     Covariates,
-    Dispersion,
-    Family,
     Method,
     Names,
-    Offset,
     one_or_many,
     unless_none,
 )
@@ -36,9 +33,6 @@ def branches(
     robust: Annotated[bool, Option(help="Allow for changing spread and shared curvature.")] = True,
     covariates: Covariates = None,
     donor: Annotated[str | None, Option(help="The column of replicates.")] = None,
-    offset: Offset = "auto",
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
     method: Method = "auto",
 ) -> Results:
     """Find the genes that diverge after a branchpoint.
@@ -49,7 +43,6 @@ def branches(
     from .. import fit_branches
     from .standard import branch_results
 
-    choices: dict[str, Any] = {"family": family, "dispersion": dispersion, "method": method}
     point = _branchpoint(branchpoint)
     fit = fit_branches(
         run.read(),
@@ -62,9 +55,7 @@ def branches(
         branches=branches,
         covariates=covariates,
         donor=unless_none(donor, None),
-        offset=unless_none(offset, None),
-        **run.options,
-        **choices,
+        **run.options(method=method),
     )
     return branch_results(fit)
 

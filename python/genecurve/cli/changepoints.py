@@ -1,11 +1,10 @@
 """`genecurve changepoints`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from .command import Run, command
-from .options import Dispersion, Family, Offset, unless_none
 from .results import Results
 from .series import Alpha, MinSize, Time, series_results
 
@@ -25,9 +24,6 @@ def changepoints(
     module: Annotated[bool, Option("--module", help="The genes change together.")] = False,
     alpha: Alpha = 0.05,
     theta: Annotated[float | None, Option(help="A known theta, for --cost nb.")] = None,
-    offset: Offset = "auto",
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
 ) -> Results:
     """Find where each gene steps from one level to another.
 
@@ -37,14 +33,6 @@ def changepoints(
     """
     from .. import changepoints, pl
 
-    choices: dict[str, Any] = {
-        "cost": cost,
-        "search": search,
-        "penalty": _number_or_word(penalty),
-        "penalty_range": penalty_range,
-        "family": family,
-        "dispersion": dispersion,
-    }
     found = changepoints(
         run.read(),
         time,
@@ -53,9 +41,9 @@ def changepoints(
         module=module,
         alpha=alpha,
         theta=theta,
-        offset=unless_none(offset, None),
-        **run.options,
-        **choices,
+        **run.options(
+            cost=cost, search=search, penalty=_number_or_word(penalty), penalty_range=penalty_range
+        ),
     )
     tables = {"changes": found.changes, "segments": found.segments}
     if penalty_range:

@@ -12,6 +12,8 @@ from .options import (
     Checkpoint,
     Cluster,
     Counts,
+    Dispersion,
+    Family,
     Force,
     Genes,
     GenesIn,
@@ -19,9 +21,11 @@ from .options import (
     Layer,
     Memory,
     Obs,
+    Offset,
     Out,
     Reference,
     Subset,
+    unless_none,
 )
 from .results import Results
 
@@ -33,6 +37,9 @@ class Run:
     counts: Counts
     obs: Obs = None
     out: Out = field(kw_only=True)
+    offset: Offset = "auto"
+    family: Family = "auto"
+    dispersion: Dispersion = "shrunk"
     layer: Layer = None
     genes: Genes = None
     reference: Reference = None
@@ -63,11 +70,11 @@ class Run:
             _put_first(data.obs, level)
         return data
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """The keywords that every model takes."""
-        names = "layer", "genes", "n_jobs", "memory", "checkpoint", "client"
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+    def options(self, **choices: Any) -> dict[str, Any]:
+        """The keywords that every model takes, and some of its own that it checks itself."""
+        names = "family", "dispersion", "layer", "genes", "n_jobs", "memory", "checkpoint", "client"
+        shared = {name: getattr(self, name) for name in names}
+        return shared | choices | {"offset": unless_none(self.offset, None)}
 
 
 def _put_first(obs: Any, level: str) -> None:

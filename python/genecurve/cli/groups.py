@@ -8,7 +8,7 @@ from typer import Option
 
 from ..messages import check_threshold, listing
 from .command import Run, command
-from .options import Dispersion, Family, Names, Threshold, unless_none
+from .options import Names, Threshold
 from .results import Results
 
 
@@ -30,11 +30,6 @@ def groups(
     unit: Annotated[str, Option(help="What the rows are: auto, sample or cell.")] = "auto",
     min_count: Annotated[float, Option(help="The expression filter; 0 turns it off.")] = 1.0,
     outliers: Annotated[bool, Option(help="Handle outlying counts, with --method wald.")] = True,
-    offset: Annotated[
-        str, Option(help="auto, tmm, ratio, poscounts, library, none, or a column of natural logs.")
-    ] = "auto",
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
     min_log2_fold_change: Threshold = 0.0,
     shrink: Annotated[bool, Option("--shrink", help="Add shrunken fold changes.")] = False,
 ) -> Results:
@@ -51,20 +46,16 @@ def groups(
 
     check_threshold(min_log2_fold_change)
     questions = _questions(contrast or [], term or [], reduced)
-    data, options, notes = run.read(), run.options, []
+    data, options, notes = run.read(), run.options(method=method, unit=unit), []
     if pseudobulk:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             data = sum_cells(
                 data,
                 list(dict.fromkeys([*pseudobulk, *filter(None, [split_by])])),
                 min_cells=min_cells,
-                fractional=family in ("nb", "poisson"),
-                layer=options.pop("layer", None),
-                **{
-                    name: options[name]
-                    for name in ("n_jobs", "client", "memory")
-                    if name in options
-                },
+                fractional=run.family in ("nb", "poisson"),
+                layer=options.pop("layer"),
+                **{name: options[name] for name in ("n_jobs", "client", "memory")},
             )
         summed = data.uns["pseudobulk"]
         cells, by = data.obs["n_cells"].sum(), listing(summed["by"])
@@ -72,21 +63,13 @@ def groups(
         notes += [f"Summing the cells left out {each}." for each in summed["left_out"]]
     if min_log2_fold_change:
         notes.append(f"The tests are for changes beyond {min_log2_fold_change:g}.")
-    choices: dict[str, Any] = {
-        "method": method,
-        "unit": unit,
-        "family": family,
-        "dispersion": dispersion,
-    }
     fit = fit_groups(
         data,
         formula,
         split_by=split_by,
         min_count=min_count,
         outliers=outliers,
-        offset=unless_none(offset, None),
         **options,
-        **choices,
     )
     test = partial(fit.test, min_log2_fold_change=min_log2_fold_change, shrink=shrink)
     if not questions:

@@ -1,6 +1,6 @@
 """`genecurve lineages`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -8,11 +8,8 @@ from ..messages import check_choice, check_threshold, check_window
 from .command import Run, command
 from .options import (
     Covariates,
-    Dispersion,
-    Family,
     Method,
     Names,
-    Offset,
     Threshold,
     one_or_many,
     unless_none,
@@ -34,10 +31,7 @@ def lineages(
     k: Annotated[int, Option(help="The number of knots.")] = 8,
     knots: Annotated[list[float] | None, Option(help="The knots' times.")] = None,
     smoothing: Annotated[str, Option(help="separate or shared.")] = "separate",
-    offset: Offset = "auto",
     observation_weights: Annotated[str | None, Option(help="A layer of weights.")] = None,
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
     method: Method = "auto",
     min_cells: Annotated[int, Option(help="The fewest cells that a gene must be seen in.")] = 5,
     window: Annotated[list[float] | None, Option(help="Start and end of an early test.")] = None,
@@ -60,12 +54,6 @@ def lineages(
     check_choice("align", align, ("absolute", "relative"))
     check_window(window)
     check_threshold(min_log2_fold_change)
-    choices: dict[str, Any] = {
-        "smoothing": smoothing,
-        "family": family,
-        "dispersion": dispersion,
-        "method": method,
-    }
     fit = fit_lineages(
         run.read(),
         one_or_many(time),
@@ -76,10 +64,8 @@ def lineages(
         lineages=lineages,
         k=k,
         knots=knots,
-        offset=unless_none(offset, None),
         observation_weights=observation_weights,
         min_cells=min_cells,
-        **run.options,
-        **choices,
+        **run.options(smoothing=smoothing, method=method),
     )
     return lineage_results(fit, window, align, min_log2_fold_change)

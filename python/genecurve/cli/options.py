@@ -30,7 +30,9 @@ Reference = Annotated[Names, Option(help="Levels to compare others with. Default
 Covariates = Annotated[str | None, Option(help="A formula, such as '~ batch'.")]
 Genes = Annotated[Names, Option(help="The genes to fit. Default: all.")]
 Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use.")]
-Offset = Annotated[str, Option(help="auto, library, none, or a column of natural logs.")]
+Offset = Annotated[
+    str, Option(help="auto, library, none, a column of natural logs or, for samples, tmm or ratio.")
+]
 Family = Annotated[str, Option(help="auto, nb, poisson or gaussian.")]
 Dispersion = Annotated[str, Option(help="shrunk or gene.")]
 Method = Annotated[str, Option(help="auto, cells, or nodes, which summarise many cells.")]

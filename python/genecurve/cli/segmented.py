@@ -1,11 +1,11 @@
 """`genecurve segmented`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from .command import Run, command
-from .options import Covariates, Dispersion, Family, Offset, unless_none
+from .options import Covariates, unless_none
 from .results import Results
 from .series import Alpha, Time, series_results
 
@@ -23,9 +23,6 @@ def segmented(
     weights: Annotated[str | None, Option(help="The column of precision weights.")] = None,
     alpha: Alpha = 0.05,
     level: Annotated[float, Option(help="Of the intervals for the breaks.")] = 0.95,
-    offset: Offset = "auto",
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
 ) -> Results:
     """Fit a broken line to each gene, and test whether it bends.
 
@@ -35,12 +32,6 @@ def segmented(
     """
     from .. import fit_segmented, pl
 
-    choices: dict[str, Any] = {
-        "n_breaks": int(n_breaks) if n_breaks.isdecimal() else n_breaks,
-        "slopes": slopes and [unless_none(slope, None) for slope in slopes],
-        "family": family,
-        "dispersion": dispersion,
-    }
     fit = fit_segmented(
         run.read(),
         time,
@@ -49,9 +40,10 @@ def segmented(
         weights=weights,
         alpha=alpha,
         level=level,
-        offset=unless_none(offset, None),
-        **run.options,
-        **choices,
+        **run.options(
+            n_breaks=int(n_breaks) if n_breaks.isdecimal() else n_breaks,
+            slopes=slopes and [unless_none(slope, None) for slope in slopes],
+        ),
     )
     results = series_results(fit, {"breaks": fit.breaks}, pl.segmented, fit.genes["n_breaks"] > 0)
     results.figures["break_times"] = lambda: pl.change_times(fit)

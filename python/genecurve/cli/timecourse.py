@@ -1,6 +1,6 @@
 """`genecurve timecourse`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -8,11 +8,7 @@ from ..messages import check_threshold
 from .command import Run, command
 from .options import (
     Covariates,
-    Dispersion,
-    Family,
-    Offset,
     Threshold,
-    unless_none,
 )
 from .results import Results
 
@@ -29,9 +25,6 @@ def timecourse(
     period: Annotated[float | None, Option(help="The period, for --bs cc.")] = None,
     rho: Annotated[str, Option(help="auto, gene, or a correlation.")] = "auto",
     method: Annotated[str, Option(help="REML or GCV.")] = "REML",
-    offset: Offset = "auto",
-    family: Family = "auto",
-    dispersion: Dispersion = "shrunk",
     min_log2_fold_change: Threshold = 0.0,
 ) -> Results:
     """Fit and test curves over measured time, in samples.
@@ -44,13 +37,6 @@ def timecourse(
     from .standard import timecourse_results
 
     check_threshold(min_log2_fold_change)
-    choices: dict[str, Any] = {
-        "bs": bs,
-        "method": method,
-        "family": family,
-        "dispersion": dispersion,
-    }
-    choices["rho"] = rho if rho.isalpha() else float(rho)
     fit = fit_timecourse(
         run.read(),
         time,
@@ -59,8 +45,6 @@ def timecourse(
         covariates=covariates,
         k=k,
         period=period,
-        offset=unless_none(offset, None),
-        **run.options,
-        **choices,
+        **run.options(bs=bs, method=method, rho=rho if rho.isalpha() else float(rho)),
     )
     return timecourse_results(fit, min_log2_fold_change)

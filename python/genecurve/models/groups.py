@@ -17,11 +17,13 @@ from ..design.formula import ParsedFormula, evaluate, parse_formula, read_variab
 from ..design.groups import GroupDesign
 from ..messages import check_choice
 from ..stats.shrinkage import FEWEST_GENES
-from . import group_methods
 from .group_engine import Counts, Glm
 from .group_fit import GroupFit
-from .group_methods import GroupProblem
+from .group_linear import linear
+from .group_problem import GroupProblem
+from .group_ql import quasi_likelihood
 from .group_split import SplitGroupFit, fit_each
+from .group_wald import wald
 from .result import remembers_settings
 
 METHODS = ("ql", "wald", "voom")
@@ -152,12 +154,12 @@ class _Options:
         if self.shrink and not shrink:
             notes.append(f"With fewer than {FEWEST_GENES} genes, each has only its own variance.")
 
-        linear = self.method == "voom" or not counts
-        if linear and counts:
+        is_linear = self.method == "voom" or not counts
+        if is_linear and counts:
             # voom's log counts per million add 1 to each library.
             library = max(np.log(dataset.matrix.survey.cell_totals + 1e-9).mean(), np.log(1000))
             depth = depth + np.log1p(np.exp(depth.mean() - depth - library))
-        nulls = [] if linear else design.standard_nulls(pairs=self.method == "ql")
+        nulls = [] if is_linear else design.standard_nulls(pairs=self.method == "ql")
         null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
         problem = GroupProblem(
             Glm.of(design.x, depth),
@@ -167,12 +169,12 @@ class _Options:
             self.family,
             shrink,
         )
-        if linear:
-            estimates, precision = group_methods.linear(problem, robust=self.method == "ql")
+        if is_linear:
+            estimates, precision = linear(problem, robust=self.method == "ql")
         elif self.method == "ql":
-            estimates, precision = group_methods.quasi_likelihood(problem)
+            estimates, precision = quasi_likelihood(problem)
         else:
-            estimates, precision = group_methods.wald(problem, self.outliers)
+            estimates, precision = wald(problem, self.outliers)
 
         status[kept[estimates.outliers[0] > 0]] = _OUTLIER
         status[kept[estimates.converged == 0]] = _NOT_CONVERGED

@@ -88,6 +88,7 @@ def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) ->
     for position, (label, own, sign) in enumerate([("up", rises, 1), ("down", ~rises, -1)]):
         heights = sign * np.histogram(times[own], edges)[0]
         ax.stairs(heights, edges, fill=True, color=colour(1 - position, 2), label=label)
+    ax.locator_params("y", integer=True)
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     ax.set(xlabel=text(fit.series.time_name), ylabel="genes")
     ax.legend(frameon=False, fontsize="small")
