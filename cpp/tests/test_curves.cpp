@@ -50,6 +50,21 @@ void curves_find_the_truth(Index n, Index k) {
   check_embeddable([&] { return curves.fit(counts.leftCols(1))[0].coefficients.mean; });
 }
 
+// The other parameters pull lambda up for five rounds and down for one, without end.
+void the_smoothing_search_ends_a_cycle() {
+  const Smooth smooth{Indices::Zero(1), Vector::Ones(1)};
+  SmoothingSearch search(smooth);
+  search.reset(1);
+  double before = 0;
+  for (int round = 0; round < 31; ++round) {
+    before = search.log_lambda;
+    const Vector variance{{1 / (100 + std::exp(before))}}, beta{{round % 6 ? 0.0 : 10.0}};
+    search.drop_anchor();
+    search.update(beta, variance, Vector::Zero(1), false);
+  }
+  CHECK(std::abs(search.log_lambda - before) < 0.1);
+}
+
 constexpr int curve_size = 5;
 
 // Every cell is on both of two curves, and has a donor and a continuous covariate.
@@ -150,6 +165,7 @@ int main() {
   curves_find_the_truth(19, 5);
   curves_find_the_truth(301, 9);
   curves_find_the_truth(1501, 5);
+  the_smoothing_search_ends_a_cycle();
   the_arrow_is_the_inverse(3);
   the_arrow_is_the_inverse(13);
   donors_on_nodes_match_the_cells();
