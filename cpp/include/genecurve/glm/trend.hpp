@@ -52,14 +52,18 @@ inline double local_line(const Vector& x, const Vector& y, const Vector& weights
     x[centre] - x[middle] > x[middle + count] - x[centre] ? left = middle + 1 : last = middle;
   }
   const double here = x[centre], reach = std::max(here - x[left], x[left + count - 1] - here);
-  const double inverse = 1 / std::max(reach, 1e-50);
+  const double inverse = std::pow(std::max(reach, 1e-50), -3);
+  const Index end =
+      std::max<Index>(left + count, std::upper_bound(&x[centre], &x[n], here) - &x[0]);
   simd::Pack w{}, wx{}, wxx{}, wy{}, wxy{};
-  for (Index i = left; i < n && (i < left + count || x[i] == here); i += simd::lanes) {
-    const simd::Pack gap = simd::load(&x[i]) - here, u = simd::max(gap, -gap) * inverse;
-    const simd::Pack root = simd::max(1.0 - u * u * u, simd::Pack{});
-    const simd::Pack weight = root * root * root * simd::load(&weights[i]);
-    const simd::Pack value = weight * simd::load(&y[i]);
-    w += weight, wx += weight * gap, wxx += weight * gap * gap, wy += value, wxy += value * gap;
+  for (Index i = left; i < end; i += simd::lanes) {
+    // The products are grouped so that few of them wait for each other.
+    const simd::Pack gap = simd::load(&x[i]) - here, square = gap * gap, scaled = gap * inverse;
+    const simd::Pack root = simd::max(1.0 - square * simd::max(scaled, -scaled), simd::Pack{});
+    const simd::Pack weight = (root * root) * (root * simd::load(&weights[i]));
+    const simd::Pack value = simd::load(&y[i]);
+    w += weight, wx += weight * gap, wxx += weight * square;
+    wy += weight * value, wxy += weight * (value * gap);
   }
   const double total = simd::sum(w);
   if (!(total > 0)) return y[centre];
