@@ -36,12 +36,14 @@ class Regression {
         samples_(samples),
         n_(samples.size()),
         x_(Matrix::Zero(working.root.size(), n_base + extra)) {
-    link_ = trial_ = state_ = response_ = shifted_ = known = working.root;
-    data_.weight = data_.sum = data_.offset = data_.size = working.root;
+    response_ = shifted_ = known = data_.weight = working.root;
     data_.weight.head(n_) = samples.weight;
     working.root = data_.weight.cwiseSqrt();
-    if (samples.counts()) data_.offset.head(n_) = samples.offset;
-    data_.size = data_.offset.array().exp();
+    if (samples.counts()) {
+      link_ = trial_ = state_ = data_.sum = data_.offset = known;
+      data_.offset.head(n_) = samples.offset;
+      data_.size = data_.offset.array().exp();
+    }
     x_.col(0).head(n_).setOnes();
     x_.block(0, 1, n_, n_base - 1) = samples.covariates;
   }
