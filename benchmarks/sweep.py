@@ -73,6 +73,7 @@ JOBS = {
     ): f"{PASS}: {FIT}",
     ("groups(6, 20_000, rng=1)", 'gc.fit_groups(x, "~ condition")'): f"""
         {START}: run("groups --formula ~condition")
+        {START}: run("groups --formula ~condition", "x.csv --obs obs.csv")
         {FIT}: fit.test(shrink=True); fit.predict(); fit.report("page.html")
         {PLOT}: png(gc.pl.volcano(fit.test())); png(gc.pl.pca(fit))
         {PLOT}: png(gc.pl.mean_variance(fit))""",
@@ -87,8 +88,8 @@ def python(arguments):
     subprocess.run([sys.executable, *arguments.split()], check=True, capture_output=True)
 
 
-def run(command):
-    python(f"-m genecurve {command.replace(' ', ' x.h5ad ', 1)} --out out --force")
+def run(command, files="x.h5ad"):
+    python(f"-m genecurve {command.replace(' ', f' {files} ', 1)} --out out --force")
 
 
 def start():
@@ -114,6 +115,7 @@ def prepare(source, model):
     x.obs["age"] = np.random.default_rng(0).normal(size=len(x))
     x.X = getattr(scipy.sparse, f"{form}_array")(x.X) if form else x.X
     x.write_h5ad("x.h5ad")
+    x.obs.to_csv("obs.csv")
     x[:36].to_df().T.to_csv("x.csv")
     names = {name: import_module(name) for name in ("anndata", "pandas", "shutil")} | globals()
     names |= {"gc": gc, "write_table": write_table, "Path": Path, "x": x}

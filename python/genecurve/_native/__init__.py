@@ -3,7 +3,7 @@
 import os
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 available: list[str] = [
     name
@@ -17,4 +17,9 @@ instruction_set = os.environ.get("GENECURVE_ISA", available[-1])
 if instruction_set not in available:
     raise ImportError(f"GENECURVE_ISA is {instruction_set!r}, but this machine runs {available}")
 
-core: Any = import_module(f"._{instruction_set}", __name__)
+if TYPE_CHECKING:
+    from . import _core
+
+    core = _core
+else:
+    core = import_module(f"._{instruction_set}", __name__)
