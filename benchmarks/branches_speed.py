@@ -14,9 +14,9 @@ def compare(n_cells: int, n_genes: int) -> None:
     design = np.column_stack([x**0, x, x.clip(0), x.clip(0) * (obs["branch"] == "2")])
 
     def ours(values: Any, branch: Any = "branch", **options: Any) -> float:
-        options = {"obs": obs, "n_jobs": 1, **options}
+        options = {"obs": obs, "n_jobs": 1, "branchpoint": 0.4, **options}
         return seconds(
-            lambda: gc.fit_branches(values, "pseudotime", branch, 0.4, **options).test_divergence()
+            lambda: gc.fit_branches(values, "pseudotime", branch, **options).test_divergence()
         )
 
     def lineages(weights: Any) -> float:
@@ -30,6 +30,7 @@ def compare(n_cells: int, n_genes: int) -> None:
         ("Gaussian; lstsq", ours(logs), least_squares),
         ("NB; fit_lineages", ours(cells), lineages("branch")),
         ("NB, probabilities; fit_lineages", ours(cells, "probability"), lineages("probability")),
+        ("NB, estimated; given", ours(cells, branchpoint="estimate"), ours(cells)),
     ):
         row(f"{n_cells} x {n_genes}", name, own, peer, own / peer)
 

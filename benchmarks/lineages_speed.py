@@ -125,7 +125,9 @@ def main() -> None:
     for kind in (sparse.csr_matrix, sparse.csc_matrix):
         row(kind.__name__, per_gene(type(large)(kind(large.X), obs=large.obs), **options))
     row("a continuous covariate", per_gene(large, 1, covariates="log_depth", **options))
-    row("70 batches", per_gene(large, 1, covariates="batch", **options))
+    for n_batches in (18, 70, 280):
+        batch = pd.Categorical(rng.integers(n_batches, size=large.n_obs))
+        row(f"{n_batches} batches", per_gene(large[:, :300].copy(), 1, covariates=batch, **options))
     for n_lineages in (2, 5, 10):
         cells = gc.simulate.lineages(20_000, 200, n_lineages, n_conditions=2)
         cells.obs["batch"] = large.obs["batch"]
@@ -134,17 +136,19 @@ def main() -> None:
     row("10 lineages x 2 conditions, 70 batches", per_gene(cells, 1, **many))
 
     row("4,000 cells, 2,000 genes, 2 lineages x 2 conditions", "fit, s", "all 8 tests, s")
-    for name, paired, donor in (
-        ("no donors", False, False),
-        ("8 donors", False, "donor"),
-        ("8 paired donors", True, "donor"),
+    for name, n_donors, paired, donor in (
+        ("no donors", 8, False, False),
+        ("8 donors", 8, False, "donor"),
+        ("8 paired donors", 8, True, "donor"),
+        ("80 donors", 80, False, "donor"),
     ):
-        cells = gc.simulate.lineages(4000, 2000, n_conditions=2, n_donors=8, paired=paired)
+        cells = gc.simulate.lineages(4000, 2000, n_conditions=2, n_donors=n_donors, paired=paired)
 
         def fit(cells: Any = cells, donor: Any = donor) -> Any:
             return gc.fit_lineages(cells, condition="condition", donor=donor, n_jobs=1)
 
-        row(name, seconds(fit), seconds(partial(every_test, fit())))
+        start, result = time.perf_counter(), fit()
+        row(name, time.perf_counter() - start, seconds(partial(every_test, result)))
 
 
 if __name__ == "__main__":

@@ -245,9 +245,12 @@ class LineageCurves(CellFit):
         edf = self._arrays["edf"]
         by_curve = {f"edf_{c.label}": edf[:, c.columns].sum(axis=1) for c in self.design.curves}
         table = self._basic_gene_table(self._arrays["parameters"][:, 0])
-        return table.assign(
-            scale=self._arrays["scale"][:, 0], **by_curve, method=methods_used(self._arrays)
-        )
+        more = {
+            "scale": self._arrays["scale"][:, 0],
+            **by_curve,
+            "method": methods_used(self._arrays),
+        }
+        return pd.concat([table, pd.DataFrame(more, table.index)], axis=1)
 
 
 def _place_table(places: list[tuple[Curve, np.ndarray]]) -> pd.DataFrame:
