@@ -45,7 +45,7 @@ class WorkingModel {
     return std::max(1.0, padded_.head(z.size()).cwiseAbs().maxCoeff());
   }
 
-  // Likewise at a first predictor, from each count alone.
+  // Linearises counts at a first link, from each count alone.
   void saturate() {
     counting = (values_.array() + 0.5).inverse();
     padded_.head(z.size()) = (values_.array() + 0.5) / base_.array();
