@@ -154,6 +154,8 @@ def test_donors_whose_branches_differ_by_chance():
     cells.X = draw(np.exp(link) * cells.var["mean"].to_numpy())
     assert_calibrated(fit_at(cells, None, donor="donor", offset=None).test_divergence())
     assert (fit_at(cells, None, offset=None).test_divergence()["pvalue"] < 0.05).mean() > 0.15
+    own = fit_at(cells[:900, :600], None, donor="donor", offset=None).divergence_times()
+    assert (own["pvalue"] < 0.05).mean() < 0.075
 
 
 def test_each_gene_has_its_own_time_of_divergence():
@@ -194,6 +196,12 @@ def test_a_branchpoint_that_the_labels_hide_has_an_open_interval():
     assert fit.branchpoint == obs["pseudotime"][labels == "2"].min()
     assert fit.branchpoint_interval[0] == obs["pseudotime"].min()
     assert "then or earlier" in fit.notes[0]
+
+
+def test_a_branchpoint_can_be_estimated_from_three_times():
+    counts, obs = parting(lambda t: 1.0 * (t > 0.75))
+    fit = gc.fit_branches(counts, (2 * obs["pseudotime"]).round(), obs["branch"], offset=None)
+    assert fit.branchpoint == pytest.approx(1, abs=0.1)
 
 
 def test_flat_genes_give_no_branchpoint():

@@ -18,6 +18,10 @@ class Fork:
     time: float
     arms: list[list[int]]  # The labels on each arm. The first arm is the reference.
 
+    @property
+    def labels(self) -> list[int]:
+        return [label for arm in self.arms for label in arm]
+
 
 @dataclass(frozen=True)
 class Fates:
@@ -73,7 +77,7 @@ def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:
         )
         forks = [Fork(time, [[label] for label in chosen])]
     for position, fork in enumerate(forks):
-        labels = [label for arm in fork.arms for label in arm]
+        labels = fork.labels
         if len(fork.arms) < 2 or len(set(labels)) < len(labels):
             names = listing([fates.arm_name(arm) for arm in fork.arms]) or "none"
             raise ValueError(f"A fork needs two or more distinct arms, but has {names}.")

@@ -134,13 +134,7 @@ def compact(storage: Any, cells: slice, genes: slice, dtype: np.dtype) -> tuple[
     kind: Any = np.float32 if np.can_cast(dtype, np.float32) else np.float64
     counts = survey.whole and survey.smallest >= 0 and np.isfinite(survey.gene_totals).all()
     if counts and survey.largest < 2**24:
-        kind = (
-            np.uint8
-            if survey.largest < 2**8
-            else np.uint16
-            if survey.largest < 2**16
-            else np.float32
-        )
+        kind = np.min_scalar_type(int(survey.largest)) if survey.largest < 2**16 else np.float32
     starts = np.concatenate([[0], survey.gene_detections.cumsum(dtype=np.int64)])
     data = np.empty(starts[-1], kind)
     indices = np.empty(starts[-1], np.uint16 if cells.stop - cells.start <= 2**16 else np.int32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from .._native import core
 from ..data.forks import Fates, Fork
 from .smooths import Pieces, Spline, orthonormal_spline, place_knots
 
+MOST_DF = 20
 _FEWEST_CELLS = 5
 _SHARED_KNOTS = 7
 
@@ -92,23 +93,11 @@ class BranchDesign:
             ]
             for fork in forks
         ]
-        self.all_forks, self.forks = (
-            forks,
-            [
-                Fork(
-                    fork.time,
-                    [
-                        arm
-                        for arm, cells in zip(fork.arms, own, strict=True)
-                        if _suffices(cells, time, shape.df)
-                    ],
-                )
-                for fork, own in zip(forks, self.coverage, strict=True)
-            ],
-        )
-        on_arm = np.isin(
-            np.arange(len(fates.names)), [label for arm in self.forks[0].arms for label in arm]
-        )
+        self.all_forks, self.forks = forks, []
+        for fork, coverage in zip(forks, self.coverage, strict=True):
+            enough = [_suffices(cells, time, shape.df) for cells in coverage]
+            self.forks.append(Fork(fork.time, list(compress(fork.arms, enough))))
+        on_arm = np.isin(np.arange(len(fates.names)), self.forks[0].labels)
         weights = fates.probabilities * on_arm * usable[:, None]
         labelled = weights.sum(axis=1) > 0.5
         self.used = usable & (
@@ -175,9 +164,10 @@ class BranchDesign:
         return knots, pieces
 
     def _deviation_basis(self, fork: Fork) -> tuple[Hinge, np.ndarray]:
-        labels = [label for arm in fork.arms for label in arm]
         after = self.time[
-            self.used & (self.time > fork.time) & (self.probabilities[:, labels].sum(axis=1) > 0)
+            self.used
+            & (self.time > fork.time)
+            & (self.probabilities[:, fork.labels].sum(axis=1) > 0)
         ]
         if self.shape.df == 1 or len(fork.arms) < 2:
             return Hinge(fork.time, self.unit), np.empty(0)
@@ -216,19 +206,13 @@ class BranchDesign:
         fork, labels = self.forks[position], np.arange(len(self.fates.names))
         if len(fork.arms) < 2 or self.shape.pooled:
             return []
-        size, clade = (
-            1 + len(wiggliness),
-            np.isin(labels, [label for arm in fork.arms for label in arm]),
-        )
+        size, clade = 1 + len(wiggliness), np.isin(labels, fork.labels)
         found = [Deviation(position, None, 1.0 * clade, basis, wiggliness, size)] * bool(position)
         for arm in fork.arms[1:]:
             membership = 1.0 * np.isin(labels, arm)
             if self.shape.kind == "search":
-                membership -= (
-                    self.probabilities[self.used & (self.time > fork.time)][:, arm]
-                    .sum(axis=1)
-                    .mean()
-                )
+                after = self.probabilities[self.used & (self.time > fork.time)]
+                membership -= after[:, arm].sum(axis=1).mean()
             name = f"{self.fates.arm_name(arm)}_vs_{self.fates.arm_name(fork.arms[0])}"
             found.append(Deviation(position, name, membership, basis, wiggliness, size))
             if self.shape.kind == "unrelated":

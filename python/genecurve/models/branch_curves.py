@@ -49,9 +49,7 @@ class BranchCurves(CellFit):
     @property
     def branches(self) -> list[str]:
         """The labels that have a curve."""
-        return [
-            self.design.fates.names[label] for arm in self.design.forks[0].arms for label in arm
-        ]
+        return [self.design.fates.names[label] for label in self.design.forks[0].labels]
 
     @property
     def coverage(self) -> pd.DataFrame:

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import orth
-from scipy.special import fdtrc
 
 from ..data.blocks import slices
 from ..data.dataset import find_genes
 from ..data.matrix import Matrix
-from ..design.branches import BranchDesign
+from ..design.branches import MOST_DF
 from ..messages import NothingToCompareError, check_fraction, check_whole
 from ..stats.results import long_table, result_table
+from .branch_checks import ResidualChecks
 from .branch_curves import BranchCurves
 from .branch_problem import BranchProblem
 from .branch_search import Onsets, Search, profile_intervals
@@ -99,7 +98,7 @@ class BranchFit(BranchCurves):
                 np.unique(np.interp([-2, -1, 0, 1, 2], [-10, 0, 10], [first, start, last]))
             )
         for df in dfs:
-            check_whole("dfs", df, 1, 20)
+            check_whole("dfs", df, 1, MOST_DF)
         variants = [("branchpoint", f"{time:.6g}", problem.at(time)) for time in branchpoints]
         variants += [("df", str(df), problem.at(start, df=df)) for df in dfs]
         curved = max(problem.shape.df, 3)
@@ -108,7 +107,7 @@ class BranchFit(BranchCurves):
             for name in ("quantile", "even")
         ]
         variants.append(("scale", *self._rescaled(problem)))
-        # Donors' priors belong to one set of columns, but that of the dispersion serves them all.
+        # Donors' priors belong to one design, but that of the dispersion serves them all.
         priors = problem.learn_priors() if self.family == "nb" and not problem.donors else None
         tables = [BranchCurves(own, priors=priors).test_divergence() for _, _, own in variants]
         shown = ["slope_difference", "se", "pvalue", "padj", "status"]
@@ -135,51 +134,15 @@ class BranchFit(BranchCurves):
         if len(used) > max_cells:
             used = np.sort(np.random.default_rng(0).choice(used, max_cells, replace=False))
         matrix = self.dataset.matrix.of_cells(used)
-        places = design.time[used], design.probabilities[used]
-        x = design.rows(*places)
-        wider = BranchDesign(
-            design.fates,
-            design.all_forks,
-            replace(design.shape, df=design.shape.df + 2, curvature=True),
-            design.used,
-        )
-        model = orth(np.hstack([x, self._solution.covariates.matrix[used].toarray()]))
-        bends = wider.rows(*places)
-        bends, sizes, _ = np.linalg.svd(bends - model @ (model.T @ bends), full_matrices=False)
-        bends = bends[:, sizes > 1e-6 * np.sqrt(len(x))]
-        lines = x[:, [1, *(design.columns(own)[0] for own in design.deviations)]]
-        lines = orth(lines - lines.mean(axis=0))
-        pull = np.linalg.pinv(x)[design.columns(design.tested(0)[0])[0]]
-        pull /= np.linalg.norm(pull) * np.maximum(1 - (model**2).sum(axis=1), 1e-3)
-        pull *= np.sqrt(len(used) / design.used.sum())
-        after = design.probabilities[used] * (design.time[used] > self.branchpoint)[:, None]
-        cells, parts = self.dataset.observations.obs.index[used], []
-        for block in slices(len(chosen), _VALUES_PER_BLOCK // len(x)):
+        checks = ResidualChecks(design, self._solution.covariates, used)
+        names, parts = self.dataset.observations.obs.index[used], []
+        for block in slices(len(chosen), _VALUES_PER_BLOCK // len(used)):
             means = self._means(chosen[block], used)
             residuals = matrix.columns(self._positions[chosen[block]]) - means
             residuals /= np.sqrt(self._variance(means, chosen[block]))
-            part: dict[str, Any] = {}
-            for name in self.branches:
-                weights = after[:, design.fates.names.index(name)]
-                part[f"mean_{name}"] = mean = weights @ residuals / max(weights.sum(), 1e-300)
-                part[f"sd_{name}"] = np.sqrt(
-                    weights @ (residuals - mean) ** 2 / max(weights.sum(), 1e-300)
-                )
-            part["spread_pvalue"], part["curvature_pvalue"] = (
-                _explains(lines, residuals**2),
-                _explains(bends, residuals),
-            )
-            moves = np.abs(pull[:, None] * residuals)
-            part["influence"] = moves.max(axis=0)
-            part["influential_cell"] = cells[moves.argmax(axis=0)].where(
-                ~np.isnan(part["influence"])
-            )
-            parts.append(pd.DataFrame(part))
-        return (
-            pd.concat(parts)
-            .set_axis(self.genes.index[chosen])
-            .assign(status=self._status.to_numpy()[chosen])
-        )
+            parts.append(checks.table(residuals, names))
+        table = pd.concat(parts).set_axis(self.genes.index[chosen])
+        return table.assign(status=self._status.to_numpy()[chosen])
 
     def _rescaled(self, problem: BranchProblem) -> tuple[str, BranchProblem]:
         shifts, parts = (problem.offset - self.typical_offset)[:, None], []
@@ -203,10 +166,3 @@ class BranchFit(BranchCurves):
             family="gaussian",
             offset=0 * problem.offset,
         )
-
-
-def _explains(basis: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The p-value of the F test that orthonormal, centred columns explain each column of values."""
-    explained, (n, size) = ((basis.T @ values) ** 2).sum(axis=0), basis.shape
-    left = np.maximum(n * values.var(axis=0) - explained, 1e-300)
-    return fdtrc(size, n - size - 1, explained / max(size, 1) / (left / (n - size - 1)))

@@ -55,7 +55,6 @@ class BranchProblem:
         return BranchDesign(self.fates, self.forks, self.shape, self.usable)
 
     def learn_priors(self) -> Priors:
-        """They also serve any other problem with the same columns."""
         engine, tiers = self._engine(self._columns(), False, True)
         return engine.learn_priors(self.shrink, tiers)
 

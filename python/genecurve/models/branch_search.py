@@ -15,7 +15,6 @@ from scipy.special import chdtri, gammaln, logsumexp
 from ..design.branches import BranchDesign
 from ..design.smooths import weighted_quantiles
 from .branch_problem import BranchProblem, BranchSolution
-from .engine import Priors
 
 # Points on which times are located, on which a p-value's far smoother path is followed, and to
 # which both are interpolated.
@@ -60,19 +59,15 @@ class Search:
     def __init__(self, problem: BranchProblem) -> None:
         # A gene's own dispersion needs no pilot, and gives a true profile likelihood.
         self.problem = replace(problem.staged(), shrink=False)
-        self.times = np.linspace(*_searchable(problem), _FINE_GRID)
+        first, last = _searchable(problem)
+        self.times = np.linspace(first, last, _FINE_GRID)
         self.n_contrasts = len(problem.forks[0].arms) - 1
-        self.most_df = next(
-            (
-                df
-                for df in range(_MOST_DF, 0, -1)
-                if len(self._design(self.times[-1], df).tested(0)) == self.n_contrasts
-            ),
-            0,
-        )
+        # The most functions in a deviation that every arm supports after the last candidate.
+        self.most_df = _MOST_DF
+        while self.most_df and len(self._design(last, self.most_df).tested(0)) < self.n_contrasts:
+            self.most_df -= 1
         if not self.most_df:
             raise ValueError("A branch has too few cells for the branchpoint to be estimated.")
-        self._priors: dict[int, Priors] = {}
 
     def branchpoint(self, level: float = 0.95) -> Branchpoint:
         """From the genes that diverge most. The interval covers both the profile's and that from
@@ -143,9 +138,7 @@ class Search:
         self, time: float, df: int, chosen: np.ndarray, tested: bool = True, pooled: bool = False
     ) -> BranchSolution:
         problem = replace(self._at(time, df, pooled=pooled), genes=self.problem.genes[chosen])
-        if problem.donors and df not in self._priors:
-            self._priors[df] = problem.learn_priors()
-        return problem.solve(priors=self._priors.get(df), tested=tested)
+        return problem.solve(tested=tested)
 
     def _at(self, time: float, df: int, **shape: Any) -> BranchProblem:
         return self.problem.at(time, df=df, kind="search", curvature=True, **shape)
@@ -213,8 +206,10 @@ def _searchable(problem: BranchProblem) -> tuple[float, float]:
     on_arms = np.array([weights[:, arm].sum(axis=1) for arm in problem.forks[0].arms])
     # Branches can be compared once two of them have cells that are likelier theirs than another's.
     first = sorted(times[own > on_arms.min(axis=0) + 0.1].min(initial=np.inf) for own in on_arms)[1]
-    # Every arm must keep a fifth of its cells after the last candidate.
+    # Every arm must keep a fifth of its cells, and one time, after the last candidate.
     ends = [weighted_quantiles(times, own + 1e-12, 0.8) for own in on_arms]
+    latest = min(times[own > 0].max(initial=-np.inf) for own in on_arms)
+    ends.append(times[times < latest].max(initial=-np.inf))
     last = np.r_[ends, [later.time for later in problem.forks[1:]]].min()
     if not first < last:
         raise ValueError(

@@ -12,7 +12,7 @@ from ..data.dataset import as_dataset, find_genes
 from ..data.forks import read_fates, read_forks
 from ..data.offsets import follows_steady_genes, plain_offset
 from ..data.sources import resolve_sources
-from ..design.branches import Shape
+from ..design.branches import MOST_DF, Shape
 from ..design.conditions import read_conditions, read_donors
 from ..design.covariates import build_covariates
 from ..design.rows import METHODS, Method
@@ -22,8 +22,6 @@ from .branch_fit import BranchFit
 from .branch_problem import BranchProblem
 from .branch_search import Search
 from .result import remembers_settings
-
-MOST_DF = 20
 
 
 @remembers_settings
