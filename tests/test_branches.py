@@ -204,6 +204,14 @@ def test_a_branchpoint_can_be_estimated_from_three_times():
     assert fit.branchpoint == pytest.approx(1, abs=0.1)
 
 
+def test_genes_on_which_newton_steps_leap_to_and_fro_converge():
+    seeds, cells = (1510, 2004, 11156, 17319, 17776), np.arange(390)
+    counts = [np.random.default_rng(s).negative_binomial(0.02, 0.02 / 13.02, 390) for s in seeds]
+    options = {"df": 3, "offset": None, "dispersion": "gene"}
+    fit = gc.fit_branches(np.transpose(counts), cells / 389, cells % 2, 0.45, **options)
+    assert (fit.genes["status"] == "ok").all()
+
+
 def test_flat_genes_give_no_branchpoint():
     fit = fit_at(*parting(lambda t: 0 * t, 150), branchpoint="estimate", offset=None)
     assert np.ptp(fit.branchpoint_interval) > 0.99

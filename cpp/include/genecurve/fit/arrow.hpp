@@ -74,7 +74,7 @@ class ArrowInverse {
     if (inner_.size() == 0) return entries_;
     side_.setZero();
     simd::add_product(side_, corner_, coupling_.topRows(border()));
-    for (Index i = 0; i < inner_.size(); ++i)
+    for (Index i = 0; border() > 0 && i < inner_.size(); ++i)
       put_border(side_.col(i).head(border()), entries_.col(inner_.begin + i));
     for (Index j = 0; j < border(); ++j) inner(entries_.col(column(j))) = side_.row(j).transpose();
     if (curves_.empty())
@@ -144,7 +144,8 @@ class ArrowInverse {
       own.diagonal() += penalty.segment(first, n);
       if (!simd::invert(block_, n)) return false;
       blocks_.block(first, 0, n, n) = own;
-      simd::add_product(coupling_.middleCols(first, n), edge_.middleCols(first, n), own);
+      if (border() > 0)
+        simd::add_product(coupling_.middleCols(first, n), edge_.middleCols(first, n), own);
     }
     coupling_ = -coupling_;
     return true;

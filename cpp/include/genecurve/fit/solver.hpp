@@ -198,7 +198,8 @@ class Solver {
     return {size, slope, other};
   }
 
-  // Plain Newton overshoots where a mean is far too high, so shorten the step until it gains.
+  // Plain Newton overshoots where a mean is far too high, so shorten the step until it gains a
+  // fifth of what it should. A step that merely loses nothing can leap across the maximum for ever.
   bool search_line(Estimate& estimate, const Penalty& penalty, KappaStep kappa, double decrement) {
     const double before = likelihood.sums.loglik - penalty.at(estimate.beta);
     // The kappa step anticipates the coefficients' step, which can cost a little of the gain.
@@ -211,7 +212,7 @@ class Solver {
       likelihood.evaluate(trial_, estimate.kappa + length * kappa.size);
       const double gain = likelihood.sums.loglik - penalty.at(trial_) - before +
                           length * kappa.size * kappa.other_slope;
-      if (gain > -length * slack) {
+      if (gain > length * (decrement / 10 - slack)) {
         estimate.beta.swap(trial_);
         estimate.kappa += length * kappa.size;
         return true;

@@ -103,9 +103,9 @@ class NodeCheck {
       }
       for (int axis = 0; axis < nodes_.n_axes; ++axis) {
         nodes_.along(axis, nodes_.rule(box, axis).top, sums, part);
-        double top = 0;
-        for (int slot = 0; slot < size; ++slot)
-          top += part[slot] * part[slot] / (shares[slot] + 1e-300);
+        using Eigen::ArrayXd;
+        const double top =
+            (ArrayXd::Map(part, size).square() / (ArrayXd::Map(shares, size) + 1e-300)).sum();
         relative += factors[axis] * top / (mean * mean + 1e-300);
       }
       error += weight * mean * relative * relative;
