@@ -36,5 +36,26 @@ def estimates() -> None:
             row(family, name, *np.mean(values, axis=0))
 
 
+def curved_deviations() -> None:
+    """30 genes on 1,200 cells part at 0.4, in 20 data sets."""
+    row("deviation", "mean branchpoint", "covered, %")
+    for name, shape in {
+        "straight": lambda x: x / 0.6,
+        "levels off": lambda x: 1 - np.exp(-x / 0.15),
+        "rises and returns": lambda x: np.sin(np.pi * x / 0.6),
+        "starts gently": lambda x: (x / 0.6) ** 2,
+    }.items():
+        found = []
+        for rng in map(np.random.default_rng, range(400, 420)):
+            time, branch = rng.random(1200), rng.integers(2, size=1200)
+            deviations = np.outer(shape((time - 0.4).clip(0)) * branch, rng.choice([-1.2, 1.2], 30))
+            means = np.exp(rng.uniform(-1, 2, 30) + deviations)
+            fit = gc.fit_branches(rng.poisson(rng.gamma(3, means / 3)), time, branch, offset=None)
+            low, high = fit.branchpoint_interval
+            found.append([fit.branchpoint, 100 * (low <= 0.4 <= high)])
+        row(name, *np.mean(found, axis=0))
+
+
 if __name__ == "__main__":
     estimates()
+    curved_deviations()

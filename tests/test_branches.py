@@ -185,6 +185,7 @@ def parting(shape, n_genes=30):
 def test_deviations_that_level_off_or_return_do_not_pull_the_branchpoint_early(shape):
     fit = fit_at(*parting(lambda t: shape((t - 0.4).clip(0))), branchpoint="estimate", offset=None)
     assert fit.branchpoint == pytest.approx(0.4, abs=0.05)
+    assert fit.branchpoint_interval[0] < 0.4 < fit.branchpoint_interval[1]
     assert fit.divergence_times()["time"].median() == pytest.approx(0.4, abs=0.07)
 
 

@@ -108,7 +108,7 @@ void the_arrow_is_the_inverse(int n_donors) {
 }
 
 void donors_on_nodes_match_the_cells() {
-  constexpr int n = 6001, n_donors = 11, inner = 2 * curve_size, size = inner + n_donors + 1;
+  constexpr int n = 3001, n_donors = 11, inner = 2 * curve_size, size = inner + n_donors + 1;
   const DesignInput input = shared_cells(n, n_donors);
   std::mt19937 rng(1);
   const Vector counts = Vector::NullaryExpr(n, [&](Index i) {
@@ -153,7 +153,7 @@ void donors_on_nodes_match_the_cells() {
   for (const char* name : {"kappa", "unsmoothed_mean", "unsmoothed_covariance"})
     CHECK(nodes[name].isApprox(cells[name], 1e-3));
 
-  const Results pilot = fit(Method::cells, true);
+  const Results pilot = fit(Method::nodes, true);
   const TierMoments moments =
       tier_moments(RandomCurves(structure, pilot.evidence.at(0)), Tier(n_donors, {loadings}));
   CHECK(moments.observed.allFinite() && moments.evenness > 0.9 && moments.evenness <= 1);
@@ -164,7 +164,7 @@ int main() {
   splines_sum_to_one();
   curves_find_the_truth(19, 5);
   curves_find_the_truth(301, 9);
-  curves_find_the_truth(1501, 5);
+  curves_find_the_truth(1001, 5);
   the_smoothing_search_ends_a_cycle();
   the_arrow_is_the_inverse(3);
   the_arrow_is_the_inverse(13);

@@ -4,6 +4,7 @@ A straight deviation that stands in for one that levels off starts far too early
 from deviations that may bend, at a price for each bend that a gene uses.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -78,13 +79,15 @@ class Search:
             # A curved deviation from the start favours no branchpoint over another.
             ranks = self._solve(times[0], self.most_df, chosen).divergence(0).log_pvalue
             chosen = np.sort(np.argsort(ranks, kind="stable")[:_MOST_GENES])
-        gains, straight = np.nan_to_num(self._gains(chosen, _SHARED_PRICE))
+        gains, straight, free = np.nan_to_num(self._gains(chosen, _SHARED_PRICE))
         # Only gains beyond chance count, so that flat genes do not drown a few that diverge.
         chance = chdtri(self.n_contrasts, 1 / max(len(self.problem.genes), 1000))
-        counted = 2 * np.logaddexp(gains / 2, chance / 2)
+        counted, free = np.logaddexp([gains / 2, free / 2], chance / 2) * 2
         total = counted.sum(axis=0)
 
         best, lower, upper = profile_intervals(times, total[None], level)[:, 0]
+        # Bends that cost something still pull a sharp start a little early; free ones do not.
+        upper = max(upper, profile_intervals(times, free.sum(axis=0)[None], level)[2, 0])
         draws = np.random.default_rng(0).poisson(1.0, (_RESAMPLES, len(gains))) + 1e-6
         tails = [(1 - level) / 2, (1 + level) / 2]
         low, high = np.quantile(times[(draws @ counted).argmax(axis=1)], tails)
@@ -119,15 +122,14 @@ class Search:
 
     def _gains(self, chosen: np.ndarray, price: float) -> np.ndarray:
         """Twice the log-likelihood that a deviation gains, as genes by times: with about the best
-        number of bends at this price, and with none.
+        number of bends at this price, with none, and with all.
         """
-        pooled, bent, straight = self._pooled(chosen), [], []
+        pooled, profiles = self._pooled(chosen), []
         for time in self._grid(_GRID):
             solution = self._solve(time, self.most_df, chosen, tested=False)
             gains = _height(solution) - pooled - _bends_costs(solution, price)
-            bent.append(2 * logsumexp(gains / 2, axis=0))
-            straight.append(gains[0])
-        return np.array([self._interpolated(bent), self._interpolated(straight)])
+            profiles.append([2 * logsumexp(gains / 2, axis=0), gains[0], gains[-1]])
+        return np.array([self._interpolated(own) for own in zip(*profiles, strict=True)])
 
     def _pooled(self, chosen: np.ndarray) -> np.ndarray | float:
         if self.problem.donors:
@@ -149,7 +151,7 @@ class Search:
     def _grid(self, size: int) -> np.ndarray:
         return np.linspace(self.times[0], self.times[-1], size)
 
-    def _interpolated(self, values: list[np.ndarray]) -> np.ndarray:
+    def _interpolated(self, values: Sequence[np.ndarray]) -> np.ndarray:
         """Genes by times, from an array per point of a grid. A gene that failed anywhere is NaN."""
         from scipy.interpolate import CubicSpline
 
