@@ -1,12 +1,12 @@
 """Questions about curves, as contrasts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from .contrast import Contrast
+from .contrast import Contrast, Parts
 from .smooths import emphasis_by_order
 
 _POINTS = 32
@@ -81,10 +81,10 @@ class Aligner:
         return curve.rows(times, self._n_columns)
 
     def sides(self, comparison: Comparison, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows, plus, minus = self._shares(comparison, clock)
         count = len(comparison.plus) if comparison.summed else 1
-        return (
-            count * self._mean(comparison.plus, clock, False),
-            count * self._mean(comparison.minus, clock, comparison.partial),
+        return count * np.einsum("cp,cpi->pi", plus, rows), count * np.einsum(
+            "cp,cpi->pi", minus, rows
         )
 
     def overlap(self, comparison: Comparison, window: Window = None) -> Window:
@@ -112,7 +112,7 @@ class Aligner:
         overlap = self.overlap(comparison, window)
         if overlap is None:
             return None
-        clock, weights = self._grid(comparison, overlap)
+        clock, weights, exposures = self._grid(comparison, overlap)
         plus, minus = self.sides(comparison, clock)
         seen = ~np.isnan(plus + minus).any(axis=1)
         if seen.sum() < (2 if kind == "shape" else 1):
@@ -132,6 +132,8 @@ class Aligner:
         emphasis[1:2] = np.maximum(emphasis[1:2], _LEAST_EMPHASIS)
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         components = _smooth_patterns(clock, weights, len(emphasis))
+        rows, *shares = self._shares(comparison, clock)
+        parts = Parts(rows, shares[0], shares[1], exposures[:, seen] * (sum(shares) > 0), weights)
         contrast = Contrast(
             comparison.name,
             plus,
@@ -141,6 +143,7 @@ class Aligner:
             weights,
             not comparison.summed,
             self._broad,
+            parts=None if comparison.summed else parts,
         )
         if kind == "level":
             return contrast.summarised()
@@ -156,6 +159,7 @@ class Aligner:
             components=components[1:],
             emphasis=emphasis[1:],
             summary=slope,
+            parts=contrast.parts and replace(parts, parallel=True),
         )
 
     def against_flat(self, curve: Curve) -> Contrast:
@@ -167,7 +171,7 @@ class Aligner:
         return self._against_polynomial(curve, 2)
 
     def _against_polynomial(self, curve: Curve, n_terms: int) -> Contrast | None:
-        clock, weights = self._grid(Comparison("", {curve: 1}, {curve: 1}), curve.span)
+        clock, weights, _ = self._grid(Comparison("", {curve: 1}, {curve: 1}), curve.span)
         emphasis = emphasis_by_order(
             np.arange(1, 1 + min(len(clock), curve.size) - n_terms), self._broad
         )
@@ -183,52 +187,49 @@ class Aligner:
     def _span(self, curve: Curve) -> tuple[float, float]:
         return (0.0, 1.0) if self._relative else curve.span
 
-    def _mean(self, curves: Mapping[Curve, float], clock: np.ndarray, partial: bool) -> np.ndarray:
-        total, weights = np.zeros((len(clock), self._n_columns)), np.zeros((len(clock), 1))
-        for curve, weight in curves.items():
-            start, end = self._span(curve)
-            present = (clock >= start) & (clock <= end) if partial else np.ones(len(clock), bool)
-            total[present] += weight * self.rows(curve, clock[present])
-            weights[present] += weight
-        return total / np.where(weights > 0, weights, np.nan)
+    def _shares(self, comparison: Comparison, clock: np.ndarray) -> list[np.ndarray]:
+        """Each curve's rows, and its shares of the two sides, which are NaN where one is absent."""
+        curves, first = [*comparison.plus, *comparison.minus], len(comparison.plus)
+        rows = np.array([self.rows(curve, clock) for curve in curves])
+        weights = np.array([*comparison.plus.values(), *comparison.minus.values()])[:, None]
+        weights = np.where(np.isnan(rows).any(axis=2), np.nan, weights)
+        if comparison.partial:
+            starts, ends = np.array([self._span(curve) for curve in curves[first:]]).T[:, :, None]
+            weights[first:][(clock < starts) | (clock > ends)] = 0
+        is_plus = np.arange(len(curves))[:, None] < first
+        sides = np.where(is_plus, weights, 0), np.where(is_plus, 0, weights)
+        with np.errstate(invalid="ignore"):
+            return [np.nan_to_num(rows), *(side / side.sum(axis=0) for side in sides)]
 
     def _grid(
         self, comparison: Comparison, overlap: tuple[float, float]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Points where the cells are, weighted by how well both sides are sampled there."""
-        sides = [self._inside(list(side), overlap) for side in (comparison.plus, comparison.minus)]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points where the cells are, how well both sides are sampled there, and each curve is."""
+        curves = [self._inside(own, overlap) for own in (*comparison.plus, *comparison.minus)]
         edges = np.linspace(*overlap, _POINTS + 1)[1:-1]
-        if sum(len(clock) for clock, _ in sides) < 5000:
-            distinct = np.unique(np.concatenate([clock for clock, _ in sides]))
+        if sum(len(clock) for clock, _ in curves) < 5000:
+            distinct = np.unique(np.concatenate([clock for clock, _ in curves]))
             edges = distinct[1:] if len(distinct) <= 2 * _POINTS else edges
-        (first, first_sums), (second, second_sums) = (
-            [
-                np.bincount(np.searchsorted(edges, clock, "right"), w, len(edges) + 1)
-                for w in (mass, mass * clock)
-            ]
-            for clock, mass in sides
-        )
-        filled = first + second > 0
+        masses, sums = np.zeros((2, len(curves), len(edges) + 1))
+        for place, (clock, mass) in enumerate(curves):
+            bins = np.searchsorted(edges, clock, "right")
+            masses[place], sums[place] = (
+                np.bincount(bins, w, len(edges) + 1) for w in (mass, mass * clock)
+            )
+        filled = masses.any(axis=0)
         if not filled.any():
-            return np.array([sum(overlap) / 2]), np.ones(1)
-        clock = (first_sums + second_sums)[filled] / (first + second)[filled]
-        first, second = (
-            side[filled] + 0.2 * side[filled].mean() + 1e-9 for side in (first, second)
-        )
-        return np.clip(clock, *overlap), first * second / (first + second)
+            return np.array([sum(overlap) / 2]), np.ones(1), np.ones((len(curves), 1))
+        clock, masses = sums.sum(axis=0)[filled] / masses.sum(axis=0)[filled], masses[:, filled]
+        masses += 0.2 * masses.mean(axis=1, keepdims=True) + 1e-9
+        first, second = (side.sum(axis=0) for side in np.split(masses, [len(comparison.plus)]))
+        return np.clip(clock, *overlap), first * second / (first + second), masses
 
-    def _inside(
-        self, curves: Sequence[Curve], overlap: tuple[float, float]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The clock and the weight of the curves' observations in the overlap."""
-        clock = np.concatenate(
-            [
-                (c.times - c.span[0]) / max(np.ptp(c.span), 1e-300) if self._relative else c.times
-                for c in curves
-            ]
-        )
+    def _inside(self, curve: Curve, overlap: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+        """The clock and the weight of the curve's observations in the overlap."""
+        start, end = curve.span
+        clock = (curve.times - start) / max(end - start, 1e-300) if self._relative else curve.times
         inside = (clock >= overlap[0]) & (clock <= overlap[1])
-        return clock[inside], np.concatenate([curve.weights for curve in curves])[inside]
+        return clock[inside], curve.weights[inside]
 
 
 def _smooth_patterns(clock: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

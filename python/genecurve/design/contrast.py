@@ -6,6 +6,19 @@ import numpy as np
 
 
 @dataclass(frozen=True)
+class Parts:
+    """The curves behind a contrast's sides, for comparing their means instead of their links."""
+
+    rows: np.ndarray  # Curves by points by coefficients.
+    # Curves by points: each one's share of each side, and its number of observations.
+    plus: np.ndarray
+    minus: np.ndarray
+    exposures: np.ndarray
+    weights: np.ndarray  # Of the points.
+    parallel: bool = False  # Whether the null lets the curves differ in level.
+
+
+@dataclass(frozen=True)
 class Contrast:
     """The null that two linear predictors are equal at every point."""
 
@@ -20,6 +33,7 @@ class Contrast:
     # them, but makes curves on shared cells look more alike than chance would.
     whiten: bool = False
     averaged: "Contrast | None" = None  # The one whose points this one's single point summarises.
+    parts: Parts | None = None
 
     @classmethod
     def of_point(cls, name: str, plus: np.ndarray, minus: np.ndarray) -> "Contrast":
@@ -28,10 +42,11 @@ class Contrast:
     def summarised(self) -> "Contrast":
         point = Contrast.of_point(self.name, self.summary @ self.plus, self.summary @ self.minus)
         of_means = self.of_means and bool(np.isclose(self.summary.sum(), 1))
-        return replace(point, of_means=of_means, averaged=self.averaged or self)
+        parts = self.parts if of_means else None
+        return replace(point, of_means=of_means, averaged=self.averaged or self, parts=parts)
 
     def on(self, columns: np.ndarray) -> "Contrast":
         plus, minus = self.plus[:, columns], self.minus[:, columns]
-        return replace(
-            self, plus=plus, minus=minus, averaged=self.averaged and self.averaged.on(columns)
-        )
+        parts = self.parts and replace(self.parts, rows=self.parts.rows[:, :, columns])
+        averaged = self.averaged and self.averaged.on(columns)
+        return replace(self, plus=plus, minus=minus, averaged=averaged, parts=parts)

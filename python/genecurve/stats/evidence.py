@@ -1,6 +1,7 @@
 """What a fit keeps for its tests, and its value on a contrast."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -8,6 +9,9 @@ from scipy.special import expit
 from ..design.contrast import Contrast
 from .difference import Difference, power, skew_allowance
 from .posterior import Posterior, paired_forms
+from .sparse_genes import SparseGenes
+
+_VAGUE = 0.2  # The variance of a link, which is that of the log of five counts.
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,10 @@ class Evidence:
 
     def at(self, columns: slice | np.ndarray) -> "Moments":
         covariance = self.posterior.covariance(columns) * self.dispersion[:, None, None]
-        return Moments(self.posterior.mean[:, columns], covariance, self.crossover)
+        donors = self.donors and replace(
+            self.donors, spreads=self.donors.spreads[:, columns][:, :, columns]
+        )
+        return Moments(self.posterior.mean[:, columns], covariance, self.crossover, donors)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,27 @@ class Moments:
     mean: np.ndarray
     covariance: np.ndarray
     crossover: np.ndarray | None
+    donors: DonorVariances | None
+
+    def __getitem__(self, genes: np.ndarray) -> "Moments":
+        crossover = None if self.crossover is None else self.crossover[genes]
+        donors = self.donors and self.donors[genes]
+        return Moments(self.mean[genes], self.covariance[genes], crossover, donors)
+
+    def are_sparse(self, contrast: Contrast) -> np.ndarray:
+        """The genes whose links are too vague to compare, for want of counts."""
+        sparse = np.zeros(len(self.mean), dtype=bool)
+        if self.crossover is not None and contrast.parts:
+            points, weights = contrast.averaged or contrast, contrast.parts.weights
+            vague = _typical_variances(contrast, self.covariance).max(axis=0) > _VAGUE
+            if self.donors:
+                # Donors differ by factors, so logs are the better scale where they differ much.
+                own = self.donors.scales @ _typical_variances(contrast, self.donors.spreads).T
+                vague &= own.max(axis=1) < _VAGUE / 3
+            links = self.mean[vague] @ np.stack([points.plus.T, points.minus.T])
+            overdispersed = expit(links - self.crossover[vague, None]) @ weights
+            sparse[vague] = overdispersed.max(axis=0) < 0.5
+        return sparse
 
     def difference(self, contrast: Contrast) -> Difference:
         """Genes by points."""
@@ -77,13 +105,38 @@ class Moments:
         pairs = ((plus, plus), (minus, minus), (plus, minus))
         forms = [paired_forms(self.covariance, *pair) for pair in pairs]
         powers, overdispersed = self._regime(contrast, np.stack([first, second]), axis=0)
-        pointwise = self._typical_variances(contrast)[:, :, None] if contrast.averaged else forms
+        pointwise = (
+            _typical_variances(contrast, self.covariance)[:, :, None]
+            if contrast.averaged
+            else forms
+        )
         allowance = skew_allowance(overdispersed, pointwise[0], pointwise[1])
-        plus_variance, minus_variance, shared = (form * allowance for form in forms)
-        return Difference(first - second, plus_variance, minus_variance, shared, powers)
+        numbers = np.array([first - second, *(form * allowance for form in forms)])
+        if contrast.averaged and (sparse := self.are_sparse(contrast)).any():
+            numbers[:, sparse] = self[sparse]._as_sparse(contrast).totals()
+        return Difference(numbers[0], numbers[1], numbers[2], numbers[3], powers)
 
-    def components(self, contrast: Contrast) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each component's value, its gradient in the coefficients, and its unshared variance."""
+    def components(self, contrast: Contrast) -> Sequence[np.ndarray]:
+        """Each component's value, its gradient in the coefficients, and its unshared variance; and
+        the contrast's say among others, which is 1 unless the gene has few counts in it.
+        """
+        sparse = self.are_sparse(contrast)
+        if not sparse.any():
+            return *self._of_links(contrast), np.ones(len(sparse))
+        few = self[sparse]._as_sparse(contrast)
+        patterns = few.parts.weights[None] if contrast.averaged else contrast.components
+        rest = *self[~sparse]._of_links(contrast), np.ones(np.count_nonzero(~sparse))
+        order = np.argsort(np.argsort(sparse, kind="stable"))
+        return [
+            np.concatenate(pair)[order] for pair in zip(rest, few.components(patterns), strict=True)
+        ]
+
+    def _as_sparse(self, contrast: Contrast) -> SparseGenes:
+        assert contrast.parts
+        assert self.crossover is not None
+        return SparseGenes(contrast.parts, self.mean, self.covariance, self.crossover)
+
+    def _of_links(self, contrast: Contrast) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if self.crossover is None or not contrast.of_means:
             plus, minus = contrast.components @ contrast.plus, contrast.components @ contrast.minus
             variances = [paired_forms(self.covariance, side, side) for side in (plus, minus)]
@@ -100,16 +153,9 @@ class Moments:
             variances.append(
                 np.einsum("gij,gij->gi", gradients[-1] @ self.covariance, gradients[-1])
             )
-        allowance = skew_allowance(overdispersed, *self._typical_variances(contrast))
+        allowance = skew_allowance(overdispersed, *_typical_variances(contrast, self.covariance))
         gradient = (gradients[0] - gradients[1]) * np.sqrt(allowance)[:, None, None]
         return values, gradient, variances[0] + variances[1]
-
-    def _typical_variances(self, contrast: Contrast) -> np.ndarray:
-        """Of each side at one point. Logs are taken pointwise, and averaging keeps their skew."""
-        points = contrast.averaged or contrast
-        weights = np.abs(points.summary) / np.abs(points.summary).sum()
-        products = [side.T * weights @ side for side in (points.plus, points.minus)]
-        return np.tensordot(np.array(products), self.covariance, ([1, 2], [1, 2]))
 
     def _regime(
         self, contrast: Contrast, links: np.ndarray, axis: int | tuple[int, int]
@@ -119,3 +165,11 @@ class Moments:
             return power(nothing + 1), nothing
         overdispersed = expit(links - self.crossover[:, None]).mean(axis=axis)
         return power(overdispersed), overdispersed
+
+
+def _typical_variances(contrast: Contrast, covariances: np.ndarray) -> np.ndarray:
+    """Of each side at one point. Logs are taken pointwise, and averaging keeps their skew."""
+    points = contrast.averaged or contrast
+    weights = np.abs(points.summary) / np.abs(points.summary).sum()
+    products = [side.T * weights @ side for side in (points.plus, points.minus)]
+    return np.tensordot(np.array(products), covariances, ([1, 2], [1, 2]))

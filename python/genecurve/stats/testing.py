@@ -1,6 +1,7 @@
 """The one test machinery: contrasts of the stored coefficients to a table of results."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,15 +51,14 @@ def contrast_table(
     for chunk in slices(len(fitted), _NUMBERS_PER_CHUNK // (len(columns) + len(rows) + 1) ** 2):
         own = evidence[fitted[chunk]]
         df, moments = own.df(rows, emphasis), own.at(columns)
-        stat, weights, strongest = _joint_statistic(contrasts, moments)
-        log_p = log_tail(stat, weights, df)
+        stat, size, log_p, strongest = _joint_test(contrasts, moments, df)
         if threshold > 0:
             beyond, log_beyond = _beyond_threshold(contrasts, moments, df, threshold / scale.factor)
             # No threshold can make the evidence for a difference stronger.
             stat, log_p = beyond, np.maximum(log_p, log_beyond)
         effects = _effects(contrasts, moments, strongest, critical_values(level, df))
-        off = _partly_off(contrasts, moments) & (log_p > np.log(1e-6))
-        numbers[:, fitted[chunk]] = [stat, weights.sum(axis=1), log_p, strongest, off, *effects]
+        off = _partly_off(contrasts, moments, threshold > 0) & (log_p > np.log(1e-6))
+        numbers[:, fitted[chunk]] = [stat, size, log_p, strongest, off, *effects]
 
     stat, df, log_p, strongest, off = numbers[:5]
     names = np.array([contrast.name for contrast in contrasts] + [None], dtype=object)
@@ -69,48 +69,71 @@ def contrast_table(
     return result_table(status.mask(off == 1, PARTLY_OFF), stat, df, log_p, effect_columns)
 
 
-def _joint_statistic(
-    contrasts: Sequence[Contrast], moments: Moments
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The statistic, the weights of its null's chi-squares, and which contrast adds the most."""
-    parts = [moments.components(contrast) for contrast in contrasts]
-    values, gradient, unshared = (np.concatenate(part, axis=1) for part in zip(*parts, strict=True))
+def _joint_test(
+    contrasts: Sequence[Contrast], moments: Moments, df: np.ndarray
+) -> list[np.ndarray]:
+    """The statistic, its degrees of freedom, log(p), and which contrast adds the most."""
+    *parts, says = zip(*(moments.components(contrast) for contrast in contrasts), strict=True)
+    values, gradient, unshared = (np.concatenate(part, axis=1) for part in parts)
     covariance = gradient @ moments.covariance @ gradient.transpose(0, 2, 1)
     emphasis = np.concatenate([contrast.emphasis for contrast in contrasts])
+    owner = np.repeat(range(len(contrasts)), [len(each.emphasis) for each in contrasts])
+    say = (says / np.max(says, axis=0))[owner].T
     single_points = all(len(contrast.summary) == 1 for contrast in contrasts)
     floor = (1e-8 if single_points else _VARIANCE_FLOOR) * unshared + 1e-300
     scales = np.sqrt(emphasis / np.maximum(np.einsum("gii->gi", covariance), floor))
     values *= scales
     covariance *= scales[:, :, None] * scales[:, None, :]
-    starts = np.cumsum([0] + [len(contrast.emphasis) for contrast in contrasts[:-1]])
-    strongest = np.add.reduceat(values**2, starts, axis=1).argmax(axis=1)
+    strongest = ((say * values**2) @ np.eye(len(contrasts))[owner]).argmax(axis=1)
+
+    def tail(genes: Any, stat: np.ndarray, weights: np.ndarray) -> None:
+        found[:, genes] = stat, weights.sum(axis=1), log_tail(stat, weights, df[genes])
+
+    found, everyone = np.empty((3, len(values))), slice(None)
     if len(emphasis) == 1:
-        return values[:, 0] ** 2, covariance[:, 0], strongest
-    if not single_points:
-        return *_weighted_squares(contrasts, values, covariance, emphasis), strongest
-    # Wald's statistic. Comparing each curve with the rest leaves one direction redundant.
+        tail(everyone, values[:, 0] ** 2, covariance[:, 0])
+    elif single_points:
+        even = (say == 1).all(axis=1)
+        tail(even, *_wald(contrasts, values[even], covariance[even]))
+        tail(~even, *_weighted_squares(values[~even], covariance[~even], say[~even]))
+    else:
+        # Gaussian genes on one design differ only in scale, so one decomposition serves them all.
+        if np.abs(covariance - covariance[0]).max() < 1e-12:
+            covariance = covariance[:1]
+        if contrasts[0].whiten:
+            values, covariance = _partly_whitened(values, covariance, emphasis, owner)
+        tail(everyone, *_weighted_squares(values, covariance, say))
+    return [*found, strongest]
+
+
+def _wald(
+    contrasts: Sequence[Contrast], values: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Comparing each curve with the rest leaves one direction redundant."""
     rank = np.linalg.matrix_rank(np.vstack([each.plus - each.minus for each in contrasts]))
     variances, directions = np.linalg.eigh(covariance)
     variances, directions = variances[:, -rank:], directions[:, :, -rank:]
     guarded = np.maximum(variances, 1e-6)
     turned = np.einsum("gi,gij->gj", values, directions)
-    return (turned**2 / guarded).sum(axis=1), np.maximum(variances, 0) / guarded, strongest
+    return (turned**2 / guarded).sum(axis=1), np.maximum(variances, 0) / guarded
+
+
+def _partly_whitened(
+    values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray, owner: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Within each contrast. Uncorrelated components just keep their emphasis."""
+    ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _VARIANCE_FLOOR - emphasis)
+    whitener = np.linalg.inv(np.linalg.cholesky(ridged))
+    return (whitener @ values[:, :, None])[:, :, 0], whitener @ covariance @ whitener.mT
 
 
 def _weighted_squares(
-    contrasts: Sequence[Contrast], values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray
+    values: np.ndarray, covariance: np.ndarray, say: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The statistic and its null's weights. Uncorrelated components just keep their emphasis."""
-    # Gaussian genes on one design differ only in scale, so one decomposition serves them all.
-    if np.abs(covariance - covariance[0]).max() < 1e-12:
-        covariance = covariance[:1]
-    if contrasts[0].whiten:
-        owner = np.repeat(range(len(contrasts)), [len(each.emphasis) for each in contrasts])
-        ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _VARIANCE_FLOOR - emphasis)
-        whitener = np.linalg.inv(np.linalg.cholesky(ridged))
-        values = (whitener @ values[:, :, None])[:, :, 0]
-        covariance = whitener @ covariance @ whitener.transpose(0, 2, 1)
-    return (values**2).sum(axis=1), np.broadcast_to(_eigenvalues(covariance), values.shape)
+    """The statistic, and the weights of its null's chi-squares."""
+    if (say < 1).any():
+        covariance = covariance * np.sqrt(say[:, :, None] * say[:, None, :])
+    return np.vecdot(say, values**2), np.broadcast_to(_eigenvalues(covariance), values.shape)
 
 
 def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
@@ -155,7 +178,7 @@ def _effects(
     return result
 
 
-def _partly_off(contrasts: Sequence[Contrast], moments: Moments) -> np.ndarray:
+def _partly_off(contrasts: Sequence[Contrast], moments: Moments, by_links: bool) -> np.ndarray:
     """Whether a gene is so near zero somewhere that a contrast may understate its evidence."""
     off = np.zeros(len(moments.mean), dtype=bool)
     for contrast in contrasts:
@@ -163,6 +186,7 @@ def _partly_off(contrasts: Sequence[Contrast], moments: Moments) -> np.ndarray:
             difference = contrast.plus - contrast.minus
             large = np.abs(moments.mean @ difference.T) > 4
             genes = np.flatnonzero(large.any(axis=1))
+            genes = genes if by_links else genes[~moments[genes].are_sparse(contrast)]
             vague = paired_forms(moments.covariance[genes], difference, difference) > 2
             off[genes] |= (large[genes] & vague).any(axis=1)
     return off

@@ -1,0 +1,53 @@
+"""Comparisons of curves for genes that are seen in few cells."""
+
+import genecurve as gc
+import numpy as np
+import pytest
+from helpers import assert_calibrated, draw, layout, well_seen
+from scipy.stats import binomtest
+
+
+def sparse_cells(n_lineages, **options):
+    return gc.simulate.lineages(
+        1000, 4600, n_lineages, dynamic=0.6, effect=2, mean=(0.03, 0.12), rng=5, **options
+    )
+
+
+@pytest.mark.parametrize("share", [0.5, 0.2])
+def test_conditions_hold_their_level(share):
+    cells = sparse_cells(1)
+    options = {"condition": np.random.default_rng(0).random(1000) < share, "donor": False}
+    fit = gc.fit_lineages(cells, offset="log_depth", **options)
+    for kind in ("any", "level", "shape"):
+        assert_calibrated(well_seen(fit, fit.test_condition(kind)))
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_three_lineages_hold_their_level(soft):
+    fit = gc.fit_lineages(sparse_cells(3, soft=soft), offset="log_depth")
+    assert_calibrated(well_seen(fit, fit.test_pattern()))
+
+
+def test_a_level_is_found_about_as_often_as_by_the_exact_test_of_totals():
+    obs, treated = layout(1000), np.arange(1000) % 2 == 1
+    counts = draw(np.outer(np.where(treated, 0.02, 0.05), np.ones(300)), theta=100)
+    fit = gc.fit_lineages(counts, "t", obs=obs, condition=treated, donor=False, offset=None)
+    table, totals = (
+        fit.test_condition("level"),
+        np.array([counts[~treated], counts[treated]]).sum(1),
+    )
+    exact = np.array([binomtest(a, a + b).pvalue for a, b in totals.T])
+    assert (table["pvalue"] < 0.05).sum() >= 0.95 * (exact < 0.05).sum() > 150
+    assert np.abs(table["log2_fold_change"] - np.log2(totals[1] / totals[0])).median() < 0.1
+    assert ((table["lower"] < np.log2(0.4)) & (np.log2(0.4) < table["upper"])).mean() > 0.92
+
+
+def test_lineages_where_the_gene_is_off_do_not_dilute_the_one_where_it_differs():
+    obs, treated = layout(3000, 5), np.arange(3000) % 2 == 1
+    means = (obs["lineage"] == "1") * np.where(treated, 0.04, 0.12)
+    counts = draw(np.outer(means, np.ones(200)), theta=100)
+    fit = gc.fit_lineages(
+        counts, "t", "lineage", obs=obs, condition=treated, donor=False, offset=None
+    )
+    overall, alone = (fit.test_condition(lineages=own)["pvalue"] < 0.05 for own in (None, 1))
+    assert overall.sum() > 0.9 * alone.sum() > 100
