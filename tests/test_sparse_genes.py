@@ -51,3 +51,16 @@ def test_lineages_where_the_gene_is_off_do_not_dilute_the_one_where_it_differs()
     )
     overall, alone = (fit.test_condition(lineages=own)["pvalue"] < 0.05 for own in (None, 1))
     assert overall.sum() > 0.9 * alone.sum() > 100
+
+
+def test_association_with_donors_keeps_most_of_the_power_of_cells():
+    cells = gc.simulate.lineages(
+        1000, 1500, n_donors=8, donor_sd=(0.2, 0), effect=2, mean=(0.02, 0.06), rng=3
+    )
+    own, of_cells = (
+        gc.fit_lineages(cells, donor=donor, offset="log_depth").test_association()["pvalue"]
+        for donor in ("donor", None)
+    )
+    moving = cells.var["dynamic"]
+    assert (own[moving] < 0.01).sum() > 0.8 * (of_cells[moving] < 0.01).sum()
+    assert 0.02 < (own[~moving] < 0.05).mean() < 0.065

@@ -159,7 +159,7 @@ class Aligner:
             components=components[1:],
             emphasis=emphasis[1:],
             summary=slope,
-            parts=contrast.parts and replace(parts, parallel=True),
+            parts=contrast.parts and replace(parts, null="parallel"),
         )
 
     def against_flat(self, curve: Curve) -> Contrast:
@@ -182,7 +182,11 @@ class Aligner:
         powers = np.vander((clock - clock[0]) / np.ptp(clock), n_terms)
         nearest = powers @ np.linalg.solve(powers.T * weights @ powers, powers.T * weights) @ plus
         components = _smooth_patterns(clock, weights, n_terms + len(emphasis))[n_terms:]
-        return Contrast(curve.label, plus, nearest, components, emphasis, weights)
+        whole = np.ones((1, len(clock)))
+        parts = (
+            Parts(plus[None], whole, 0 * whole, whole, weights, "flat") if n_terms == 1 else None
+        )
+        return Contrast(curve.label, plus, nearest, components, emphasis, weights, parts=parts)
 
     def _span(self, curve: Curve) -> tuple[float, float]:
         return (0.0, 1.0) if self._relative else curve.span

@@ -1,6 +1,7 @@
 """A null hypothesis about the coefficients."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class Parts:
     minus: np.ndarray
     exposures: np.ndarray
     weights: np.ndarray  # Of the points.
-    parallel: bool = False  # Whether the null lets the curves differ in level.
+    null: Literal["equal", "parallel", "flat"] = "equal"  # A flat curve is the only one.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Contrast:
     def summarised(self) -> "Contrast":
         point = Contrast.of_point(self.name, self.summary @ self.plus, self.summary @ self.minus)
         of_means = self.of_means and bool(np.isclose(self.summary.sum(), 1))
-        parts = self.parts if of_means else None
+        parts = self.parts if self.parts and self.parts.null == "equal" else None
         return replace(point, of_means=of_means, averaged=self.averaged or self, parts=parts)
 
     def on(self, columns: np.ndarray) -> "Contrast":

@@ -86,7 +86,7 @@ class Moments:
     def are_sparse(self, contrast: Contrast) -> np.ndarray:
         """The genes whose links are too vague to compare, for want of counts."""
         sparse = np.zeros(len(self.mean), dtype=bool)
-        if self.crossover is not None and contrast.parts:
+        if self.crossover is not None and contrast.parts and contrast.of_means:
             points, weights = contrast.averaged or contrast, contrast.parts.weights
             vague = _typical_variances(contrast, self.covariance).max(axis=0) > _VAGUE
             if self.donors:

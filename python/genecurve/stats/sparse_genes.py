@@ -40,14 +40,16 @@ class SparseGenes:
     def components(self, patterns: np.ndarray) -> tuple[np.ndarray, ...]:
         """As Moments.components, for these patterns over the points."""
         parts, means, exposures = self.parts, self._means, self.parts.exposures[None]
-        if parts.parallel:
+        if parts.null == "parallel":
             levels = (means @ parts.weights)[:, :, None]
             means, exposures = means / levels, exposures * levels
         pooled = (exposures * means).sum(axis=1) / exposures.sum(axis=1)
         total, patterns = pooled @ parts.weights[:, None], patterns[None]
-        if parts.parallel:
+        if parts.null == "parallel":
             # Each curve's level was divided out, and its noise goes with it.
             patterns = patterns - (pooled @ patterns[0].T / total)[:, :, None] * parts.weights
+        elif parts.null == "flat":
+            pooled = np.broadcast_to(total, pooled.shape)
         shares = parts.plus - parts.minus
         values = np.vecdot(patterns, (shares * means).sum(axis=1)[:, None])
 
