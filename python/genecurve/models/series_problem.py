@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -131,7 +131,6 @@ def series_problem(
     n = dataset.matrix.n_cells
     if n > MOST_OBSERVATIONS:
         raise ValueError(f"A series may have {MOST_OBSERVATIONS:,} observations, not {n:,}.")
-    _keep_freed_memory()
     dataset.matrix.stage()
     chosen, family = find_genes(dataset.genes, genes), dataset.choose_family(family)
     survey = dataset.matrix.survey
@@ -160,14 +159,6 @@ def series_problem(
         family, order, times[rows], depth[rows], own[rows], np.empty((len(order), 0)), name
     )
     return SeriesProblem(dataset, chosen, series, dispersion == "shrunk", scheduler, notes)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Until it has seen a block this large freed, glibc returns a long series' buffers to the
-    system after each use, and faulting them in again takes longer than the search.
-    """
-    np.empty(30 * 2**20, np.uint8)
 
 
 def _by_time(used: np.ndarray, times: np.ndarray, ids: pd.Index) -> np.ndarray:
