@@ -97,8 +97,11 @@ def test_lines_get_no_more_breaks_than_the_level(n, family):
         assert 0.005 < (genes[name] < 0.05).mean() < 0.06
 
 
-def test_outliers_are_not_bends():
-    assert_calibrated(gc.fit_segmented(np.random.default_rng(8).standard_t(3, (150, 4000))).genes)
+@pytest.mark.parametrize("shape", [(12, 20_000), (24, 10_000), (150, 4000)])
+def test_outliers_are_not_bends(shape):
+    rng = np.random.default_rng(8)
+    for noise in (rng.standard_t(3, shape), rng.lognormal(size=shape)):
+        assert_calibrated(gc.fit_segmented(noise, family="gaussian").genes)
 
 
 @pytest.mark.parametrize(("family", "size"), [("gaussian", 5), ("gaussian", 20), ("nb", 10)])

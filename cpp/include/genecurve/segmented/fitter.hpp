@@ -120,18 +120,21 @@ class Fitter {
   }
 
   // If the noise has heavy tails, the gain becomes that of the ranks, and otherwise at most that of
-  // the tempered values. A break that only the first or last observation needs has absorbed that
-  // outlier, so then the straight line's residuals show the tails.
+  // the tempered values. A break that leaves only two observations at an end fits them exactly,
+  // outliers or not, so then the straight line's residuals show the tails.
   void test_robustly(const Eigen::Ref<const Vector>& y, const Candidate& best) {
     const Index n = y.size();
-    const bool at_edge = best.breaks[0] <= line_.time()[1] || best.breaks[0] >= line_.time()[n - 2];
+    const auto& time = line_.time();
+    const double place = best.breaks[0];
     if (regression_.is_exact(regression_.rss)) return;
     const double sd = std::sqrt(regression_.rss / (n - regression_.n_base - 2));
-    if (at_edge) line_.project({});
+    if (place < time[2] || place > time[n - 3]) line_.project({});
     const bool heavy = shape::heavy_tailed(regression_.working.residual, n);
     if (!heavy && fit_.tests.gain < shape::least_tempered_gain) return;
     line_.project({});
     Vector values = regression_.working.residual.head(n);
+    if (heavy || place <= time[1] || place >= time[n - 2])
+      shape::untilt(values, regression_.working.basis.topLeftCorner(n, regression_.n_base + 1));
     if (heavy)
       values = shape::often_tied(y) ? scores_.of(y) : scores_.of(values);
     else if (!shape::temper(values, 2 * sd))

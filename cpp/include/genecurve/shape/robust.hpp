@@ -20,11 +20,14 @@ inline double median(double* values, Index size) {
   return size % 2 ? upper : (upper + *std::max_element(values, values + size / 2)) / 2;
 }
 
-// Whether the kurtosis is more than three standard errors above the normal's.
+// Whether the kurtosis is 3 standard errors above the normal's, or the skewness 2.5 from zero.
 inline bool heavy_tailed(const Eigen::Ref<const Vector>& residuals, Index n) {
   const double squares = residuals.squaredNorm(), fourths = residuals.cwiseAbs2().squaredNorm();
-  const double variance = 24.0 * n * (n - 2) * (n - 3) / (std::pow(n + 1, 2) * (n + 3) * (n + 5));
-  return n * fourths > squares * squares * (3.0 * (n - 1) / (n + 1) + 3 * std::sqrt(variance));
+  const double cubes = residuals.cwiseAbs2().dot(residuals);
+  const double skewness_se = std::sqrt(6.0 * (n - 2) / ((n + 1.0) * (n + 3)));
+  const double kurtosis_se = 2 * skewness_se * std::sqrt(n * (n - 3.0) / ((n + 1.0) * (n + 5)));
+  return n * fourths > squares * squares * (3.0 * (n - 1) / (n + 1) + 3 * kurtosis_se) ||
+         std::sqrt(n / squares) * std::abs(cubes) > squares * 2.5 * skewness_se;
 }
 
 // A lower gain in deviance is far from significant as it is.
@@ -46,6 +49,18 @@ inline bool temper(Eigen::Ref<Vector> departures, double usual) {
     if (std::abs(value) > edge)
       value = std::copysign(edge * std::sqrt(1 + 2 * std::log(std::abs(value) / edge)), value);
   return true;
+}
+
+// An outlier near an end tilts a least-squares line, and the other residuals then lead up to it as
+// to a bend. These become the residuals of Huber's fit on the same orthonormal columns.
+inline void untilt(Vector& residuals, const Eigen::Ref<const Matrix>& basis) {
+  Vector sizes;
+  for (int round = 0; round < 8; ++round) {
+    sizes = residuals.cwiseAbs();
+    const double reach = median(sizes.data(), sizes.size());
+    for (Index j = 0; j < basis.cols(); ++j)
+      residuals -= basis.col(j).dot(residuals.cwiseMax(-reach).cwiseMin(reach)) * basis.col(j);
+  }
 }
 
 // Sparse log counts, for one. Residuals from a fit would order their ties by the fit.
