@@ -54,6 +54,32 @@ def test_fits_match_dense_algebra(rho):
     np.testing.assert_allclose(fit._arrays["random_tests"][0, :2], expected, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "~ s(time, k=4) + s(time, k=4, by=condition)",
+        "~ s(time, k=4, by=condition) + s(subject, bs='re')",
+        "~ s(time, k=4, by=condition) + s(batch, bs='re')",
+    ],
+)
+def test_eliminating_conditions_changes_no_result(formula, monkeypatch):
+    samples = gc.simulate.timecourse(n_genes=20, n_conditions=5, responsive=0.5, subject_sd=0.2)
+    samples = samples[np.random.default_rng(4).permutation(len(samples))[5:]].copy()
+    samples.obs["batch"] = np.resize(list("xyz"), len(samples))
+
+    def results():
+        fit = gc.fit_gam(samples, formula)
+        tables = fit.summary(), fit.summary("wood"), fit.predict(n_points=5)
+        return fit._smoothed.layout.n_shared, tables
+
+    narrow, found = results()
+    monkeypatch.setattr("genecurve.design.subjects._MANY_CURVES", 99)
+    wide, expected = results()
+    assert narrow < wide
+    for ours, dense in zip(found, expected, strict=True):
+        pd.testing.assert_frame_equal(ours, dense, rtol=1e-4, atol=1e-6)
+
+
 def test_a_random_level_has_the_f_test_of_its_analysis_of_variance():
     rng = np.random.default_rng(2)
     obs = uneven_samples(rng)

@@ -7,8 +7,12 @@ import numpy as np
 from scipy.linalg import qr
 
 from .._native import core
+from .formula import evaluate
 from .gam import GamDesign
 from .series import Series
+
+# Fewer are quicker to invert together.
+_MANY_CURVES = 4
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,11 @@ class Layout:
 
     @classmethod
     def of(cls, x: np.ndarray, samples: np.ndarray, subject: np.ndarray, own: Any) -> "Layout":
-        """`samples` must keep each `subject` together. The `own` columns are indicators."""
+        """`samples` must keep each `subject` together. An `own` column is 0 for all but one."""
         starts = np.flatnonzero(np.diff(subject[samples], prepend=-1)) if len(own) else np.arange(0)
         owner = np.full(x.shape[1], -1)
-        owner[own] = np.searchsorted(starts, x[samples][:, own].argmax(axis=0), side="right") - 1
-        ends = np.bincount(owner + 1).cumsum()
+        owner[own] = np.searchsorted(starts, (x[samples][:, own] != 0).argmax(axis=0), "right") - 1
+        ends = np.bincount(owner + 1, minlength=len(starts) + 1).cumsum()
         return cls(
             samples, np.argsort(owner, kind="stable"), np.r_[starts, len(x) * bool(len(own))], ends
         )
@@ -46,22 +50,33 @@ class Layout:
 
 
 class Subjects:
-    """Here a subject is a level of whichever random term leaves the narrowest model."""
+    """Here a subject is a level of whichever factor leaves the narrowest model: a random term, or
+    one that gives many curves.
+    """
 
     def __init__(self, design: GamDesign, series: Series) -> None:
-        columns = [design.columns(term.name) for term in design.terms if term.is_random]
-        levels = [design.x[:, own].argmax(axis=1) for own in columns]
+        parts = [
+            _Part(design.x[:, own].argmax(axis=1), own, True)
+            for own in (design.columns(term.name) for term in design.terms if term.is_random)
+        ] + _curves_by_factor(design)
         # Serial correlation ties together the samples of a series.
-        whole = [i for i, each in enumerate(levels) if _is_nested(series.of_sample, each)]
-        nested = {i: [j for j, b in enumerate(levels) if _is_nested(b, levels[i])] for i in whole}
+        whole = [part for part in parts if _is_nested(series.of_sample, part.levels)]
+
+        def nested(coarse: _Part) -> list[_Part]:
+            return [part for part in parts if _is_nested(part.levels, coarse.levels)]
+
+        def saving(coarse: _Part) -> float:
+            return sum(len(part.columns) for part in nested(coarse)) * (1 - 1 / coarse.n_levels)
+
         subject, own, self._finest = np.zeros(len(design.x), dtype=int), [], None
         order = series.order
         if whole:
-            sizes = {i: sum(len(columns[j]) for j in nested[i]) for i in whole}
-            best = max(whole, key=lambda i: sizes[i] * (1 - 1 / len(columns[i])))
-            subject, own = levels[best], [column for j in nested[best] for column in columns[j]]
-            self._finest = max((levels[j] for j in nested[best] if j in whole), key=np.max)
-            order = order[np.lexsort((self._finest[order], subject[order]))]
+            best = max(whole, key=saving)
+            subject, own = best.levels, [column for part in nested(best) for column in part.columns]
+            random = [part.levels for part in nested(best) if part.is_random and part in whole]
+            self._finest = max(random, key=np.max, default=None)
+            within = subject if self._finest is None else self._finest
+            order = order[np.lexsort((within[order], subject[order]))]
         self.layout = Layout.of(design.x, order, subject, own)
         self.gaps = series.gaps[np.argsort(series.order)[order]]
 
@@ -75,6 +90,29 @@ class Subjects:
         kept = np.sort(qr(within, mode="r", pivoting=True)[1][: x.shape[1] - levels.shape[1]])
         basis = np.hstack([x[:, kept], levels])
         return basis, Layout.of(basis, samples, self._finest, range(len(kept), x.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """Columns that each belong to one level of a factor."""
+
+    levels: np.ndarray  # Of each sample.
+    columns: np.ndarray
+    is_random: bool
+
+    @property
+    def n_levels(self) -> int:
+        return int(self.levels.max()) + 1
+
+
+def _curves_by_factor(design: GamDesign) -> list[_Part]:
+    parts = []
+    for by in dict.fromkeys(term.call.by for term in design.smooths if term.call.by):
+        factor = evaluate(by, design.frame)
+        if factor.dtype == "category" and factor.nunique() >= _MANY_CURVES:
+            own = [design.columns(term.name) for term in design.smooths if term.call.by == by]
+            parts.append(_Part(factor.cat.codes.to_numpy(dtype=int), np.concatenate(own), False))
+    return parts
 
 
 def _is_nested(fine: np.ndarray, coarse: np.ndarray) -> bool:

@@ -148,6 +148,6 @@ def _fit_block(
     settings = model.get(), getattr(core.Family, family), serial.native(), own_rho
     values = block.dense()[layout.samples].T
     arrays = dict(core.fit_gam_block(*settings, values, kappa_priors[block.genes]))
-    if readout is None:
-        return arrays
-    return readout(arrays) | {a: arrays[a][:, layout.places] for a in ("smoothed_mean", "edf")}
+    if layout.n_shared < len(layout.columns):
+        arrays |= {name: arrays[name][:, layout.places] for name in ("smoothed_mean", "edf")}
+    return readout(arrays) if readout else arrays
