@@ -17,6 +17,23 @@ def test_few_samples(family, n_times, n_replicates):
         assert_calibrated(table)
 
 
+def test_sparse_genes_hold_their_level_and_keep_their_power():
+    samples = null_samples(range(6), 3, dynamic=0.2, effect=2.5, mean=(0.8, 3))
+    fit = gc.fit_timecourse(samples, "time", offset="log_depth")
+    pvalues, dynamic = fit.test_time()["pvalue"], samples.var["dynamic"]
+    assert 0.01 < (pvalues[~dynamic] < 0.05).mean() <= 0.065
+    assert (pvalues[~dynamic] < 0.001).mean() <= 0.0035
+    assert (pvalues[dynamic] < 0.05).mean() > 0.6
+
+
+def test_a_steep_line_through_sparse_counts_is_still_a_line():
+    rng, time = np.random.default_rng(5), np.repeat(np.arange(8.0), 4)
+    means = np.exp(time[:, None] - 7) * rng.uniform(10, 100, 3000)
+    counts = rng.poisson(means * rng.gamma(8, 1 / 8, means.shape))
+    table = gc.fit_timecourse(counts, time, offset=0 * time).test_nonlinearity()
+    assert (table["pvalue"] < 0.05).mean() < 0.065
+
+
 def test_mgcvs_own_test_is_liberal_with_12_samples():
     fit = gc.fit_timecourse(null_samples(range(6), 2), "time", dispersion="gene")
     assert (fit.summary("wood")["pvalue"] < 0.05).mean() > 0.09

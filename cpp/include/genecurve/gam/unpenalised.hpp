@@ -18,9 +18,14 @@ class UnpenalisedFit {
 
   // Counts are first fitted as if independent, by Fisher scoring. One step of generalised least
   // squares from there is as efficient as iterating it, and cannot diverge.
-  bool fit(WorkingModel& working, const Serial& serial) {
+  //
+  // Where a sparse gene is zero by chance, its own fit has no information, and that hides the rest
+  // of the curve from a contrast. So the step starts a share `lean` of the way to the `smoothed`
+  // means, which turns Wald's test into nearly the score test.
+  bool fit(WorkingModel& working, const Serial& serial, const Vector& smoothed, double lean) {
     if (working.counts && !score(working)) return false;
-    return (working.counts && serial.rho == 0) || least_squares(working, serial);
+    if (lean > 0) working.lean(smoothed, lean);
+    return (working.counts && serial.rho == 0 && lean == 0) || least_squares(working, serial);
   }
 
   Vector beta;
