@@ -84,10 +84,8 @@ def _shortfall(
 ) -> np.ndarray:
     """The factor by which Pearson's statistic understates the variance of skewed counts."""
     n, size = design.x.shape
+    trend = np.exp(-arrays["test_kappa"][:, 0])
     scale = arrays["residual_squares"][:, 0] / design.residual_df
-    # Times the scale, this is the gene's own dispersion, which takes in all noise beyond Poisson's.
-    excess = (1 - 1 / np.maximum(scale, 1)) / (arrays["mean"][:, 0] + 1e-9)
-    trend = np.exp(-arrays["test_kappa"][:, 0]) + excess
     # For the negative binomial, it is by the variance of the fitted means.
     factors = 1 + np.minimum(trend * np.minimum(scale, 4), 1) * size / n
     weights = jackknife_weights(trend * scale)

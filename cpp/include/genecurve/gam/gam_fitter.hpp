@@ -35,11 +35,6 @@ struct SamplePosterior {
     mean = beta, corner = inverse.corner, slopes = inverse.slopes;
   }
 
-  // Multiplies the covariance.
-  void widen(double factor) {
-    corner *= factor, slopes.bottomRows(slopes.rows() - corner.rows()) *= factor;
-  }
-
   Vector mean;
   Matrix corner, slopes;
 };
@@ -202,22 +197,16 @@ class GamFitter {
   }
 
   bool fit_unpenalised() {
-    double lean = 0;
     if constexpr (Family::counts) {
       const Response& response = exact_.likelihood.response;
-      const Index size = model_.test_design.n_columns();
-      // By simulation: a half at 14 counts a coefficient, and nothing from 100.
-      lean = std::max(1.02 / (1 + std::pow(response.sum.sum() / size / 14, 2)) - 0.02, 0.0);
-      if (lean > 0) smoothed_means_ = working_.counting.cwiseInverse();
-      working_.load(response, exact_.likelihood.scale, count_floor(response, size));
+      working_.load(response, exact_.likelihood.scale,
+                    count_floor(response, model_.test_design.n_columns()));
       working_.other = other_variance(fit_.test_kappa);
     }
-    if (!unpenalised_.fit(working_, serial_, smoothed_means_, lean)) return false;
+    if (!unpenalised_.fit(working_, serial_)) return false;
     fit_.unsmoothed.set(unpenalised_.beta, unpenalised_.inverse);
-    // By simulation: even a slight lean understates the variance of overdispersed counts.
-    if (lean > 0) fit_.unsmoothed.widen(1 + 0.09 * std::cbrt(lean));
     fit_.residual_squares = unpenalised_.residual_squares;
-    fit_.informative_share = working_.informative_share(lean);
+    fit_.informative_share = working_.informative_share();
     return true;
   }
 
@@ -230,7 +219,8 @@ class GamFitter {
     (n_levels ? unsmoothed.mean.tail(n_levels) : unsmoothed.mean.head(1)).array() += scale.level;
     if (Family::counts) return;
     const double square = scale.unit * scale.unit;
-    smoothed.widen(square);
+    smoothed.corner *= square;
+    smoothed.slopes.bottomRows(smoothed.slopes.rows() - model_.design.top) *= square;
     fit_.residual_squares *= square;
     fit_.scale *= square;
     fit_.estimate.kappa -= std::log(square);
@@ -247,7 +237,7 @@ class GamFitter {
   UnpenalisedFit unpenalised_;
   Penalty penalty_;
   Serial serial_;
-  Vector step_, smoothed_means_;
+  Vector step_;
   GamFit fit_;
 };
 

@@ -18,14 +18,9 @@ class UnpenalisedFit {
 
   // Counts are first fitted as if independent, by Fisher scoring. One step of generalised least
   // squares from there is as efficient as iterating it, and cannot diverge.
-  //
-  // Where a sparse gene is zero by chance, its own fit has no information, and that hides the rest
-  // of the curve from a contrast. So the step starts a share `lean` of the way to the `smoothed`
-  // means, which turns Wald's test into nearly the score test.
-  bool fit(WorkingModel& working, const Serial& serial, const Vector& smoothed, double lean) {
+  bool fit(WorkingModel& working, const Serial& serial) {
     if (working.counts && !score(working)) return false;
-    if (lean > 0) working.lean(smoothed, lean);
-    return (working.counts && serial.rho == 0 && lean == 0) || least_squares(working, serial);
+    return (working.counts && serial.rho == 0) || least_squares(working, serial);
   }
 
   Vector beta;

@@ -23,7 +23,6 @@ class WorkingModel {
     values_ = response.sum.head(n);
     if (counts) {
       values_ += floor * response.size.head(n);
-      floor_ = floor * std::exp(-scale.level);
       base_ = response.size.head(n) * std::exp(scale.level);
     } else {
       z = ((values_ - response.offset.head(n)).array() - scale.level) / scale.unit;
@@ -47,22 +46,16 @@ class WorkingModel {
   }
 
   // Linearises counts at a first link, from each count alone.
-  void saturate() { linearise_at(values_.array() + 0.5); }
-
-  // Linearises counts this share of the way from the present means to the `smoothed` ones. Those
-  // can be off somewhere too, so they are flattened: on the log scale, where lines stay lines.
-  void lean(const Vector& smoothed, double share) {
-    auto flatter = padded_.head(z.size()).array();
-    flatter = smoothed.array() * (base_.array() / smoothed.array()).pow(0.4);
-    flatter *= values_.sum() / flatter.sum();
-    linearise_at((1 - share) / counting.array() + share * (flatter + floor_ * base_.array()));
+  void saturate() {
+    counting = (values_.array() + 0.5).inverse();
+    padded_.head(z.size()) = (values_.array() + 0.5) / base_.array();
+    transform([](simd::Pack x) { return simd::log(x); });
+    z = padded_.head(z.size()) - 0.5 * counting;
   }
 
   // The share of the rows that can show noise: not a zero that the model has learnt to expect.
-  double informative_share(double lean) const {
-    return counts ? ((values_.array() >= 1.0) || (counting.array() * (1 - lean) < 2.0))
-                        .cast<double>()
-                        .mean()
+  double informative_share() const {
+    return counts ? ((values_.array() >= 1.0) || (counting.array() < 2.0)).cast<double>().mean()
                   : 1;
   }
 
@@ -71,14 +64,6 @@ class WorkingModel {
   const bool counts;
 
  private:
-  template <class Means>
-  void linearise_at(const Means& means) {
-    counting = means.inverse();
-    padded_.head(z.size()) = counting.cwiseProduct(base_);
-    transform([](simd::Pack x) { return simd::log(x); });
-    z = values_.array() * counting.array() - 1 - padded_.head(z.size()).array();
-  }
-
   template <class Function>
   void transform(Function function) {
     padded_.tail(padded_.size() - z.size()).setOnes();
@@ -87,7 +72,6 @@ class WorkingModel {
   }
 
   Vector values_, base_, padded_;
-  double floor_ = 0;  // As a share of `base_`.
 };
 
 }  // namespace genecurve
