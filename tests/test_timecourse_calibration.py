@@ -20,10 +20,12 @@ def test_few_samples(family, n_times, n_replicates):
 def test_sparse_genes_hold_their_level_and_keep_their_power():
     samples = null_samples(range(6), 3, dynamic=0.2, effect=2.5, mean=(0.8, 3))
     fit = gc.fit_timecourse(samples, "time", offset="log_depth")
-    pvalues, dynamic = fit.test_time()["pvalue"], samples.var["dynamic"]
-    assert 0.01 < (pvalues[~dynamic] < 0.05).mean() <= 0.065
-    assert (pvalues[~dynamic] < 0.001).mean() <= 0.0035
-    assert (pvalues[dynamic] < 0.05).mean() > 0.6
+    dynamic = samples.var["dynamic"].to_numpy()
+    for table in (fit.test_time(), fit.summary()):
+        pvalues = table["pvalue"].to_numpy()
+        assert 0.01 < (pvalues[~dynamic] < 0.05).mean() <= 0.065
+        assert (pvalues[~dynamic] < 0.001).mean() <= 0.0035
+        assert (pvalues[dynamic] < 0.05).mean() > 0.6
 
 
 def test_a_steep_line_through_sparse_counts_is_still_a_line():

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ..data.matrix import NoCountsError
-from ..design.contrast import Contrast
+from ..design.contrast import Contrast, Parts
 from ..design.formula import as_term, quoted, variables_of
 from ..design.permutation import permute
 from ..design.smooths import emphasis_by_order
 from ..design.terms import Term
+from ..design.unpenalised import UnpenalisedDesign
 from ..messages import check_choice, check_whole
 from ..stats import wood
 from ..stats.gam_evidence import random_test
@@ -25,6 +26,7 @@ from .gam_solution import solve
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000
+_POINTS = 64
 
 
 class GamTests(GamCurves):
@@ -102,6 +104,8 @@ class GamTests(GamCurves):
             contrasts = [
                 Contrast(name, unit, 0 * unit, np.eye(len(unit)), emphasis, first, False)
             ] * bool(len(unit))
+            if self.family != "gaussian" and self.design.smooths == [term] and not term.call.by:
+                contrasts = [_of_curve(contrast, unpenalised) for contrast in contrasts]
         table = contrast_table(contrasts, self._evidence, self._status, self.scale)
         if len(unit) == 0:
             table["status"] = self._status.mask(self._status == "ok", "too few samples").to_numpy()
@@ -206,3 +210,17 @@ class GamTests(GamCurves):
         if not nulls:
             raise ValueError(f"No shuffle of {variable!r} gives a model that can be fitted.")
         return with_empirical_pvalues(table, np.concatenate(nulls))
+
+
+def _of_curve(contrast: Contrast, design: UnpenalisedDesign) -> Contrast:
+    """A lone smooth's coefficients as patterns along its curve, whose means can be compared."""
+    unit = contrast.plus
+    shapes, counts = np.unique(design.x[:, : unit.shape[1]] @ unit.T, axis=0, return_counts=True)
+    some = slice(None, None, 1 + len(shapes) // max(_POINTS, 8 * len(unit)))
+    shapes, weights = shapes[some], counts[some] / counts[some].sum()
+    roots, whole = np.sqrt(weights), np.ones((1, len(weights)))
+    patterns = np.linalg.pinv((shapes - weights @ shapes) * roots[:, None]) * roots
+    curve = shapes @ unit + np.eye(1, unit.shape[1])
+    flat = whole.T * (weights @ curve)
+    parts = Parts(curve[None], whole, 0 * whole, whole, weights, "flat")
+    return Contrast(contrast.name, curve, flat, patterns, contrast.emphasis, weights, parts=parts)
