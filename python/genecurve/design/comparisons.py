@@ -73,19 +73,22 @@ class Aligner:
 
     def __init__(self, n_columns: int, relative: bool = False, broad: bool = False) -> None:
         self._n_columns, self._relative, self._broad = n_columns, relative, broad
+        # Comparisons of each curve with the rest ask for the same rows, which can be slow to build.
+        self._known: dict[tuple[Curve, bytes], np.ndarray] = {}
 
     def rows(self, curve: Curve, clock: np.ndarray) -> np.ndarray:
         """The curve's linear predictor as rows over all coefficients; NaN where it has no cells."""
         start, end = curve.span
         times = start + clock * (end - start) if self._relative else clock
-        return curve.rows(times, self._n_columns)
+        if (key := (curve, times.tobytes())) not in self._known:
+            self._known[key] = curve.rows(times, self._n_columns)
+        return self._known[key]
 
     def sides(self, comparison: Comparison, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, plus, minus = self._shares(comparison, clock)
         count = len(comparison.plus) if comparison.summed else 1
-        return count * np.einsum("cp,cpi->pi", plus, rows), count * np.einsum(
-            "cp,cpi->pi", minus, rows
-        )
+        first, second = (count * np.einsum("cp,cpi->pi", side, rows) for side in (plus, minus))
+        return first, second
 
     def overlap(self, comparison: Comparison, window: Window = None) -> Window:
         spans = [self._span(curve) for curve in comparison.plus]
@@ -132,8 +135,8 @@ class Aligner:
         emphasis[1:2] = np.maximum(emphasis[1:2], _LEAST_EMPHASIS)
         emphasis = emphasis[emphasis >= _LEAST_EMPHASIS]
         components = _smooth_patterns(clock, weights, len(emphasis))
-        rows, *shares = self._shares(comparison, clock)
-        parts = Parts(rows, shares[0], shares[1], exposures[:, seen] * (sum(shares) > 0), weights)
+        rows, above, below = self._shares(comparison, clock)
+        parts = Parts(rows, above, below, exposures[:, seen] * (above + below > 0), weights)
         contrast = Contrast(
             comparison.name,
             plus,

@@ -134,10 +134,8 @@ class TimecourseFit(GamFit):
             raise ValueError("A permutation test has no threshold; drop min_log2_fold_change=.")
 
         def contrasts(fit: TimecourseFit, names: Any) -> list[Contrast]:
-            comparisons = each_against_the_rest(fit._tracks(names))
-            return [
-                found for each in comparisons if (found := fit._aligner.along(each, kind, window))
-            ]
+            aligner, comparisons = fit._aligner, each_against_the_rest(fit._tracks(names))
+            return [found for each in comparisons if (found := aligner.along(each, kind, window))]
 
         def tested(names: Any) -> pd.DataFrame:
             found = self._table(contrasts(self, names), min_log2_fold_change, level)
