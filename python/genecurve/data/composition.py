@@ -130,7 +130,7 @@ class _Peaks:
 
     @classmethod
     def find(cls, effects: np.ndarray, variances: np.ndarray) -> "_Peaks":
-        """A normal curve that gives outliers no weight (Fujisawa and Eguchi 2008), from the median.
+        """A normal curve that gives outliers no weight, fitted from the median.
 
         `effects` are patterns by genes.
         """
