@@ -64,3 +64,14 @@ def test_association_with_donors_keeps_most_of_the_power_of_cells():
     moving = cells.var["dynamic"]
     assert (own[moving] < 0.01).sum() > 0.8 * (of_cells[moving] < 0.01).sum()
     assert 0.02 < (own[~moving] < 0.05).mean() < 0.065
+
+
+def test_zeros_bound_the_band_of_a_lineage_where_the_gene_is_off():
+    obs = layout(1600, 2)
+    means = np.where(obs["lineage"] == "1", 5, 0.001)
+    fit = gc.fit_lineages(draw(np.outer(means, np.ones(200))), "t", "lineage", obs=obs, offset=None)
+    on, off = (fit.predict(lineages=own, n_points=9) for own in (1, 2))
+    assert off["se"].median() > 1
+    assert off["upper"].quantile(0.99) < 0.3
+    assert (off["upper"] > 0.001).mean() > 0.9
+    np.testing.assert_allclose(on["upper"], np.exp(on["link"] + 1.96 * on["se"]), rtol=1e-3)

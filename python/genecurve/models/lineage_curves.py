@@ -13,6 +13,7 @@ from ..data.per_gene import PerGene
 from ..data.trajectory import find_levels
 from ..design.curves import Curve
 from ..design.lineages import LineageDesign
+from ..design.support import leverages
 from ..messages import check_choice, check_fraction, check_whole, listing
 from ..stats.bands import critical_values, path_length
 from ..stats.evidence import Evidence
@@ -111,6 +112,8 @@ class LineageCurves(CellFit):
         places = list(self._places(times, newdata, lineages, conditions, n_points))
         link, se, margin = self._evaluate(chosen, places, 0, level, band)
         columns = self._band_columns(link, se, margin)
+        if self.family != "gaussian":
+            self._lower_bands_over_zeros(columns, margin, chosen, places)
         return long_table(self.genes.index[chosen], _place_table(places), columns)
 
     def derivative(
@@ -193,6 +196,26 @@ class LineageCurves(CellFit):
                 rows &= newdata[key].astype(str).to_numpy() == name if key in newdata else True
             if rows.any():
                 yield curve, as_times(newdata["time"][rows])
+
+    def _lower_bands_over_zeros(
+        self,
+        columns: dict[str, np.ndarray],
+        margin: np.ndarray,
+        genes: np.ndarray,
+        places: list[tuple[Curve, np.ndarray]],
+    ) -> None:
+        """Where a gene is off, its link has a huge SE, but its zeros still bound the mean."""
+        gene, place = np.nonzero(columns["se"] > 1)
+        if len(gene) == 0:
+            return
+        leverage = np.concatenate([leverages(*own) for own in places])[place]
+        mean, z = columns["mean"][gene, place], margin[gene, place] / columns["se"][gene, place]
+        one_count = leverage * np.exp(-self.typical_offset[genes[gene]])
+        # The score interval: (bound - mean)^2 is z^2 times the variance at the bound.
+        room = 1 - z**2 * leverage * (self._variance(np.ones(len(gene)), genes[gene]) - 1)
+        middle, off = mean + z**2 * one_count / 2, (mean < one_count) & (room > 0)
+        bound = (middle + np.sqrt(middle**2 - room * mean**2))[off] / room[off]
+        np.minimum.at(columns["upper"], (gene[off], place[off]), bound)
 
     def _evaluate(
         self,

@@ -12,8 +12,8 @@ from ..data.dataset import find_genes
 from ..design.comparisons import Aligner, Comparison, Window, each_against_the_rest
 from ..design.contrast import Contrast
 from ..design.curves import Curve
-from ..design.ends import like_ends, measured_span
 from ..design.factorial import term_comparisons
+from ..design.support import like_ends, measured_span
 from ..messages import (
     NothingToCompareError,
     check_choice,

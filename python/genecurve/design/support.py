@@ -1,4 +1,4 @@
-"""Where a curve starts and ends, for the tests that compare those points."""
+"""How well its cells support a curve at each time, and so where it can be said to end."""
 
 import numpy as np
 
@@ -11,16 +11,21 @@ _PLACES = 400
 _NEAR = 0.15  # Of a span.
 
 
+def leverages(curve: Curve, times: np.ndarray) -> np.ndarray:
+    """One over the number of cells that an unsmoothed fit rests on at each time."""
+    places, mass = _cells_by_place(curve)
+    basis, rows = curve.basis(places), curve.basis(times)
+    return np.vecdot(rows @ np.linalg.pinv(basis.T * mass @ basis, 1e-10), rows)
+
+
 def measured_span(curve: Curve) -> tuple[float, float]:
     """The span, but an end that rests on a few stray cells moves in to where cells are dense.
 
     Nothing can be shown at such an end without assuming the curve's shape there.
     """
     start, end = curve.span
-    places = np.linspace(start, end, _PLACES)
-    mass = np.histogram(curve.times, _PLACES, (start, end), weights=curve.weights)[0]
-    rows = curve.basis(places)
-    leverage = np.einsum("ij,ij->i", rows @ np.linalg.pinv(rows.T * mass @ rows, 1e-10), rows)
+    places, mass = _cells_by_place(curve)
+    leverage = leverages(curve, places)
     typical = np.average(leverage, weights=mass)
     stray = leverage[[0, -1]] > max(_STRAY * typical, 1 / _ENOUGH_CELLS)
     settled = places[(mass > 0) & (leverage <= max(_SETTLED * typical, 1 / _ENOUGH_CELLS))]
@@ -37,3 +42,8 @@ def like_ends(curves: list[Curve]) -> dict[Curve, float]:
         curve: float(moved[moved >= end - _NEAR * (end - curve.span[0])].min(initial=end))
         for curve, end in ends.items()
     }
+
+
+def _cells_by_place(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+    mass = np.histogram(curve.times, _PLACES, curve.span, weights=curve.weights)[0]
+    return np.linspace(*curve.span, _PLACES), mass
