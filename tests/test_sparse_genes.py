@@ -75,3 +75,13 @@ def test_zeros_bound_the_band_of_a_lineage_where_the_gene_is_off():
     assert off["upper"].quantile(0.99) < 0.3
     assert (off["upper"] > 0.001).mean() > 0.9
     np.testing.assert_allclose(on["upper"], np.exp(on["link"] + 1.96 * on["se"]), rtol=1e-3)
+
+
+@pytest.mark.parametrize("rate", [0.015, 1])
+def test_parallel_conditions_that_cover_different_times(rate):
+    obs, condition = layout(1500), np.arange(1500) % 3
+    obs["t"] *= np.where(condition == 0, 0.6, 1)
+    means = rate * np.exp(2 * obs["t"]) * (1 + condition)
+    counts, options = draw(np.outer(means, np.ones(4000))), {"donor": False, "offset": 8.0}
+    fit = gc.fit_lineages(counts, "t", obs=obs, condition=condition, **options)
+    assert_calibrated(fit.test_condition("shape"))

@@ -112,6 +112,9 @@ class Aligner:
 
     def along(self, comparison: Comparison, kind: str, window: Window = None) -> Contrast | None:
         """A test of "any" difference, of "level" or of "shape"; None if the sides never meet."""
+        if kind == "shape":
+            # A curve that joined or left the rest would change its level, which looks like a bend.
+            comparison = replace(comparison, partial=False)
         overlap = self.overlap(comparison, window)
         if overlap is None:
             return None
