@@ -85,3 +85,11 @@ def test_parallel_conditions_that_cover_different_times(rate):
     counts, options = draw(np.outer(means, np.ones(4000))), {"donor": False, "offset": 8.0}
     fit = gc.fit_lineages(counts, "t", obs=obs, condition=condition, **options)
     assert_calibrated(fit.test_condition("shape"))
+
+
+def test_a_factor_is_not_called_for_the_effect_of_a_rare_level_of_the_other():
+    obs = layout(1600).assign(rare=np.arange(1600) % 7 == 0, treated=np.arange(1600) % 2 == 0)
+    counts = draw(np.outer(np.where(obs["rare"], 0.24, 0.03), np.ones(1000)))
+    options = {"condition": ["rare", "treated"], "donor": False, "offset": None}
+    fit = gc.fit_lineages(counts, "t", obs=obs, **options)
+    assert (fit.test_condition(term="treated")["pvalue"] < 0.05).mean() <= 0.065

@@ -149,7 +149,8 @@ class Aligner:
             weights,
             not comparison.summed,
             self._broad,
-            parts=None if comparison.summed else parts,
+            # The curves of a factorial term differ under its null, so they have no pooled mean.
+            parts=parts if len(comparison.plus) == 1 else None,
         )
         if kind == "level":
             return contrast.summarised()
