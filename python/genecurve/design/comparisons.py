@@ -189,10 +189,7 @@ class Aligner:
         powers = np.vander((clock - clock[0]) / np.ptp(clock), n_terms)
         nearest = powers @ np.linalg.solve(powers.T * weights @ powers, powers.T * weights) @ plus
         components = _smooth_patterns(clock, weights, n_terms + len(emphasis))[n_terms:]
-        whole = np.ones((1, len(clock)))
-        parts = (
-            Parts(plus[None], whole, 0 * whole, whole, weights, "flat") if n_terms == 1 else None
-        )
+        parts = Parts.against_flat(plus, weights) if n_terms == 1 else None
         return Contrast(curve.label, plus, nearest, components, emphasis, weights, parts=parts)
 
     def _span(self, curve: Curve) -> tuple[float, float]:

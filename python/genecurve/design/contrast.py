@@ -18,6 +18,11 @@ class Parts:
     weights: np.ndarray  # Of the points.
     null: Literal["equal", "parallel", "flat"] = "equal"  # A flat curve is the only one.
 
+    @classmethod
+    def against_flat(cls, rows: np.ndarray, weights: np.ndarray) -> "Parts":
+        whole = np.ones((1, len(weights)))
+        return cls(rows[None], whole, 0 * whole, whole, weights, "flat")
+
 
 @dataclass(frozen=True)
 class Contrast:

@@ -218,9 +218,9 @@ def _of_curve(contrast: Contrast, design: UnpenalisedDesign) -> Contrast:
     shapes, counts = np.unique(design.x[:, : unit.shape[1]] @ unit.T, axis=0, return_counts=True)
     some = slice(None, None, 1 + len(shapes) // max(_POINTS, 8 * len(unit)))
     shapes, weights = shapes[some], counts[some] / counts[some].sum()
-    roots, whole = np.sqrt(weights), np.ones((1, len(weights)))
+    roots = np.sqrt(weights)
     patterns = np.linalg.pinv((shapes - weights @ shapes) * roots[:, None]) * roots
     curve = shapes @ unit + np.eye(1, unit.shape[1])
-    flat = whole.T * (weights @ curve)
-    parts = Parts(curve[None], whole, 0 * whole, whole, weights, "flat")
+    flat = np.tile(weights @ curve, (len(weights), 1))
+    parts = Parts.against_flat(curve, weights)
     return Contrast(contrast.name, curve, flat, patterns, contrast.emphasis, weights, parts=parts)

@@ -80,14 +80,10 @@ class LineageTests(LineageCurves):
             ]
 
         curves = self.select_curves(lineages, conditions)
-        spans = {
-            curve: times
-            if times is not None
-            else curve.span
-            if test == "tradeseq"
-            else measured_span(curve)
-            for curve in curves
-        }
+        if times is None:
+            spans = {own: own.span if test == "tradeseq" else measured_span(own) for own in curves}
+        else:
+            spans = dict.fromkeys(curves, times)
         parts = _by_lineage(curves) if per_lineage else {}
         table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, test)
         table.attrs["times"] = {curve.label: list(map(float, own)) for curve, own in spans.items()}

@@ -15,8 +15,8 @@ from ..design.contrast import Parts
 
 # The say of a comparison is halved at this many counts.
 _FEW_COUNTS = 8
-# A pooled variance is too small for a spike on the thinner side. The likelihood ratio's lies about
-# this far toward the curves' own.
+# A pooled variance is too small for a spike on the thinner side, so it moves this far toward the
+# curves' own. By simulation: no move is liberal, and a half is conservative.
 _TOWARD_OWN = 1 / 4
 
 
