@@ -36,6 +36,8 @@ class Dataset:
         The AnnData's X, whichever values are fitted.
     relative_offsets
         If each gene's own offsets were taken out of `matrix`, those, as observations by genes.
+    missing
+        If some values are, which, as observations by genes. `matrix` has the gene's mean there.
     """
 
     matrix: Matrix
@@ -49,6 +51,12 @@ class Dataset:
     normalised_by: np.ndarray | None = None
     x: Any = None
     relative_offsets: np.ndarray | None = None
+    missing: np.ndarray | None = None
+
+    def columns(self, genes: Any) -> np.ndarray:
+        """Observations by a few genes, with NaN for what is missing."""
+        values = self.matrix.columns(genes)
+        return values if self.missing is None else np.where(self.missing[:, genes], np.nan, values)
 
     @property
     def layer_names(self) -> list[str]:
@@ -82,6 +90,11 @@ class Dataset:
         survey, has_counts = self.matrix.survey, FAMILIES[family].has_counts
         if not np.isfinite(survey.gene_totals).all():
             place = self.locate(lambda values: ~np.isfinite(values))
+            if has_counts and np.isnan(survey.gene_totals).any():
+                raise ValueError(
+                    f"{place}. Missing values cannot be counts, where a gene that was not seen has "
+                    "0. If these are not counts, pass family='gaussian'."
+                )
             raise ValueError(f"{place}. Missing and infinite values must be removed or filled in.")
         if has_counts and survey.smallest < 0:
             raise ValueError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..families import FAMILIES
+from ..messages import listing
 from .composition import FEWEST_REFERENCE_GENES, depth_of_cells, depth_of_samples
 from .dataset import Dataset
 from .layout import Layout
@@ -162,9 +163,7 @@ class DepthRecipe:
         notes.append(f"The depth was set by {len(controls)} control genes.")
         weights = np.zeros(matrix.n_genes)
         if not self.are_counts:
-            weights[controls] = 1 / len(controls)
-            means = matrix.sum_genes(weights)
-            return means - means[used].mean()
+            return self._level_of_controls(controls, used)
         means = matrix.survey.gene_totals[controls] / matrix.n_cells
         weights[controls] = 1 / (1 + _CONTROL_DISPERSION * means)
         sums, library = matrix.sum_genes(weights)[used], self._library[used]
@@ -183,6 +182,18 @@ class DepthRecipe:
         # On the scale of a library size, as every other depth is.
         depth[used] = np.log(sums) + np.log(library / sums).mean()
         return depth
+
+    def _level_of_controls(self, controls: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """Their mean departure from their own means, so that a missing one does not move it."""
+        matrix, missing = self.dataset.matrix, self.dataset.missing
+        sums = matrix.sum_genes(np.isin(np.arange(matrix.n_genes), controls))
+        n_seen = np.full(len(sums), len(controls))
+        if missing is not None:
+            n_seen -= missing[:, controls].sum(axis=1)
+        if len(blind := self.dataset.observations.obs.index[used & (n_seen == 0)]):
+            raise ValueError(f"Every control is missing in {listing(blind)}. Leave those out.")
+        levels = (sums - sums.mean()) / np.maximum(n_seen, 1)
+        return levels - levels[used].mean()
 
     def _size_factors(self, notes: list[str]) -> np.ndarray:
         matrix: Matrix = self.dataset.matrix

@@ -134,8 +134,11 @@ def prepare(
     offset: Any = "auto",
     controls: Any = None,
     family: str = "auto",
+    takes_missing: bool = False,
 ) -> Prepared:
-    """`unit` says what the rows are, where the model knows. The rest are the user's options."""
+    """`unit` says what the rows are, where the model knows, and `takes_missing` whether it heeds
+    `Dataset.missing`. The rest are the user's options.
+    """
     notes: list[str] = []
     given = as_dataset(data, obs, layer, scheduler)
     notes.extend(given.observations.uns.get("pseudobulk", {}).get("notes", []))
@@ -145,7 +148,7 @@ def prepare(
         # Nothing else can add genes, so a misspelt one is reported before the matrix is read.
         find_genes(given.genes, genes, given.symbols)
     dataset, family, are_cells, on_artefact = settle_values(
-        given, layer, family, offset, unit, notes
+        given, layer, family, offset, unit, notes, takes_missing
     )
     dataset = with_symbols_of(dataset, given, symbols)
     chosen = find_among(dataset, given, genes)

@@ -8,6 +8,7 @@ from ..families import FAMILIES
 from ..messages import check_choice, listing
 from .counts import count_sources, is_normalised, place_of, recovered, trace_counts
 from .dataset import RAW, Dataset
+from .missing import describe_gaps, with_gaps_marked
 from .read.annotated import COUNTS
 from .recovery import MANY_GENES
 from .single_cells import looks_like_cells
@@ -27,12 +28,24 @@ class Values(NamedTuple):
 
 
 def settle_values(
-    dataset: Dataset, layer: str | None, family: str, offset: Any, unit: Unit, notes: list[str]
+    dataset: Dataset,
+    layer: str | None,
+    family: str,
+    offset: Any,
+    unit: Unit,
+    notes: list[str],
+    takes_missing: bool,
 ) -> Values:
     """`dataset` holds X or, if one was named, `layer`."""
     check_choice("family", family, ("auto", *FAMILIES))
     may_be_counts = family == "auto" or FAMILIES[family].has_counts
     fractional = may_be_counts and not dataset.looks_whole
+    if takes_missing and (not may_be_counts or (fractional and family == "auto")):
+        dataset = with_gaps_marked(dataset)
+    if dataset.missing is not None:
+        dataset.check_values(_automatic_family(dataset, []) if family == "auto" else family)
+        notes.append(describe_gaps(dataset.missing))
+        return Values(dataset, "gaussian", unit == "cell", None)
     are_cells = unit == "cell"
     if may_be_counts and (unit == "auto" or (unit == "series" and not fractional)):
         are_cells = looks_like_cells(dataset)

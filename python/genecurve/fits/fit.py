@@ -442,7 +442,7 @@ class Fit(Outputs):
         return {"link": link, "se": se, **dict(zip(names, [*at_zero, *typical], strict=True))}
 
     def _values(self, genes: np.ndarray) -> np.ndarray:
-        return self.dataset.matrix.columns(self._study.positions[genes])[self._shown_observations]
+        return self.dataset.columns(self._study.positions[genes])[self._shown_observations]
 
     def _with_gene_offsets(self, values: np.ndarray, genes: np.ndarray) -> np.ndarray:
         """From the scale that was fitted back to that of the user's values."""

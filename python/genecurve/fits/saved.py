@@ -66,6 +66,8 @@ def _write_study(study: Study) -> Named:
     }
     if (relative := dataset.relative_offsets) is not None:
         data["relative_offsets"] = Array(relative, "observation", "gene in the data")
+    if dataset.missing is not None:
+        data["missing"] = Array(dataset.missing, "observation", "gene in the data")
     return data
 
 
@@ -78,6 +80,7 @@ def _read_study(data: Named) -> Study:
         symbols=data["symbols"],
         clock=Clock(clock["unit"], clock["origin"], clock["zone"]),
         relative_offsets=data.get("relative_offsets"),
+        missing=data.get("missing"),
     )
     return Study(dataset, data["positions"], data["family"], data["notes"])
 

@@ -13,6 +13,7 @@ from ..data.counts import recovered
 from ..data.dataset import Dataset, as_dataset, is_anndata
 from ..data.gene_offsets import rescaled
 from ..data.matrix import Matrix, NoCountsError
+from ..data.missing import with_gaps_marked
 from ..data.read.anndata_files import allowing_repeats
 from .named import Array, Named
 
@@ -81,6 +82,7 @@ class Source:
         self._aligned = _aligned(self._data, saved)
         wanted = MissingMatrix.of(saved.matrix)
         for found in self._with_traced(saved):
+            found = found if saved.missing is None else with_gaps_marked(found)
             relative = saved.relative_offsets
             if relative is not None and relative.shape == found.matrix.shape:
                 found = rescaled(found, relative, family)
