@@ -40,6 +40,10 @@ class Curve(ABC):
         """The same over the coefficients of the smoothed fit."""
         return self.rows(times, n_columns)
 
+    def coarse_rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
+        """Its `rows` in the basis that all genes have, where some have a finer one."""
+        return self.rows(times, n_columns)
+
     def slope_rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
         """Its slope. At a kink, it is the slope that follows."""
         step = _STEP * self._time_scale(times)

@@ -11,6 +11,7 @@ from .conditions import Conditions
 from .curve import Curve
 from .smooths import (
     Spline,
+    even_knots,
     given_knots,
     orthonormal_spline,
     place_knots,
@@ -31,6 +32,7 @@ class LineageCurve(Curve):
     cells: np.ndarray
     times: np.ndarray
     weights: np.ndarray
+    coarse_size: int | None = None  # If some genes use only the spline's first functions.
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -52,6 +54,11 @@ class LineageCurve(Curve):
     def rows(self, times: np.ndarray, n_columns: int, derivative: int = 0) -> np.ndarray:
         rows = np.zeros((len(times), n_columns))
         rows[:, self.columns] = self.basis(times, derivative)
+        return rows
+
+    def coarse_rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
+        rows = self.rows(times, n_columns)
+        rows[:, self.columns.start + (self.coarse_size or self.size) : self.columns.stop] = 0
         return rows
 
     def slope_rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
@@ -81,6 +88,8 @@ def build_curves(
     # approximation error is not taken for a difference.
     if knots is None:
         knots = place_knots(trajectory.time[on_any], trajectory.weight[on_any], k)
+    elif isinstance(knots, str):
+        knots = even_knots(trajectory.time[on_any], k)
     else:
         knots = given_knots(knots, trajectory.time[on_any])
 

@@ -57,6 +57,21 @@ class LineageDesign:
     def curves_of(self, lineage: str) -> list[LineageCurve]:
         return [curve for curve in self.curves if curve.lineage == lineage]
 
+    @cached_property
+    def likeliest(self) -> tuple[np.ndarray, np.ndarray]:
+        """The position of each cell's likeliest curve, or -1, and its time there."""
+        position, (weight, time) = np.full(len(self.offset), -1), np.zeros((2, len(self.offset)))
+        # Ties go by name, so that the order of the lineages changes nothing.
+        for own, curve in sorted(enumerate(self.curves), key=lambda pair: pair[1].label):
+            wins = curve.weights > weight[curve.cells]
+            cells = curve.cells[wins]
+            position[cells], weight[cells], time[cells] = (
+                own,
+                curve.weights[wins],
+                curve.times[wins],
+            )
+        return position, time
+
     def model(self, shared_smoothing: bool, min_cells: int, method: Method) -> Recipe:
         size = self.n_curve_columns + len(self.covariates.terms)
         ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)

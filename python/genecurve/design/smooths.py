@@ -71,6 +71,10 @@ def place_knots(times: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
     return np.unique(knots)
 
 
+def even_knots(times: np.ndarray, k: int) -> np.ndarray:
+    return np.linspace(times.min(), times.max(), min(k, len(np.unique(times))))
+
+
 def given_knots(knots: Any, times: np.ndarray) -> np.ndarray:
     """The user's knots, with the ends of the data added if they lie outside."""
     values = np.sort(np.asarray(knots, dtype=float).ravel())

@@ -13,7 +13,7 @@ _NEAR = 0.15  # Of a span.
 def _leverages(curve: LineageCurve, times: np.ndarray) -> np.ndarray:
     """One over the number of cells that an unsmoothed fit rests on at each time."""
     places, mass = curve.binned()
-    basis, rows = curve.basis(places), curve.basis(times)
+    basis, rows = (curve.basis(own)[:, : curve.coarse_size] for own in (places, times))
     return np.vecdot(rows @ np.linalg.pinv(basis.T * mass @ basis, 1e-10), rows)
 
 

@@ -19,6 +19,7 @@ from ..families import FAMILIES
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
 from ..stats.evidence import DonorVariances, Evidence
+from ..stats.misfit import MisfitTest
 from ..stats.posterior import Posterior
 from .failures import mark_failures
 from .pilot import dispersion_prior, representative_genes
@@ -48,7 +49,7 @@ class Engine:
             return Priors()
         size = np.clip(self.matrix.n_genes // 10, 200 if tiers else 48, 500)
         genes = np.sort(representative_genes(self.matrix, int(size)))
-        work = self._work(_fit_block, Priors(), pilot=True)
+        work = self._work(Priors(), pilot=True)
         blocks = map_genes(self.scheduler, self.matrix, genes, self._cost, work, self._others)
         parts = [part for _, part in blocks]
         dispersion, donors = DispersionPrior(), None
@@ -60,17 +61,17 @@ class Engine:
             donors = learn_donor_prior(tiers, evidence, self.scheduler)
         return Priors(dispersion, donors)
 
-    def fit(self, genes: np.ndarray, priors: Priors) -> Arrays:
-        """Arrays with a row per gene, in the order given."""
-        work = self._work(_fit_arrays, priors, pilot=False)
+    def fit(self, genes: np.ndarray, priors: Priors, test: MisfitTest | None = None) -> Arrays:
+        """Arrays with a row per gene, in the order given. `misfit` is the p-value of the `test`."""
+        work = partial(_fit_arrays, self._work(priors, pilot=False), test)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
         )
 
-    def _work(self, function: Callable[..., Any], priors: Priors, pilot: bool) -> Any:
+    def _work(self, priors: Priors, pilot: bool) -> Callable[..., Any]:
         donors = priors.donors and Recipe(DonorPrior.native, priors.donors)
         kappa_priors = priors.dispersion.at(self.matrix.gene_means)
-        return partial(function, self.model, self.family, kappa_priors, donors, pilot)
+        return partial(_fit_block, self.model, self.family, kappa_priors, donors, pilot)
 
     @property
     def _cost(self) -> int:
@@ -108,8 +109,10 @@ def _fit_block(
     return dict(arrays), evidence
 
 
-def _fit_arrays(*arguments: Any) -> Arrays:
-    arrays, _ = _fit_block(*arguments)
+def _fit_arrays(fit: Callable[..., Any], test: MisfitTest | None, *blocks: Any) -> Arrays:
+    arrays, _ = fit(*blocks)
+    if test:
+        arrays["misfit"] = test.pvalues(arrays, *blocks)[:, None]
     needed = "smoothed_mean", "smoothed_covariance", "unsmoothed_mean", "unsmoothed_covariance"
     return mark_failures(arrays, arrays["scale"], *(arrays[name] for name in needed))
 

@@ -16,6 +16,7 @@ from ..engines.estimates import Estimates
 from ..messages import check_choice, check_fraction, check_whole, listing
 from ..stats.clusters import cluster_profiles
 from ..stats.effects import Effect
+from ..stats.posterior import RaggedPosterior
 from ..stats.results import ALPHA, benjamini_hochberg, long_table, side_by_side, with_shrunk_effect
 from ..stats.statistic import Statistic
 from ..stats.summaries import describe_curves
@@ -26,7 +27,7 @@ from .comparing import Respect, between, pairs
 from .fit import Fit, Links, Where
 from .questions import presented
 from .ranking import row_columns
-from .smoothed import Block, Smoothed, used_columns
+from .smoothed import Block, RaggedSmoothed, Smoothed, used_columns
 from .study import Study
 
 Align = Literal["absolute", "relative"]
@@ -341,9 +342,9 @@ class CurveFit(Fit, Generic[Own]):
                 yield curve, self._as_times(newdata["time"][rows.to_numpy()])
 
     def _smoothed_of(self, genes: slice | np.ndarray = slice(None)) -> Smoothed:
-        return Smoothed(self._smoothed, self._evidence_for_bands, self._support, self._as_tested)[
-            genes
-        ]
+        kind = RaggedSmoothed if isinstance(self._smoothed, RaggedPosterior) else Smoothed
+        evidence, support = self._evidence_for_bands[genes], self._support and self._support[genes]
+        return kind(self._smoothed[genes], evidence, support, self._as_tested)
 
     def _shown_rows(self, curve: Curve, times: np.ndarray) -> np.ndarray:
         return curve.shown_rows(times, self._smoothed.mean.shape[1])
@@ -353,7 +354,7 @@ class CurveFit(Fit, Generic[Own]):
         gram = np.zeros((n_tested, n_tested))
         for curve in self._curves:
             times, mass = curve.binned()
-            rows = curve.rows(times, n_tested)
+            rows = curve.coarse_rows(times, n_tested)
             columns = used_columns(rows)
             gram[np.ix_(columns, columns)] += rows[:, columns].T * mass @ rows[:, columns]
         return inverse_gram(gram)

@@ -13,7 +13,7 @@ from ..saving.counts import read_totals, write_totals
 from ..saving.forms import Form
 from ..saving.named import Array, Named, optional_array
 from ..stats.evidence import DonorVariances, Evidence
-from ..stats.posterior import Posterior
+from ..stats.posterior import Posterior, RaggedPosterior
 from ..status import Status, labels_of
 from .fit import Fit
 from .study import Study
@@ -111,6 +111,14 @@ def read_arrays(data: Named) -> dict[str, np.ndarray]:
 
 
 def write_posterior(posterior: Posterior, axis: str = "coefficient") -> Named:
+    if isinstance(posterior, RaggedPosterior):
+        return {
+            "mean": Array(posterior.mean, "gene", axis),
+            "covariance": Array(posterior.packed, f"gene and {axis} pair"),
+            "starts": Array(posterior.starts, "gene"),
+            "set_of_gene": Array(posterior.set_of_gene, "gene"),
+            "sets": Array(posterior.sets, "set", axis),
+        }
     return {
         "mean": Array(posterior.mean, "gene", axis),
         "covariance": Array(posterior.packed, "gene", f"{axis} pair"),
@@ -118,6 +126,9 @@ def write_posterior(posterior: Posterior, axis: str = "coefficient") -> Named:
 
 
 def read_posterior(data: Named) -> Posterior:
+    if "sets" in data:
+        layout = data["starts"], data["set_of_gene"], data["sets"]
+        return RaggedPosterior(data["mean"], data["covariance"], *layout)
     return Posterior(data["mean"], data["covariance"])
 
 

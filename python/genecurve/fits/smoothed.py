@@ -11,7 +11,7 @@ from ..engines.estimates import Shown
 from ..stats.bands import critical_values, path_length
 from ..stats.effects import Effect, clipped
 from ..stats.evidence import Evidence
-from ..stats.posterior import paired_forms
+from ..stats.posterior import column_sets, in_gene_order, paired_forms
 from ..stats.ranges import Points, curve_range
 from ..stats.statistic import Statistic
 from ..stats.support import VAGUE_SE, Support
@@ -141,6 +141,41 @@ class Smoothed:
         return replace(statistic, effect=effect, comparison=names).beyond(
             threshold, len(rows), length
         )
+
+
+class RaggedSmoothed(Smoothed):
+    """Takes the genes of each basis in turn, so that the finest does not set the cost of all."""
+
+    def evaluate(self, blocks: Sequence[Block], n_places: int, level: float, band: Band) -> Links:
+        genes, masks = zip(*column_sets(self.posterior), strict=True)
+        parts = []
+        for own, used in zip(genes, masks, strict=True):
+            narrowed = [
+                Block(members, *(None if each is None else _within(each, used) for each in rows))  # type: ignore[arg-type]
+                for members, *rows in blocks
+            ]
+            parts.append(self[own].evaluate(narrowed, n_places, level, band))
+        names = ("link", "se", "critical", "shift", "band_se")
+        return parts[0]._replace(
+            **{
+                name: in_gene_order([getattr(own, name) for own in parts], genes)
+                for name in names
+                if getattr(parts[0], name) is not None
+            }
+        )
+
+    def range(self, rows: np.ndarray, level: float = 0.95, are_means: bool = True) -> Range:
+        genes, masks = zip(*column_sets(self.posterior), strict=True)
+        parts = [
+            self[own].range(_within(rows, used), level, are_means)
+            for own, used in zip(genes, masks, strict=True)
+        ]
+        effect = in_gene_order([own.effect.as_array().T for own in parts], genes)
+        return Range(Effect(*effect.T), in_gene_order([own.length for own in parts], genes))
+
+
+def _within(rows: np.ndarray, used: np.ndarray) -> np.ndarray:
+    return np.where(used, rows, 0)
 
 
 def _along(posterior: Shown, rows: np.ndarray, whole: np.ndarray, with_length: bool) -> _Along:

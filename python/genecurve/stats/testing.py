@@ -13,7 +13,7 @@ from ..status import Status, unless_failed
 from .bands import critical_values, crossings, path_length
 from .effects import Effect, Side, clipped, floored
 from .evidence import Evidence, Moments
-from .posterior import paired_forms
+from .posterior import column_sets, in_gene_order, paired_forms
 from .statistic import Statistic
 from .support import Support
 from .tails import log_tail
@@ -45,12 +45,35 @@ def contrast_statistic(
     """
     if not contrasts:
         return Statistic.untested(status, Status.NO_OVERLAP)
-    columns = used_columns(contrasts)
-    rows = np.array(
-        [row for each in contrasts for row in each.components @ (each.plus - each.minus)]
-    )
-    emphasis = np.array([weight for each in contrasts for weight in each.emphasis])
+    numbers, wanted = np.full((10, len(status)), np.nan), used_columns(contrasts)
+    n_components = sum(len(each.emphasis) for each in contrasts)
+    for genes, used in column_sets(evidence.posterior):
+        columns, fitted = wanted[used[wanted]], genes[status[genes] == Status.OK]
+        test = _tester(contrasts, columns, evidence, support, threshold, level, with_effect)
+        size = _NUMBERS_PER_CHUNK // (len(columns) + n_components + 1) ** 2
+        for chunk in slices(len(fitted), size):
+            fill_by_gene(numbers, fitted[chunk], test)
+    stat, df, residual_df, log_p, strongest, off = numbers[:6]
+    names = np.array([contrast.name for contrast in contrasts], dtype=object)
+    status = unless_failed(status, Status.PARTLY_OFF, off == 1)
+    comparison = names[np.nan_to_num(strongest).astype(int)]
+    return Statistic(status, stat, df, residual_df, log_p, Effect(*numbers[6:]), comparison)
+
+
+def _tester(
+    contrasts: Sequence[Contrast],
+    columns: np.ndarray,
+    evidence: Evidence,
+    support: Support | None,
+    threshold: float,
+    level: float,
+    with_effect: bool,
+) -> Callable[[np.ndarray], list[np.ndarray]]:
+    """The test of some genes, whose coefficients in the contrasts are these columns."""
     contrasts = [contrast.on(columns) for contrast in contrasts]
+    emphasis = np.concatenate([each.emphasis for each in contrasts])
+    rows = np.zeros((len(emphasis), evidence.posterior.mean.shape[1]))
+    rows[:, columns] = np.vstack([each.components @ (each.plus - each.minus) for each in contrasts])
     support = support and support.on(columns)
 
     def test(genes: np.ndarray) -> list[np.ndarray]:
@@ -68,15 +91,7 @@ def contrast_statistic(
             effect = _effects(contrasts, moments, strongest, critical, support and support[genes])
         return [stat, size, df, log_p, strongest, off, *effect.as_array()]
 
-    numbers = np.full((10, len(status)), np.nan)
-    fitted = np.flatnonzero(status == Status.OK)
-    for chunk in slices(len(fitted), _NUMBERS_PER_CHUNK // (len(columns) + len(rows) + 1) ** 2):
-        fill_by_gene(numbers, fitted[chunk], test)
-    stat, size, df, log_p, strongest, off = numbers[:6]
-    names = np.array([contrast.name for contrast in contrasts], dtype=object)
-    status = unless_failed(status, Status.PARTLY_OFF, off == 1)
-    comparison = names[np.nan_to_num(strongest).astype(int)]
-    return Statistic(status, stat, size, df, log_p, Effect(*numbers[6:]), comparison)
+    return test
 
 
 def fill_by_gene(
@@ -100,7 +115,26 @@ def pointwise_effects(
     band: str,
 ) -> Effect:
     """Genes by the contrast's points. `whole` is its rows along the path that a band covers."""
+    genes, masks = zip(*column_sets(evidence.posterior), strict=True)
+    parts = []
+    for own, used in zip(genes, masks, strict=True):
+        known = evidence[own], support and support[own]
+        found = _pointwise_effects(contrast, np.where(used, whole, 0), used, *known, level, band)
+        parts.append(found.as_array().swapaxes(0, 1))
+    return Effect(*in_gene_order(parts, genes).swapaxes(0, 1))
+
+
+def _pointwise_effects(
+    contrast: Contrast,
+    whole: np.ndarray,
+    used: np.ndarray,
+    evidence: Evidence,
+    support: Support | None,
+    level: float,
+    band: str,
+) -> Effect:
     columns = np.union1d(used_columns([contrast]), np.flatnonzero((whole != 0).any(axis=0)))
+    columns = columns[used[columns]]
     moments, df = evidence.at(columns), evidence.df(whole)
     length = path_length(moments.covariance, whole[:, columns]) if band == "simultaneous" else None
     critical, contrast = critical_values(level, df, length), contrast.on(columns)

@@ -8,7 +8,7 @@ from typer import Option
 from ...cli.command import Demo, Run, command
 from ...cli.options import Covariates, Donor, Method, Names, Threshold, one_or_many, unless_none
 from ...cli.results import Results
-from ...messages import check_choice, check_threshold, check_window
+from ...messages import check_choice, check_threshold, check_window, listing
 
 DEMO = Demo(
     options={"time": ["pseudotime"], "weights": ["weight_1", "weight_2"]},
@@ -28,8 +28,8 @@ def lineages(
     condition: Annotated[Names, Option(help="One or two columns of conditions.")] = None,
     donor: Donor = None,
     lineages: Annotated[Names, Option(help="The lineages to fit. Default: all.")] = None,
-    k: Annotated[int, Option(help="The number of knots.")] = 8,
-    knots: Annotated[list[float] | None, Option(help="The knots' times.")] = None,
+    k: Annotated[str, Option(help="The number of knots, or auto: as each gene needs.")] = "auto",
+    knots: Annotated[Names, Option(help="The knots' times, or even.")] = None,
     smoothing: Annotated[str, Option(help="separate or shared.")] = "separate",
     observation_weights: Annotated[str | None, Option(help="A layer of weights.")] = None,
     method: Method = "auto",
@@ -62,8 +62,8 @@ def lineages(
         condition=condition,
         donor=unless_none(donor, False),
         lineages=lineages,
-        k=k,
-        knots=knots,
+        k=int(k) if k.isdecimal() else k,  # type: ignore[arg-type]
+        knots=_knots(knots),
         observation_weights=observation_weights,
         min_cells=min_cells,
         **run.options(smoothing=smoothing, method=method),
@@ -88,3 +88,12 @@ def lineages(
     if window:
         results.notes.append(f"The early test's window is {window[0]:g} to {window[1]:g}.")
     return results
+
+
+def _knots(words: Names) -> Any:
+    if not words or words == ["even"]:
+        return one_or_many(words)
+    try:
+        return [float(word) for word in words]
+    except ValueError:
+        raise ValueError(f"--knots takes times or 'even', not {listing(words)}.") from None

@@ -64,13 +64,14 @@ class LineageFit(CurveFit[LineageCurve]):
     ) -> None:
         super().__init__(study, estimates, design.offset, typical_offset)
         self.design, self._per_gene = design, per_gene
-        edf = self._arrays["edf"]
+        edf, n_knots = self._arrays["edf"], len(design.curves[0].spline.knots)
         self.genes = self._gene_table(
             {
                 **self._likelihood_columns(self._arrays["parameters"][:, 0]),
                 "scale": self._arrays["scale"][:, 0],
                 **{f"edf_{own.label}": edf[:, own.columns].sum(axis=1) for own in design.curves},
                 "method": methods_used(self._arrays),
+                "k": self._arrays["k"][:, 0] if "k" in self._arrays else n_knots,
             }
         )
 
@@ -437,4 +438,5 @@ class LineageFit(CurveFit[LineageCurve]):
         self._per_gene = replace(per_gene, **dict(zip(("weights", "offsets"), found, strict=True)))
 
     def _design_summary(self) -> dict[str, Any]:
-        return {"knots": self._curves[0].spline.knots, **super()._design_summary()}
+        knots = np.unique(np.hstack([curve.spline.knots for curve in self._curves]))
+        return {"knots": knots, **super()._design_summary()}

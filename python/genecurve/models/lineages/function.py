@@ -1,7 +1,7 @@
 """Fitting curves along pseudotime."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,19 +19,18 @@ from ...design.conditions import read_conditions
 from ...design.confounding import check_identifiable
 from ...design.covariates import build_covariates
 from ...design.curves import build_curves
-from ...design.deviations import donor_tiers
 from ...design.donors import settle_donors
 from ...design.lineages import LineageDesign
+from ...design.refinement import FIRST_K
 from ...design.rows import METHODS, Method
 from ...design.smooths import MOST_KNOTS
-from ...engines.cells import Engine, cell_evidence
-from ...engines.estimates import Estimates
 from ...families import FAMILIES
 from ...fits.settings import remembers_settings
 from ...fits.study import Study
 from ...messages import check_choice, check_whole
-from ...stats.posterior import Posterior
 from .fit import LineageFit
+from .growth import Bases, Fitter
+from .joining import join
 
 
 @remembers_settings
@@ -44,8 +43,8 @@ def fit_lineages(
     condition: Columns | None = None,
     donor: Column | Literal[False] | None = None,
     lineages: Levels | None = None,
-    k: int = 8,
-    knots: ArrayLike | None = None,
+    k: int | Literal["auto"] = "auto",
+    knots: ArrayLike | Literal["even"] | None = None,
     smoothing: Literal["separate", "shared"] = "separate",
     obs: pd.DataFrame | None = None,
     layer: str | None = None,
@@ -87,8 +86,12 @@ def fit_lineages(
         with a name such as `donor`, `patient` or `sample`. False takes cells as the replicates.
     lineages
         The lineages to fit, by name. Cells on none of them are left out.
-    k, knots
-        The number of knots, which caps the wiggliness, or their times.
+    k
+        The number of knots, which caps the wiggliness. "auto" starts every gene on 8, and gives
+        up to 57 to those whose cells show a sharper curve.
+    knots
+        Their times, which then hold for every gene, or "even" to space them equally. By default
+        they are closer where the cells are.
     smoothing
         Whether each curve has its own smoothing parameter.
     layer
@@ -129,7 +132,8 @@ def fit_lineages(
     Returns
     -------
     A `LineageFit`. Its `genes` has each gene's `status`, `n_detected` (the cells with a count),
-    `mean` count, `theta`, and `edf`: how wiggly its curves are, in all and for each.
+    `mean` count, `theta`, its number of knots `k`, and `edf`: how wiggly its curves are, in all and
+    for each.
 
     Examples
     --------
@@ -137,7 +141,8 @@ def fit_lineages(
     >>> fit = gc.fit_lineages(cells, "pseudotime", ["weight_1", "weight_2"])
     >>> fit.table().head()
     """
-    check_whole("k", k, 2, MOST_KNOTS)
+    can_grow = _is_automatic(k, knots)
+    k = FIRST_K if isinstance(k, str) else k
     check_whole("min_cells", min_cells, 1, 10**9)
     check_choice("smoothing", smoothing, ("separate", "shared"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
@@ -172,30 +177,37 @@ def fit_lineages(
     if donors:
         terms = terms.with_factor("donor", donors.sample_of_cell)
     depth = prepared.depth(recipe, Layout(used, times, [likeliest, conditions.of_cell]))
-    if knots is None and (n_knots := len(curves[0].spline.knots)) < k:
+    if np.ndim(knots) == 0 and (n_knots := len(curves[0].spline.knots)) < k:
         notes.append(f"k is capped at {n_knots}, the number of distinct times.")
 
     design = LineageDesign(curves, conditions, donors, terms, depth)
-    model = design.model(smoothing == "shared", min_cells, method)
-    engine = Engine(model, resolved, dataset.matrix, per_gene, scheduler)
-    priors = engine.learn_priors(
-        dispersion == "shrunk", donor_tiers(design, model.get()) if donors else []
+    options = smoothing == "shared", dispersion == "shrunk", min_cells, method
+    fitter, bases = (
+        Fitter(resolved, dataset.matrix, per_gene, scheduler, *options),
+        Bases(design, can_grow),
     )
-    arrays = engine.fit(chosen, priors)
+    batches, priors = fitter.fit(design, bases, chosen)
+    design, estimates = join(bases, batches, priors, len(chosen))
     dataset.matrix.release()
     typical_offset = np.full(len(chosen), depth[used].mean())
     if per_gene.offsets:
         typical_offset += per_gene.offsets.gene_totals[chosen] / len(used)
-    shown, unsmoothed = (
-        Posterior(arrays[f"{name}_mean"], arrays[f"{name}_covariance"])
-        for name in ("smoothed", "unsmoothed")
-    )
-    tested = replace(
-        cell_evidence(unsmoothed, arrays, priors, design.report),
-        crossover=FAMILIES[resolved].crossover(arrays["kappa"][:, 0], typical_offset),
-    )
+    crossover = FAMILIES[resolved].crossover(estimates.kappa, typical_offset)
+    estimates = replace(estimates, tested=replace(estimates.tested, crossover=crossover))
     study = Study(dataset, chosen, resolved, notes)
-    return LineageFit(study, design, Estimates(shown, tested, arrays), typical_offset, per_gene)
+    return LineageFit(study, design, estimates, typical_offset, per_gene)
+
+
+def _is_automatic(k: Any, knots: Any) -> bool:
+    """Whether genes may move to finer knots."""
+    if isinstance(knots, str) and knots != "even":
+        raise ValueError(f"knots must be 'even' or the knots' times, not {knots!r}.")
+    if not isinstance(k, str):
+        check_whole("k", k, 2, MOST_KNOTS)
+        return False
+    if k != "auto":
+        raise ValueError(f"k must be 'auto' or a whole number from 2 to {MOST_KNOTS}, not {k!r}.")
+    return knots is None or isinstance(knots, str)
 
 
 def _notes_on_cells(on_lineage: np.ndarray, has_counts: np.ndarray) -> list[str]:

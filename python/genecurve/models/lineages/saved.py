@@ -18,7 +18,7 @@ from .pooled import PooledFit
 
 _ARRAYS: saved.Axes = {
     **saved.CURVE_ARRAYS,
-    **dict.fromkeys(("parameters", "scale", "rung")),
+    **dict.fromkeys(("parameters", "scale", "rung", "k")),
     "coefficients": "fitted column",
     "log_lambda": "penalty",
     "flatness": "curve",
@@ -100,6 +100,7 @@ def _write_curve(curve: LineageCurve) -> Named:
         "basis": designs.write_cubics(curve.spline),
         "wiggliness": Array(curve.spline.wiggliness, "bend"),
         "first_coefficient": curve.columns.start,
+        "coarse_size": curve.coarse_size,
         "cells": Array(curve.cells, "cell on the curve"),
         "times": Array(curve.times, "cell on the curve"),
         "weights": Array(curve.weights, "cell on the curve"),
@@ -116,6 +117,7 @@ def _read_curve(data: Named) -> LineageCurve:
         cells=data["cells"],
         times=data["times"],
         weights=data["weights"],
+        coarse_size=data.get("coarse_size"),
     )
 
 

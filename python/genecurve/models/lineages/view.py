@@ -56,7 +56,7 @@ class LineageView(CurveView):
         )
         sentences = [
             f"Each gene was fitted with a generalised additive model that had a natural cubic "
-            f"spline of pseudotime per {curves}, on {len(design.curves[0].spline.knots)} knots, "
+            f"spline of pseudotime per {curves}, on {self._knots()}, "
             f"with smoothing chosen by REML, {smoothing}.",
             self.values(),
             self.on_nodes(),
@@ -72,6 +72,12 @@ class LineageView(CurveView):
             "Association with pseudotime was tested by the likelihood ratio against flat curves "
             "under a fixed penalty, and other questions by contrasts of a nearly unpenalised fit.",
         ]
+
+    def _knots(self) -> str:
+        sizes = np.unique(self.fit.genes.get("k", len(self.fit.design.curves[0].spline.knots)))
+        if len(sizes) == 1:
+            return f"{sizes[0]} knots"
+        return f"{sizes[0]} knots, or up to {sizes[-1]} where a test of its fit called for more"
 
     def picture(self, key: Any) -> Picture:
         picture = super().picture(key)
