@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,8 +31,9 @@ class Cubics:
         """For functions that are cubic between these knots: each piece from four of its values."""
         u = np.array([-0.9, -0.3, 0.3, 0.9])
         inverse = np.linalg.inv(np.vander(u, increasing=True))
-        pieces = [(inverse @ functions((a + b + u * (b - a)) / 2)).T for a, b in pairwise(knots)]
-        return Cubics(knots, np.array(pieces))
+        a, b = knots[:-1, None], knots[1:, None]
+        values = functions(np.ravel(a + b + u * (b - a)) / 2).reshape(len(a), len(u), -1)
+        return Cubics(knots, np.ascontiguousarray((inverse @ values).mT))
 
     @property
     def size(self) -> int:

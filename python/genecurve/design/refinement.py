@@ -21,7 +21,7 @@ _REFINEMENTS = 3  # So 8 knots can become 15, 29 and 57.
 # sampled end are liberal: see the trial's "sharp genes, thin end".
 _FEWEST_CELLS = 20
 _MOST_COLUMNS = 500  # Beyond this, one gene's covariances take megabytes.
-_MOST_PLACES = 2000
+_MOST_PLACES = 600
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,14 @@ class Places:
     def of(cls, curves: Sequence[LineageCurve]) -> "Places":
         distinct, which = np.unique(np.hstack([own.times for own in curves]), return_inverse=True)
         mass = np.bincount(which, np.hstack([own.weights for own in curves]))
-        run = np.arange(len(distinct)) * min(_MOST_PLACES, len(distinct)) // len(distinct)
+        # Runs are short both in time and in cells, so that a thinly sampled stretch keeps its own.
+        place = np.linspace(0, 1, len(distinct)) + (distinct - distinct[0]) / np.ptp(distinct)
+        run = np.unique((place * _MOST_PLACES / 2).astype(int), return_inverse=True)[1]
         total = np.bincount(run, mass)
         return cls(np.bincount(run, mass * distinct) / total, total)
 
-    def between(self, start: float, end: float) -> "Places":
-        inside = (self.times >= start) & (self.times <= end)
-        return Places(self.times[inside], self.mass[inside])
+    def mass_between(self, start: float, end: float) -> float:
+        return float(self.mass[(self.times >= start) & (self.times <= end)].sum())
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ class Nest:
             finer = orthonormal_spline(knots, places.times, places.mass) if is_finer else None
             splines.append(finer if finer and finer.size > splines[-1].size else splines[-1])
         return cls(splines, places)
+
+    def up_to(self, level: int) -> "Nest":
+        return (
+            self if level + 1 >= len(self.splines) else Nest(self.splines[: level + 1], self.places)
+        )
 
     @cached_property
     def stacked(self) -> Spline:
@@ -83,11 +89,21 @@ class Nest:
         if source is target:
             return np.eye(source.size)
         times, roots = self.places.times, np.sqrt(self.places.mass)[:, None]
-        values = target.at(times)[:, :n_functions]
-        return np.linalg.lstsq(values * roots, source.at(times) * roots, rcond=None)[0]
+        values = target.at(times)[:, :n_functions] * roots
+        return np.linalg.solve(values.T @ values, values.T @ (source.at(times) * roots))
 
 
-def finer_knots(design: LineageDesign, places: dict[str, Places]) -> list[dict[str, np.ndarray]]:
+def nests_of(design: LineageDesign, can_grow: bool) -> dict[str, Nest]:
+    """Each lineage's splines, with as many levels for all."""
+    places = {name: Places.of(design.curves_of(name)) for name in design.lineages}
+    levels = _finer_knots(design, places) if can_grow else []
+    return {
+        name: Nest.of(design.curves_of(name)[0].spline, [knots[name] for knots in levels], own)
+        for name, own in places.items()
+    }
+
+
+def _finer_knots(design: LineageDesign, places: dict[str, Places]) -> list[dict[str, np.ndarray]]:
     """Each level's knots by lineage. Where lineages have the cells for them, theirs are alike."""
     candidates = design.curves[0].spline.knots
     levels = [dict.fromkeys(places, candidates)]
@@ -109,12 +125,9 @@ def _split(knots: np.ndarray, candidates: np.ndarray, places: Places, fewest: fl
     """With those candidates that leave enough cells, and an inner time, on either side."""
     for candidate in candidates:
         after = np.searchsorted(knots, candidate)
-        halves = (
-            places.between(knots[after - 1], candidate),
-            places.between(candidate, knots[after]),
-        )
-        inner = (places.times > knots[after - 1]) & (places.times < knots[after])
-        if inner.any() and all(half.mass.sum() >= fewest for half in halves):
+        start, end = knots[after - 1], knots[after]
+        thinner = min(places.mass_between(start, candidate), places.mass_between(candidate, end))
+        if thinner >= fewest and ((places.times > start) & (places.times < end)).any():
             knots = np.insert(knots, after, candidate)
     return knots
 

@@ -62,7 +62,7 @@ class Engine:
         return Priors(dispersion, donors)
 
     def fit(self, genes: np.ndarray, priors: Priors, test: MisfitTest | None = None) -> Arrays:
-        """Arrays with a row per gene, in the order given. `misfit` is the p-value of the `test`."""
+        """Arrays with a row per gene, in the order given. A `test` adds `needs_more`."""
         work = partial(_fit_arrays, self._work(priors, pilot=False), test)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
@@ -112,7 +112,7 @@ def _fit_block(
 def _fit_arrays(fit: Callable[..., Any], test: MisfitTest | None, *blocks: Any) -> Arrays:
     arrays, _ = fit(*blocks)
     if test:
-        arrays["misfit"] = test.pvalues(arrays, *blocks)[:, None]
+        arrays["needs_more"] = test.needs_more(arrays, *blocks)[:, None]
     needed = "smoothed_mean", "smoothed_covariance", "unsmoothed_mean", "unsmoothed_covariance"
     return mark_failures(arrays, arrays["scale"], *(arrays[name] for name in needed))
 

@@ -8,18 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from .._native import core
 from ..data.gather import Arrays
 from ..data.tiles import GeneBlock
 from ..design.lineages import LineageDesign
-from ..design.refinement import Nest, Places
-from ..design.smooths import orthonormal_spline
+from ..design.refinement import Nest
 from ..families import FAMILIES
 
 # A curve that is a little too sharp shows it in the first few shapes that are added.
 _NEXT_SHAPES = 3
+_LAST_SHARE = 0.4
+# The p-values at which a gene moves on. Moving by chance costs time and a little power, and the
+# more of both the further it goes.
+_LAST_IN_USE, _NEXT_LEVEL, _FAR_LEVEL = 0.05, 2e-3, 1e-5
 
 
 @dataclass(frozen=True)
@@ -43,32 +46,27 @@ class Stretches:
     shapes: list[_Shapes]
 
     @classmethod
-    def of(cls, design: LineageDesign, finer_knots: list[dict[str, np.ndarray]]) -> "Stretches":
+    def of(cls, design: LineageDesign, nests: dict[str, Nest]) -> "Stretches":
         curve_of_cell, time_of_cell = design.likeliest
         of_cell = np.full(len(curve_of_cell), -1, dtype=np.int32)
-        all_places: list[Places] = []
-        shapes, start = [], 0
+        columns, shapes, start = [], [], 0
         for position, curve in enumerate(design.curves):
-            cells = np.flatnonzero(curve_of_cell == position)
-            knots = [level[curve.lineage] for level in finer_knots]
+            cells, nest = np.flatnonzero(curve_of_cell == position), nests[curve.lineage]
             # Two stretches in each of the finest gaps leave half of them to measure the noise.
-            edges = np.union1d(knots[-1][1:-1], (knots[-1][:-1] + knots[-1][1:]) / 2)
-            times = time_of_cell[cells]
-            bins = np.searchsorted(edges, times)
-            own = (np.cumsum(np.bincount(bins, minlength=1) > 0) - 1)[bins]
-            mass = np.bincount(own).astype(float)
-            places = Places(np.bincount(own, times) / mass, mass)
-            of_cell[cells], stretches = start + own, slice(start, start + len(mass))
-            all_places.append(places)
-            start = stretches.stop
-            if len(mass) > 2:
-                first = orthonormal_spline(curve.spline.knots, places.times, mass)
-                nest = Nest.of(first, knots, places)
-                patterns = nest.stacked.at(places.times) * np.sqrt(mass / mass.sum())[:, None]
-                sizes = [spline.size for spline in nest.splines]
-                shapes.append(_Shapes(curve.lineage, stretches, patterns, sizes))
-        n_cells, times = np.hstack([[own.mass, own.times] for own in all_places])
-        curves = np.repeat(range(len(all_places)), [len(own.mass) for own in all_places])
+            knots = nest.stacked.knots
+            edges = np.union1d(knots[1:-1], (knots[:-1] + knots[1:]) / 2)
+            bins = np.searchsorted(edges, time_of_cell[cells])
+            stretch = (np.cumsum(np.bincount(bins, minlength=1) > 0) - 1)[bins]
+            n_cells = np.bincount(stretch)
+            times = np.bincount(stretch, time_of_cell[cells]) / n_cells
+            of_cell[cells], own = start + stretch, slice(start, start + len(times))
+            columns.append([n_cells, times, np.full(len(times), position)])
+            start = own.stop
+            if len(cells):
+                patterns = np.linalg.qr(nest.stacked.at(times) * np.sqrt(n_cells)[:, None])[0]
+                sizes = [min(spline.size, len(times)) for spline in nest.splines]
+                shapes.append(_Shapes(curve.lineage, own, patterns, sizes))
+        n_cells, times, curves = np.hstack(columns)
         return cls(of_cell, n_cells, times, curves, shapes)
 
     @property
@@ -90,12 +88,13 @@ class Stretches:
 
 @dataclass(frozen=True)
 class MisfitTest:
-    """Of genes that were fitted at one level, against all the finer ones."""
+    """Of genes that were fitted at one level."""
 
     stretches: Stretches
     level: int
     family: str
     offset: np.ndarray  # Of each cell.
+    last_shapes: list[np.ndarray]  # The columns of each curve's wiggliest functions.
     rows: sparse.csr_array  # Each stretch's mean row of the design.
     depths: np.ndarray  # The mean of its cells' offsets, on the scale of the values.
 
@@ -110,34 +109,53 @@ class MisfitTest:
             rows[own, curve.columns] = curve.spline.at(stretches.times[own])
         whole = sparse.hstack([sparse.csr_array(rows), means @ design.covariates.matrix], "csr")
         depths = means @ FAMILIES[family].mean(design.offset)
-        return cls(stretches, level, family, design.offset, whole, depths)
+        last = [
+            np.arange(own.columns.stop - int(own.size * _LAST_SHARE), own.columns.stop)
+            for own in design.curves
+            if own.size > 3
+        ]
+        return cls(stretches, level, family, design.offset, last, whole, depths)
 
-    def pvalues(
+    def needs_more(
         self, arrays: Arrays, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
     ) -> np.ndarray:
-        """For each gene, the least of its lineages' and levels', times the number of lineages."""
+        """Whether each gene should move to the next level."""
         with np.errstate(all="ignore"):
             residuals = self._residuals(arrays, block, weights, offsets)
+            return self._misfits(residuals, arrays["scale"][:, 0]) | self._uses_last_shapes(arrays)
+
+    def _uses_last_shapes(self, arrays: Arrays) -> np.ndarray:
+        """Then it most likely has finer ones too, which bias it before they can be seen."""
+        least = np.ones(len(arrays["scale"]))
+        for columns in self.last_shapes:
+            variances = arrays["smoothed_covariance"][:, columns * (columns + 3) // 2]
+            squares = (arrays["smoothed_mean"][:, columns] ** 2 / variances).sum(axis=1)
+            least = np.fmin(least, chdtrc(len(columns), squares))
+        return least * len(self.last_shapes) < _LAST_IN_USE if self.last_shapes else least < 0
+
+    def _misfits(self, residuals: np.ndarray, scale: np.ndarray) -> np.ndarray:
         by_lineage: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
         for shapes in self.stretches.shapes:
-            by_lineage.setdefault(shapes.lineage, []).append(self._gains(shapes, residuals))
-        least = np.ones(len(residuals))
+            by_lineage.setdefault(shapes.lineage, []).append(self._gains(shapes, residuals, scale))
+        found = np.zeros(len(residuals), dtype=bool)
         for curves in by_lineage.values():
             gains, df = (np.sum(each, axis=0) for each in zip(*curves, strict=True))
-            least = np.minimum(least, chdtrc(df[df > 0], gains[:, df > 0]).min(axis=1, initial=1))
-        return least * max(len(by_lineage), 1)
+            limits = np.where(np.arange(len(df)) < 2, _NEXT_LEVEL, _FAR_LEVEL) / len(by_lineage)
+            found |= ((gains > chdtri(df, limits)) & (df > 0)).any(axis=1)
+        return found
 
-    def _gains(self, shapes: _Shapes, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Chi-squares of the next few shapes and of each finer level, and their degrees of freedom."""
+    def _gains(
+        self, shapes: _Shapes, residuals: np.ndarray, scale: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Chi-squares of the next few shapes and of each finer level, and their df."""
         own, (present, *finer) = residuals[:, shapes.stretches], shapes.sizes[self.level :]
         explained = np.cumsum((own @ shapes.patterns) ** 2, axis=1)
         # One huge count, or noise that the family understates, raises all patterns alike.
         left = (own**2).sum(axis=1) - explained[:, -1]
-        noise = np.maximum(left / max(own.shape[1] - finer[-1], 1), 1)
+        noise = np.fmax(left / max(own.shape[1] - finer[-1], 1), scale)
         ends = np.array([min(present + _NEXT_SHAPES, finer[-1]), *finer])
-        return (explained[:, ends - 1] - explained[:, [present - 1]]) / noise[
-            :, None
-        ], ends - present
+        gains = explained[:, ends - 1] - explained[:, [present - 1]]
+        return gains / noise[:, None], ends - present
 
     def _residuals(
         self, arrays: Arrays, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None

@@ -348,6 +348,10 @@ class LineageFit(CurveFit[LineageCurve]):
     def _curves(self) -> list[LineageCurve]:
         return self.design.curves
 
+    def _is_band_unsmoothed(self, whole: np.ndarray) -> bool:
+        """A fit that was saved before genes had their own k keeps its bands."""
+        return "k" in self._arrays
+
     def _tested_together(self, curve: LineageCurve) -> list[LineageCurve]:
         return self.design.curves_of(curve.lineage)
 

@@ -21,7 +21,7 @@ from ...design.covariates import build_covariates
 from ...design.curves import build_curves
 from ...design.donors import settle_donors
 from ...design.lineages import LineageDesign
-from ...design.refinement import FIRST_K
+from ...design.refinement import FIRST_K, nests_of
 from ...design.rows import METHODS, Method
 from ...design.smooths import MOST_KNOTS
 from ...families import FAMILIES
@@ -29,7 +29,7 @@ from ...fits.settings import remembers_settings
 from ...fits.study import Study
 from ...messages import check_choice, check_whole
 from .fit import LineageFit
-from .growth import Bases, Fitter
+from .growth import Fitter
 from .joining import join
 
 
@@ -182,12 +182,10 @@ def fit_lineages(
 
     design = LineageDesign(curves, conditions, donors, terms, depth)
     options = smoothing == "shared", dispersion == "shrunk", min_cells, method
-    fitter, bases = (
-        Fitter(resolved, dataset.matrix, per_gene, scheduler, *options),
-        Bases(design, can_grow),
-    )
-    batches, priors = fitter.fit(design, bases, chosen)
-    design, estimates = join(bases, batches, priors, len(chosen))
+    fitter = Fitter(resolved, dataset.matrix, per_gene, scheduler, *options)
+    nests = nests_of(design, can_grow)
+    batches, priors = fitter.fit(design, nests, chosen)
+    design, estimates = join(design, nests, batches, priors, len(chosen))
     dataset.matrix.release()
     typical_offset = np.full(len(chosen), depth[used].mean())
     if per_gene.offsets:

@@ -1,7 +1,6 @@
 """Fits every gene on the coarsest basis that follows its cells, and joins the results."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +13,11 @@ from ...data.per_gene import PerGene
 from ...data.recipe import Recipe
 from ...design.deviations import donor_tiers
 from ...design.lineages import LineageDesign
-from ...design.refinement import Nest, Places, finer_knots, with_splines
+from ...design.refinement import Nest, with_splines
 from ...design.rows import Method
 from ...engines.cells import Engine, Priors
 from ...stats.misfit import MisfitTest, Stretches
 from ...status import Status
-
-# A gene moves to finer knots below this p-value. Moving by chance costs only time and a little
-# power, and staying can turn its misfit into a false call.
-_MISFIT = 0.01
 
 
 class Batch(NamedTuple):
@@ -31,32 +26,6 @@ class Batch(NamedTuple):
     members: np.ndarray  # Their places among the fit's genes.
     level: int
     arrays: Arrays
-
-
-class Bases:
-    """The levels of a design's splines. A finer one is built only when a gene needs it."""
-
-    def __init__(self, design: LineageDesign, can_grow: bool) -> None:
-        self.design, self._can_grow = design, can_grow
-
-    @cached_property
-    def places(self) -> dict[str, Places]:
-        return {name: Places.of(self.design.curves_of(name)) for name in self.design.lineages}
-
-    @cached_property
-    def finer_knots(self) -> list[dict[str, np.ndarray]]:
-        return finer_knots(self.design, self.places) if self._can_grow else []
-
-    def nests(self, level: int) -> dict[str, Nest]:
-        """Each lineage's splines up to this level."""
-        return {
-            name: Nest.of(
-                self.design.curves_of(name)[0].spline,
-                [knots[name] for knots in self.finer_knots[:level]],
-                places,
-            )
-            for name, places in self.places.items()
-        }
 
 
 @dataclass(frozen=True)
@@ -73,30 +42,31 @@ class Fitter:
     method: Method
 
     def fit(
-        self, design: LineageDesign, bases: Bases, genes: np.ndarray
+        self, design: LineageDesign, nests: dict[str, Nest], genes: np.ndarray
     ) -> tuple[list[Batch], Priors]:
         """A gene's last batch is the one that counts. Priors are learnt on the coarsest basis."""
         first = engine = self._engine(design)
         tiers = donor_tiers(design, engine.model.get()) if design.donors else []
         priors = own_priors = engine.learn_priors(self.shrink_dispersion, tiers)
-        stretches = Stretches.of(design, bases.finer_knots) if bases.finer_knots else None
+        finest = len(nests[design.lineages[0]].splines) - 1
+        stretches = Stretches.of(design, nests) if finest else None
         batches, members, own_design = [], np.arange(len(genes)), design
-        for level in range(len(bases.finer_knots) + 1):
+        for level in range(finest + 1):
             if level > 0:
-                nests = bases.nests(level)
-                own_design = with_splines(design, {k: own.splines[-1] for k, own in nests.items()})
+                splines = {name: nest.splines[level] for name, nest in nests.items()}
+                own_design = with_splines(design, splines)
                 engine = self._engine(own_design)
-                own_priors = _carried_over(priors, design, nests, first.model, engine.model)
+                own_priors = _carried_over(priors, design, nests, level, first.model, engine.model)
             test = None
-            if stretches and level < len(bases.finer_knots):
+            if stretches and level < finest:
                 test = MisfitTest.of(stretches, own_design, level, self.family)
             arrays = engine.fit(genes[members], own_priors, test)
             if level > 0:  # A gene that fails on finer knots keeps its last fit.
                 is_ok = arrays["status"][:, 0] == Status.OK
-                members, arrays = members[is_ok], {k: own[is_ok] for k, own in arrays.items()}
-            misfit = arrays.pop("misfit")[:, 0] if test else np.ones(len(members))
+                members, arrays = members[is_ok], {name: own[is_ok] for name, own in arrays.items()}
+            moves_on = arrays.pop("needs_more", np.zeros((len(members), 1), dtype=bool))[:, 0]
             batches.append(Batch(members, level, arrays))
-            if len(members := members[misfit < _MISFIT]) == 0:
+            if len(members := members[moves_on]) == 0:
                 break
         return batches, priors
 
@@ -106,12 +76,17 @@ class Fitter:
 
 
 def _carried_over(
-    priors: Priors, design: LineageDesign, nests: dict[str, Nest], coarse: Recipe, fine: Recipe
+    priors: Priors,
+    design: LineageDesign,
+    nests: dict[str, Nest],
+    level: int,
+    coarse: Recipe,
+    fine: Recipe,
 ) -> Priors:
     """Donors deviate in the same smooth ways, whatever the basis of the curves."""
     if priors.donors is None:
         return priors
-    maps = {name: own.mapping(own.splines[0], own.splines[-1]) for name, own in nests.items()}
+    maps = {name: own.mapping(own.splines[0], own.splines[level]) for name, own in nests.items()}
     whole = block_diag(
         *(maps[curve.lineage] for curve in design.curves), np.eye(len(design.covariates.terms))
     )

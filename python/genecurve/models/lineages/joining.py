@@ -12,25 +12,29 @@ from ...design.refinement import Nest, with_splines
 from ...engines.cells import Priors, cell_evidence
 from ...engines.estimates import Estimates
 from ...stats.posterior import Posterior, RaggedPosterior
-from .growth import Bases, Batch
+from .growth import Batch
 
 _FITS = ("smoothed", "unsmoothed")
 _NUMBERS_PER_CHUNK = 2**21
 
 
 def join(
-    bases: Bases, batches: list[Batch], priors: Priors, n_genes: int
+    coarse: LineageDesign,
+    nests: dict[str, Nest],
+    batches: list[Batch],
+    priors: Priors,
+    n_genes: int,
 ) -> tuple[LineageDesign, Estimates]:
     """The design's basis is the coarsest one, followed by what each finer one in use adds.
 
     A gene's coefficients are zero beyond its own level, and its covariance is not stored there.
     """
-    coarse, level_of_gene = bases.design, np.zeros(n_genes, dtype=int)
+    level_of_gene = np.zeros(n_genes, dtype=int)
     for batch in batches:
         level_of_gene[batch.members] = batch.level
-    design, nests = coarse, {}
-    if top := level_of_gene.max():
-        nests = bases.nests(top)
+    design, top = coarse, level_of_gene.max()
+    nests = {name: nest.up_to(top) for name, nest in nests.items()}
+    if top > 0:
         design = with_splines(coarse, {name: own.stacked for name, own in nests.items()})
         curves = zip(design.curves, coarse.curves, strict=True)
         design = replace(design, curves=[replace(a, coarse_size=b.size) for a, b in curves])
@@ -40,10 +44,8 @@ def join(
     triangles: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in _FITS}
     for members, level, own in (batch for batch in batches if len(batch.members)):
         own = _on_stacked(own, design, nests, level, uses[level]) if top else dict(own)
-        knots = [nest.splines[level].knots for nest in nests.values()]
-        own["k"] = np.full(
-            (len(members), 1), max(map(len, knots or [coarse.curves[0].spline.knots]))
-        )
+        n_knots = max(len(nest.splines[level].knots) for nest in nests.values())
+        own["k"] = np.full((len(members), 1), n_knots)
         for name in _FITS:
             triangles[name].append((members, own.pop(f"{name}_covariance")))
         arrays = own if len(batches) == 1 else _written(arrays, own, members, n_genes)
@@ -57,9 +59,7 @@ def join(
 
 def _columns_in_use(design: LineageDesign, nests: dict[str, Nest], level: int) -> np.ndarray:
     sizes = {name: nest.splines[level].size for name, nest in nests.items()}
-    return np.hstack(
-        [np.arange(own.size) < sizes.get(own.lineage, own.size) for own in design.curves]
-    )
+    return np.hstack([np.arange(own.size) < sizes[own.lineage] for own in design.curves])
 
 
 def _on_stacked(
