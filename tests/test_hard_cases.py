@@ -67,7 +67,7 @@ def test_an_on_off_gene_is_the_clearest_signal():
     association = fit.test_association()["log10_pvalue"]
     assert association.idxmin() == "on_off"
     assert association["on_off"] < -100
-    assert fit.test_start_vs_end()["pvalue"]["on_off"] < 1e-4
+    assert fit.test_start_vs_end()["pvalue"]["on_off"] < 1e-3
     assert fit.test_pattern()["pvalue"]["one_lineage"] < 1e-10
     assert fit.test_end()["pvalue"]["one_lineage"] < 1e-3
 

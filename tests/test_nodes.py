@@ -78,7 +78,7 @@ def assert_agree(nodes, cells, *tests, share_on_nodes=0.25):
         {"covariates": "~ score + mito", "k": 4},
         {"condition": "condition", "donor": False},
         {"donor": "donor", "weights": ["A", "B"], "k": 5},
-        {"family": "poisson"},
+        {"family": "poisson", "k": 8},
     ],
     ids=str,
 )

@@ -12,6 +12,9 @@ from .smooths import emphasis_by_order
 
 _POINTS = 32
 _LEAST_EMPHASIS = 0.04
+# The stretch beyond the overlap is tested if it has this many cells, and has half of its full
+# emphasis at that many. Curves that end nearly together are then compared as in the overlap alone.
+_FEWEST_BEYOND, _HALF_EMPHASIS_BEYOND = 15, 30
 
 Window = tuple[float, float] | None
 
@@ -52,10 +55,20 @@ def each_against_the_rest(curves: Mapping[str, Curve], context: str = "") -> lis
 
 
 class Aligner:
-    """Puts curves on one clock: time itself, or the fraction of each curve's span."""
+    """Puts curves on one clock: time itself, or the fraction of each curve's span.
 
-    def __init__(self, n_columns: int, relative: bool = False, broad: bool = False) -> None:
+    With `end_states`, a curve that has ended stays as it was at that time, while others go on.
+    """
+
+    def __init__(
+        self,
+        n_columns: int,
+        relative: bool = False,
+        broad: bool = False,
+        end_states: Mapping[Curve, float] | None = None,
+    ) -> None:
         self._n_columns, self._relative, self._broad = n_columns, relative, broad
+        self._end_states = end_states
         # Comparisons of each curve with the rest ask for the same rows, which can be slow to build.
         self._known: dict[tuple[Curve, bytes], np.ndarray] = {}
 
@@ -63,6 +76,8 @@ class Aligner:
         """The curve's linear predictor as rows over all coefficients; NaN where it has no cells."""
         start, end = curve.span
         times = start + clock * (end - start) if self._relative else clock
+        if self._end_states:
+            times = np.where(times > end, self._end_states[curve], times)
         if (key := (curve, times.tobytes())) not in self._known:
             self._known[key] = curve.rows(times, self._n_columns)
         return self._known[key]
@@ -74,6 +89,10 @@ class Aligner:
         return first, second
 
     def overlap(self, comparison: Comparison, window: Window = None) -> Window:
+        """The stretch in which the sides can be compared."""
+        if self._end_states:
+            last = max(curve.span[1] for curve in (*comparison.plus, *comparison.minus))
+            window = (-np.inf, last) if window is None else (window[0], min(window[1], last))
         spans = [self._span(curve) for curve in comparison.plus]
         others = [self._span(curve) for curve in comparison.minus]
         if comparison.partial:
@@ -95,6 +114,35 @@ class Aligner:
 
     def along(self, comparison: Comparison, kind: str, window: Window = None) -> Contrast | None:
         """A test of "any" difference, of "level" or of "shape"; None if the sides never meet."""
+        if self._end_states:
+            return self._extended(comparison, window)
+        return self._along(comparison, kind, window)
+
+    def _extended(self, comparison: Comparison, window: Window) -> Contrast | None:
+        """Any difference in the overlap or beyond it.
+
+        Each stretch has patterns of its own, so the noise of an end state blurs only one of them.
+        """
+        plain = Aligner(self._n_columns, broad=self._broad)
+        within, whole = plain.along(comparison, "any", window), self.overlap(comparison, window)
+        if whole is None:
+            return within
+        overlap = plain.overlap(comparison, window)
+        stretch = whole if overlap is None else (overlap[1], whole[1])
+        curves = *comparison.plus, *comparison.minus
+        n_beyond, n_cells = (
+            sum(self._inside(curve, own)[1].sum() for curve in curves) for own in (stretch, whole)
+        )
+        if within and (n_beyond < _FEWEST_BEYOND or stretch[0] >= stretch[1]):
+            return within
+        beyond = self._along(comparison, "any", stretch)
+        if not (within and beyond):
+            return within or beyond
+        say = n_beyond / (n_beyond + _HALF_EMPHASIS_BEYOND)
+        beyond = replace(beyond, emphasis=say * beyond.emphasis)
+        return within.followed_by(beyond, n_beyond / n_cells)
+
+    def _along(self, comparison: Comparison, kind: str, window: Window) -> Contrast | None:
         if kind == "shape":
             # A curve that joined or left the rest would change its level, which looks like a bend.
             comparison = replace(comparison, partial=False)
@@ -115,7 +163,10 @@ class Aligner:
 
         # A short window holds few bends of the whole curve, so it is tested on few.
         own = next(iter(comparison.plus))
-        share = max(np.ptp(clock) / max(np.ptp(self._span(own)), 1e-300), 1e-3)
+        length = 1 if self._relative else np.ptp(own.span)
+        if self._end_states:
+            length = max(np.ptp(curve.span) for curve in (*comparison.plus, *comparison.minus))
+        share = max(np.ptp(clock) / max(length, 1e-300), 1e-3)
         orders = np.arange(min(len(clock), own.size))
         emphasis = emphasis_by_order(orders / np.sqrt(share), self._broad)
         emphasis[1:2] = np.maximum(emphasis[1:2], _LEAST_EMPHASIS)
@@ -176,6 +227,8 @@ class Aligner:
         return Contrast(curve.label, plus, nearest, components, emphasis, weights, parts=parts)
 
     def _span(self, curve: Curve) -> tuple[float, float]:
+        if self._end_states:
+            return curve.span[0], np.inf
         return (0.0, 1.0) if self._relative else curve.span
 
     def _shares(self, comparison: Comparison, clock: np.ndarray) -> list[np.ndarray]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import block_diag
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,27 @@ class Contrast:
     @classmethod
     def of_point(cls, name: str, plus: np.ndarray, minus: np.ndarray) -> "Contrast":
         return cls(name, plus[None], minus[None], np.ones((1, 1)), np.ones(1), np.ones(1))
+
+    def followed_by(self, other: "Contrast", share: float) -> "Contrast":
+        """Both nulls at once, for the same curves at later points. They have this `share` of the
+        effect.
+        """
+        summary, parts = np.r_[(1 - share) * self.summary, share * other.summary], None
+        if self.parts and other.parts:
+            joined = {
+                name: np.hstack([getattr(own, name) for own in (self.parts, other.parts)])
+                for name in ("rows", "plus", "minus", "exposures")
+            }
+            parts = replace(self.parts, **joined, weights=summary)
+        return replace(
+            self,
+            plus=np.vstack([self.plus, other.plus]),
+            minus=np.vstack([self.minus, other.minus]),
+            components=block_diag(self.components, other.components),
+            emphasis=np.r_[self.emphasis, other.emphasis],
+            summary=summary,
+            parts=parts,
+        )
 
     def summarised(self) -> "Contrast":
         point = Contrast.of_point(self.name, self.summary @ self.plus, self.summary @ self.minus)

@@ -63,11 +63,13 @@ class LineageDesign:
         position, (weight, time) = np.full(len(self.offset), -1), np.zeros((2, len(self.offset)))
         # Ties go by name, so that the order of the lineages changes nothing.
         for own, curve in sorted(enumerate(self.curves), key=lambda pair: pair[1].label):
-            wins = curve.weights > weight[curve.cells]
+            # Against its own top weight, so that a rare fate keeps the cells that show it best.
+            shares = curve.weights / curve.weights.max()
+            wins = shares > weight[curve.cells]
             cells = curve.cells[wins]
             position[cells], weight[cells], time[cells] = (
                 own,
-                curve.weights[wins],
+                shares[wins],
                 curve.times[wins],
             )
         return position, time

@@ -17,8 +17,7 @@ from .smooths import Spline, orthonormal_spline
 
 FIRST_K = 8
 _REFINEMENTS = 3  # So 8 knots can become 15, 29 and 57.
-# A gap is split only if each half keeps this many cells per curve. With fewer, tests at a thinly
-# sampled end are liberal: see the trial's "sharp genes, thin end".
+# A gap is split only if each half keeps this many cells per curve. Fewer could not show a bend.
 _FEWEST_CELLS = 20
 _MOST_COLUMNS = 500  # Beyond this, one gene's covariances take megabytes.
 _MOST_PLACES = 600

@@ -19,7 +19,7 @@ from ..families import FAMILIES
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
 from ..stats.evidence import DonorVariances, Evidence
-from ..stats.misfit import MisfitTest
+from ..stats.curve_check import CurveCheck
 from ..stats.posterior import Posterior
 from .failures import mark_failures
 from .pilot import dispersion_prior, representative_genes
@@ -61,9 +61,9 @@ class Engine:
             donors = learn_donor_prior(tiers, evidence, self.scheduler)
         return Priors(dispersion, donors)
 
-    def fit(self, genes: np.ndarray, priors: Priors, test: MisfitTest | None = None) -> Arrays:
-        """Arrays with a row per gene, in the order given. A `test` adds `needs_more`."""
-        work = partial(_fit_arrays, self._work(priors, pilot=False), test)
+    def fit(self, genes: np.ndarray, priors: Priors, check: CurveCheck | None = None) -> Arrays:
+        """Arrays with a row per gene, in the order given. A `check` adds its own."""
+        work = partial(_fit_arrays, self._work(priors, pilot=False), check)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
         )
@@ -109,10 +109,10 @@ def _fit_block(
     return dict(arrays), evidence
 
 
-def _fit_arrays(fit: Callable[..., Any], test: MisfitTest | None, *blocks: Any) -> Arrays:
+def _fit_arrays(fit: Callable[..., Any], check: CurveCheck | None, *blocks: Any) -> Arrays:
     arrays, _ = fit(*blocks)
-    if test:
-        arrays["needs_more"] = test.needs_more(arrays, *blocks)[:, None]
+    if check:
+        arrays |= check.run(arrays, *blocks)
     needed = "smoothed_mean", "smoothed_covariance", "unsmoothed_mean", "unsmoothed_covariance"
     return mark_failures(arrays, arrays["scale"], *(arrays[name] for name in needed))
 

@@ -1,8 +1,11 @@
 """Which curves are compared with which."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Literal, TypeVar
+
+import numpy as np
 
 from ..design.comparisons import Aligner, Comparison, Window, each_against_the_rest
 from ..design.contrast import Contrast
@@ -55,3 +58,22 @@ def along(
     check_window(window)
     window = None if window is None else (window[0], window[1])
     return [found for each in comparisons if (found := aligner.along(each, kind, window))]
+
+
+def n_not_compared(
+    curves: Sequence[Curve], comparisons: list[Comparison], kind: str = "any", window: Window = None
+) -> int:
+    """How many of the curves' observations in the window lie at times that no comparison covers."""
+    is_wanted, is_compared = np.zeros((2, max(own.cells.max() for own in curves) + 1), dtype=bool)
+
+    def mark(marks: np.ndarray, curve: Curve, stretch: tuple[float, float]) -> None:
+        marks[curve.cells[(curve.times >= stretch[0]) & (curve.times <= stretch[1])]] = True
+
+    for curve in curves:
+        mark(is_wanted, curve, window or (-np.inf, np.inf))
+    for comparison in comparisons:
+        own = replace(comparison, partial=comparison.partial and kind != "shape")
+        if overlap := Aligner(0).overlap(own, window):
+            for curve in (*own.plus, *own.minus):
+                mark(is_compared, curve, overlap)
+    return int((is_wanted & ~is_compared).sum())

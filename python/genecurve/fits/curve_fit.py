@@ -30,7 +30,7 @@ from .ranking import row_columns
 from .smoothed import Block, RaggedSmoothed, Smoothed, used_columns
 from .study import Study
 
-Align = Literal["absolute", "relative"]
+Align = Literal["extended", "absolute", "relative"]
 Own = TypeVar("Own", bound=Curve)
 # Points along a whole curve: for the path that a simultaneous band covers, for its shape in words,
 # and for clustering.
@@ -44,6 +44,7 @@ class CurveFit(Fit, Generic[Own]):
     # What tables call the time, and whether contrasts weigh wiggles nearly as much as trends.
     time_name = "time"
     _has_broad_contrasts = False
+    _lineage_alignment: Align = "absolute"
 
     def __init__(
         self, study: Study, estimates: Estimates, offset: np.ndarray, typical_offset: Any
@@ -69,8 +70,12 @@ class CurveFit(Fit, Generic[Own]):
         return self._test_contrasts([own for own in found if own], with_effect=False)
 
     def _tested_together(self, curve: Own) -> list[Own]:
-        """The curves whose joint test says whether this one changes, but for its row of `table`."""
+        """The curves whose joint test says whether a gene is clustered by this one."""
         return [curve]
+
+    def _end_state(self, curve: Own) -> float:
+        """The time that stands for the curve after its end."""
+        return curve.span[1]
 
     # What users call.
 
@@ -161,7 +166,7 @@ class CurveFit(Fit, Generic[Own]):
         *,
         between: Respect | None = None,
         times: Times | None = None,
-        align: Align = "absolute",
+        align: Align | None = None,
         lineages: Levels | None = None,
         conditions: Levels | None = None,
         n_points: int = 100,
@@ -178,7 +183,8 @@ class CurveFit(Fit, Generic[Own]):
         between
             "condition" (the default, if there are any) or "lineage".
         align
-            "absolute" compares equal times. "relative" compares equal fractions of the spans.
+            "absolute" compares equal times, and "relative" equal fractions of the spans.
+            "extended", the default between lineages, goes on against the end of the shorter one.
 
         Returns
         -------
@@ -192,6 +198,11 @@ class CurveFit(Fit, Generic[Own]):
         check_choice("between", respect, get_args(Respect))
         check_choice("band", band, get_args(Band))
         check_fraction("level", level)
+        align = align or (self._lineage_alignment if respect == "lineage" else "absolute")
+        if align == "extended" and respect == "condition":
+            raise ValueError(
+                "Conditions are compared at the times that they share, not 'extended'."
+            )
         if len(self._curves) == 1:
             raise ValueError("This fit has one curve for each gene, so there is no difference.")
         chosen = self.find_genes(genes)
@@ -215,8 +226,7 @@ class CurveFit(Fit, Generic[Own]):
         Parameters
         ----------
         alpha
-            A curve is "flat" unless the test that it changes has `padj` below this. A lineage's
-            conditions are tested together here; `table` tests each alone.
+            A curve is "flat" unless its own test of change has `padj` below this, as in `table`.
 
         Returns
         -------
@@ -380,7 +390,7 @@ class CurveFit(Fit, Generic[Own]):
                     continue
                 clock, path = (
                     pair[0].grid_over(overlap, size)
-                    if align == "absolute"
+                    if align != "relative"
                     else np.linspace(*overlap, size)
                     for size in (where.n_points, PATH_POINTS)
                 )
@@ -395,7 +405,10 @@ class CurveFit(Fit, Generic[Own]):
     def _aligner(self, align: str = "absolute", broad: bool = False) -> Aligner:
         check_choice("align", align, get_args(Align))
         n_tested = self._evidence.posterior.mean.shape[1]
-        return Aligner(n_tested, align == "relative", broad or self._has_broad_contrasts)
+        ends: dict[Curve, float] | None = None
+        if align == "extended":
+            ends = {curve: self._end_state(curve) for curve in self._curves}
+        return Aligner(n_tested, align == "relative", broad or self._has_broad_contrasts, ends)
 
     def _test_contrasts(
         self,
@@ -445,17 +458,14 @@ class CurveFit(Fit, Generic[Own]):
         shares = np.array([np.interp(even, times, unit) for unit in np.eye(len(times))])
         return self.links(curve, times, genes) @ shares
 
-    def _shape(
-        self, curve: Own, genes: Any, alpha: float, alone: bool = False
-    ) -> dict[str, np.ndarray]:
-        """It is flat unless its test is significant: its own if `alone`, or else the joint one."""
-        tested = [curve] if alone else self._tested_together(curve)
+    def _shape(self, curve: Own, genes: Any, alpha: float) -> dict[str, np.ndarray]:
+        """It is flat unless its own test is significant."""
         times = curve.grid(_SHAPE_POINTS)
         links = self.links(curve, times, genes)
         if support := self._support_of(genes):
             links = np.minimum(links, support.ceiling)
         counts = self._family.mean(links + self.typical_offset[genes, None])
-        return describe_curves(times, counts, self._changes(tested, alpha)[genes])
+        return describe_curves(times, counts, self._changes([curve], alpha)[genes])
 
     def _table_rows(self) -> pd.DataFrame:
         curves, parts = self.select_curves(), []
@@ -463,7 +473,7 @@ class CurveFit(Fit, Generic[Own]):
         for curve in curves:
             change = self._change_statistic([curve], 0, 0.95)
             row = row_columns(with_shrunk_effect(self._test_table(change)), curve.label, mean)
-            shape, status = self._shape(curve, slice(None), ALPHA, alone=True), row.pop("status")
+            shape, status = self._shape(curve, slice(None), ALPHA), row.pop("status")
             peak = {name: shape[name] for name in ("direction", "peak_time", "peak_count")}
             parts.append({**row, "shape": shape["label"], **peak, "status": status})
         table = long_table(self._gene_index, _keys_of(curves), side_by_side(parts))

@@ -60,7 +60,12 @@ def ranked_table(
     beside: dict[str, np.ndarray] = {}
     for name, table in tests.items():
         effect = EffectColumns.of(table)
-        shown = [*([effect.value, "comparison"] if effect else []), "pvalue", "padj"]
+        shown = [
+            *([effect.value, "comparison"] if effect else []),
+            "pvalue",
+            "padj",
+            "padj_overlap",
+        ]
         beside |= {f"{own}_{name}": table[own].to_numpy()[owners] for own in shown if own in table}
     table = pd.concat([rows.reset_index(drop=True), pd.DataFrame(beside)], axis=1)
     return table.iloc[order].reset_index(drop=True)

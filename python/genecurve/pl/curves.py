@@ -141,7 +141,7 @@ def difference(
     gene: Gene,
     *,
     between: Respect | None = None,
-    align: Align = "absolute",
+    align: Align | None = None,
     lineages: Levels | None = None,
     conditions: Levels | None = None,
     band: Band = "pointwise",
@@ -174,7 +174,7 @@ def difference(
         canvas.band(ax, rows[fit.time_name], *effects, line)
     ax.set_ylabel(fit.effect_name.replace("_", " "))
     canvas.title(ax, fit, mask)
-    if align == "absolute":
+    if align != "relative":
         canvas.time_axis(ax, view)
     else:
         ax.set_xlabel("fraction of the curve's span")

@@ -44,6 +44,10 @@ def pool_tables(
         def stacked(name: str, suffix: str = suffix) -> np.ndarray:
             return np.array([table[name + suffix] for table in tables])
 
+        pvalues = pvalue_columns(pool_log_pvalues(stacked("log10_pvalue") * np.log(10)))
+        pooled[[name + suffix for name in pvalues]] = np.column_stack(list(pvalues.values()))
+        if f"status{suffix}" not in pooled:  # A second p-value, with no effect of its own.
+            continue
         names, statuses = stacked("comparison"), stacked("status")
         agreed = (names == names[0]).all(axis=0) | are_ranges
         estimates = pool_estimates(stacked(effect_name), stacked("se"), level)
@@ -52,7 +56,6 @@ def pool_tables(
         varies = ~agreed & (status == "ok")
         columns = {
             **{name: stacked(name).mean(axis=0) for name in ("stat", "df") if name in pooled},
-            **pvalue_columns(pool_log_pvalues(stacked("log10_pvalue") * np.log(10))),
             effect_name: effect,
             "se": se,
             "lower": np.maximum(effect - margin, 0 if are_ranges else -np.inf),

@@ -28,6 +28,8 @@ class Support:
     surplus
         Per gene, the log of its counts over those that its curves give at the typical depth and
         average covariates. It is large if the gene is off in some batch, which lowers the average.
+    highest
+        Per gene, a link that its cells nowhere reach, if the model has found one.
     """
 
     typical_offset: np.ndarray
@@ -35,10 +37,12 @@ class Support:
     dispersion: np.ndarray
     inverse_gram: np.ndarray
     surplus: np.ndarray
+    highest: np.ndarray | None = None
 
     def __getitem__(self, genes: slice | np.ndarray) -> "Support":
         per_gene = self.typical_offset[genes], self.total[genes], self.dispersion[genes]
-        return Support(*per_gene, self.inverse_gram, self.surplus[genes])
+        highest = None if self.highest is None else self.highest[genes]
+        return Support(*per_gene, self.inverse_gram, self.surplus[genes], highest)
 
     def on(self, columns: np.ndarray) -> "Support":
         return replace(self, inverse_gram=self.inverse_gram[np.ix_(columns, columns)])
@@ -53,8 +57,9 @@ class Support:
 
     @property
     def ceiling(self) -> np.ndarray:
-        """The link of all of the gene's counts in one observation."""
-        return (np.log1p(self.total) - self.typical_offset)[:, None]
+        """The link of all of the gene's counts in one observation, or `highest` if lower."""
+        link = np.log1p(self.total) - self.typical_offset
+        return (link if self.highest is None else np.fmin(link, self.highest))[:, None]
 
     @property
     def largest_change(self) -> np.ndarray:

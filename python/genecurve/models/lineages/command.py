@@ -16,6 +16,12 @@ DEMO = Demo(
     truths=["dynamic", "diverging"],
 )
 
+_ALIGNMENTS = {
+    "extended": "at equal times, and beyond the end of the shorter one with its end state",
+    "absolute": "in absolute time",
+    "relative": "in relative time",
+}
+
 
 @command
 def lineages(
@@ -36,8 +42,8 @@ def lineages(
     min_cells: Annotated[int, Option(help="The fewest cells that a gene must be seen in.")] = 5,
     window: Annotated[list[float] | None, Option(help="Start and end of an early test.")] = None,
     align: Annotated[
-        str, Option(help="Compare lineages in absolute or relative time.")
-    ] = "absolute",
+        str, Option(help="How to compare lineages: extended, absolute or relative.")
+    ] = "extended",
     min_log2_fold_change: Threshold = 0.0,
 ) -> Results:
     """Fit and test curves along pseudotime.
@@ -51,7 +57,7 @@ def lineages(
     from ... import fit_lineages
     from ...cli.curves import curve_results, worth_pairing
 
-    check_choice("align", align, ("absolute", "relative"))
+    check_choice("align", align, list(_ALIGNMENTS))
     check_window(window)
     check_threshold(min_log2_fold_change)
     fit = fit_lineages(
@@ -84,7 +90,7 @@ def lineages(
     main = ["association", "pattern", "condition"]
     results = curve_results(fit, main, options, early, min_log2_fold_change)
     if len(fit.lineages) > 1:
-        results.notes.append(f"Lineages were compared in {align} time.")
+        results.notes.append(f"Lineages were compared {_ALIGNMENTS[align]}.")
     if window:
         results.notes.append(f"The early test's window is {window[0]:g} to {window[1]:g}.")
     return results

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ...aliases import Levels
 from ...data.per_gene import PerGene
-from ...design.comparisons import Window
+from ...design.comparisons import Comparison, Window
 from ...design.contrast import Contrast
 from ...design.curves import LineageCurve
 from ...design.factorial import term_comparisons
@@ -17,7 +18,7 @@ from ...design.lineages import LineageDesign
 from ...design.support import like_ends, measured_span
 from ...engines.cells import methods_used
 from ...engines.estimates import Estimates
-from ...fits.comparing import along, between, grouped, pairs
+from ...fits.comparing import along, between, grouped, n_not_compared, pairs
 from ...fits.curve_fit import Align, CurveFit
 from ...fits.questions import Question, question
 from ...fits.study import Study
@@ -25,8 +26,9 @@ from ...messages import NothingToCompareError, check_choice
 from ...saving.counts import Source
 from ...stats.bands import KNOWN_DF
 from ...stats.evidence import Evidence
-from ...stats.results import with_parts
+from ...stats.results import pvalue_columns, with_parts
 from ...stats.statistic import Statistic
+from ...stats.support import Support
 from ...stats.tails import log_tail
 from ...stats.testing import contrast_statistic
 from .points import point_contrasts, rows_at
@@ -53,6 +55,8 @@ class LineageFit(CurveFit[LineageCurve]):
     level
         Of the effect's interval.
     """
+
+    _lineage_alignment = "extended"
 
     def __init__(
         self,
@@ -200,7 +204,7 @@ class LineageFit(CurveFit[LineageCurve]):
     def test_pattern(
         self,
         *,
-        align: Align = "absolute",
+        align: Align = "extended",
         window: Window = None,
         lineages: Levels | None = None,
         conditions: Levels | None = None,
@@ -211,24 +215,28 @@ class LineageFit(CurveFit[LineageCurve]):
     ) -> pd.DataFrame:
         """Do the lineages differ anywhere?
 
-        "absolute" compares them at equal times, where they overlap. "relative" compares them at
-        equal fractions of their spans, and then `window` is in fractions too.
+        "extended" compares them at equal times where they overlap, and beyond that with the end
+        state of the shorter one. "absolute" stops at the overlap. "relative" compares them at equal
+        fractions of their spans, and then `window` is in fractions too.
 
         Returns
         -------
-        A row per gene. The effect is the mean difference over the compared times.
+        A row per gene. The effect is the mean difference over the compared times. "extended" adds
+        `pvalue_overlap` and `padj_overlap`, from the overlap alone: a lineage that looks shorter
+        may only lack its last cells.
 
         Examples
         --------
         >>> fit.test_pattern().sort_values("log10_pvalue").head()
         """
 
-        def contrasts(curves: Curves) -> list[Contrast]:
+        def contrasts(curves: Curves, align: Align = align) -> list[Contrast]:
             return along(self._aligner(align), between("lineage", curves), "any", window)
 
         curves = self.select_curves(lineages, conditions)
         parts = pairs("lineage", curves) if pairwise else {}
-        table = self._tables(contrasts, curves, parts, min_log2_fold_change, level)
+        overlap = partial(contrasts, align="absolute") if align == "extended" else None
+        table = self._tables(contrasts, curves, parts, min_log2_fold_change, level, overlap=overlap)
         table.attrs["align"] = align
         return table
 
@@ -236,7 +244,7 @@ class LineageFit(CurveFit[LineageCurve]):
         self,
         window: tuple[float, float],
         *,
-        align: Align = "absolute",
+        align: Align = "extended",
         lineages: Levels | None = None,
         conditions: Levels | None = None,
         pairwise: bool = False,
@@ -287,7 +295,8 @@ class LineageFit(CurveFit[LineageCurve]):
         Returns
         -------
         A row per gene. The effect is the mean difference or, for "shape", the late difference minus
-        the early one.
+        the early one. Conditions are compared only at times that they share, and
+        `attrs["n_left_out"]` counts the cells at other times.
 
         Examples
         --------
@@ -299,17 +308,20 @@ class LineageFit(CurveFit[LineageCurve]):
         if term is not None and (pairwise or conditions is not None):
             raise ValueError("term= uses all the conditions, so drop conditions= and pairwise=.")
 
-        def contrasts(curves: Curves) -> list[Contrast]:
+        def comparisons(curves: Curves) -> list[Comparison]:
             if term is None:
-                comparisons = between("condition", curves)
-            else:
-                comparisons = term_comparisons(self.design.conditions, list(curves), term)
-            return along(self._aligner(broad=True), comparisons, kind, window)
+                return between("condition", curves)
+            return term_comparisons(self.design.conditions, list(curves), term)
+
+        def contrasts(curves: Curves) -> list[Contrast]:
+            return along(self._aligner(broad=True), comparisons(curves), kind, window)
 
         curves = self.select_curves(lineages, conditions)
         parts = grouped("lineage", curves) if per_lineage else {}
         parts |= pairs("condition", curves) if pairwise else {}
-        return self._tables(contrasts, curves, parts, min_log2_fold_change, level)
+        table = self._tables(contrasts, curves, parts, min_log2_fold_change, level)
+        table.attrs["n_left_out"] = n_not_compared(curves, comparisons(curves), kind, window)
+        return table
 
     @question
     def test_contrast(
@@ -352,6 +364,14 @@ class LineageFit(CurveFit[LineageCurve]):
         """A fit that was saved before genes had their own k keeps its bands."""
         return "k" in self._arrays
 
+    @cached_property
+    def _support(self) -> Support | None:
+        support, highest = super()._support, self._arrays.get("highest")
+        return support if highest is None else support and replace(support, highest=highest[:, 0])
+
+    def _end_state(self, curve: LineageCurve) -> float:
+        return measured_span(curve)[1]
+
     def _tested_together(self, curve: LineageCurve) -> list[LineageCurve]:
         return self.design.curves_of(curve.lineage)
 
@@ -377,16 +397,25 @@ class LineageFit(CurveFit[LineageCurve]):
         min_log2_fold_change: float,
         level: float,
         test: Test = "calibrated",
+        overlap: Callable[[Curves], list[Contrast]] | None = None,
     ) -> pd.DataFrame:
+        """`overlap` gives the same contrasts as far as the curves overlap, for a second p-value."""
         check_choice("test", test, get_args(Test))
         evidence, ones = self._evidence, np.ones(len(self._status))
         if test == "tradeseq":  # It takes the variance as known.
             evidence = Evidence(self._smoothed, ones, KNOWN_DF * ones)  # type: ignore[arg-type]
         threshold = self._link_threshold(min_log2_fold_change)
 
-        def table(found: list[Contrast]) -> pd.DataFrame:
-            known = evidence, self._status, self._support
-            return self._test_table(contrast_statistic(found, *known, threshold, level))
+        def table(found: list[Contrast], curves: Curves) -> pd.DataFrame:
+            known = evidence, self._status, self._support, threshold, level
+            statistic = within = contrast_statistic(found, *known)
+            if overlap is None:
+                return self._test_table(statistic)
+            shared = overlap(curves) if found else []
+            if [len(own.plus) for own in shared] != [len(own.plus) for own in found]:
+                within = contrast_statistic(shared, *known, with_effect=False)
+            columns = {f"{k}_overlap": own for k, own in pvalue_columns(within.log_pvalue).items()}
+            return self._test_table(replace(statistic, columns=columns))
 
         if not (found := contrasts(curves)):
             spans = "; ".join(f"{c.label}: {c.span[0]:g} to {c.span[1]:g}" for c in curves[:8])
@@ -394,12 +423,12 @@ class LineageFit(CurveFit[LineageCurve]):
                 f"The curves do not overlap in the time compared ({spans}). Widen the window, or "
                 "compare lineages with align='relative'."
             )
-        overall, tables = table(found), {}
+        overall, tables = table(found, curves), {}
         for name, own in parts.items():
             try:
-                tables[name] = overall if own == curves else table(contrasts(own))
+                tables[name] = overall if own == curves else table(contrasts(own), own)
             except NothingToCompareError:
-                tables[name] = table([])
+                tables[name] = table([], own)
         return with_parts(overall, tables)
 
     def _means(self, genes: np.ndarray) -> np.ndarray:
@@ -411,11 +440,15 @@ class LineageFit(CurveFit[LineageCurve]):
     def _mixed_means(self, genes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """Each cell's weighted mean over its curves, with its link shifted from the typical."""
         design, beta = self.design, self._arrays["coefficients"][genes].T
-        shifts += self.typical_offset[genes] + design.reference @ beta[design.n_curve_columns :]
+        shifts += self.typical_offset[genes]
+        level, ceiling = design.reference @ beta[design.n_curve_columns :], np.inf
+        if self._support and self._support.highest is not None:
+            ceiling = self._support.highest[genes]
         total, weight = np.zeros_like(shifts), np.zeros(len(shifts))
         for curve in design.curves:
-            link = curve.basis(curve.times) @ beta[curve.columns] + shifts[curve.cells]
-            total[curve.cells] += curve.weights[:, None] * self._family.mean(link)
+            link = np.minimum(curve.basis(curve.times) @ beta[curve.columns] + level, ceiling)
+            means = self._family.mean(link + shifts[curve.cells])
+            total[curve.cells] += curve.weights[:, None] * means
             weight[curve.cells] += curve.weights
         return total / np.where(design.used, weight, np.nan)[:, None]
 

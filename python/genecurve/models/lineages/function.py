@@ -18,19 +18,22 @@ from ...data.trajectory import read_trajectory
 from ...design.conditions import read_conditions
 from ...design.confounding import check_identifiable
 from ...design.covariates import build_covariates
-from ...design.curves import build_curves
+from ...design.curves import LineageCurve, build_curves
 from ...design.donors import settle_donors
 from ...design.lineages import LineageDesign
 from ...design.refinement import FIRST_K, nests_of
 from ...design.rows import METHODS, Method
 from ...design.smooths import MOST_KNOTS
 from ...families import FAMILIES
+from ...fits.comparing import between, n_not_compared
 from ...fits.settings import remembers_settings
 from ...fits.study import Study
 from ...messages import check_choice, check_whole
 from .fit import LineageFit
 from .growth import Fitter
 from .joining import join
+
+_NOTABLE_SHARE = 0.02  # By chance alone, a few cells of one condition lie beyond the others'.
 
 
 @remembers_settings
@@ -180,8 +183,9 @@ def fit_lineages(
     if np.ndim(knots) == 0 and (n_knots := len(curves[0].spline.knots)) < k:
         notes.append(f"k is capped at {n_knots}, the number of distinct times.")
 
+    notes += _notes_on_conditions(curves, used.sum()) if conditions.factors else []
     design = LineageDesign(curves, conditions, donors, terms, depth)
-    options = smoothing == "shared", dispersion == "shrunk", min_cells, method
+    options = can_grow, smoothing == "shared", dispersion == "shrunk", min_cells, method
     fitter = Fitter(resolved, dataset.matrix, per_gene, scheduler, *options)
     nests = nests_of(design, can_grow)
     batches, priors = fitter.fit(design, nests, chosen)
@@ -206,6 +210,16 @@ def _is_automatic(k: Any, knots: Any) -> bool:
     if k != "auto":
         raise ValueError(f"k must be 'auto' or a whole number from 2 to {MOST_KNOTS}, not {k!r}.")
     return knots is None or isinstance(knots, str)
+
+
+def _notes_on_conditions(curves: list[LineageCurve], n_cells: int) -> list[str]:
+    count = n_not_compared(curves, between("condition", curves, strict=False))
+    if count < _NOTABLE_SHARE * n_cells:
+        return []
+    return [
+        f"{count} cells ({count / n_cells:.0%}) lie at times that no other condition reaches, so "
+        "tests between conditions leave them out."
+    ]
 
 
 def _notes_on_cells(on_lineage: np.ndarray, has_counts: np.ndarray) -> list[str]:

@@ -16,7 +16,7 @@ from ...design.lineages import LineageDesign
 from ...design.refinement import Nest, with_splines
 from ...design.rows import Method
 from ...engines.cells import Engine, Priors
-from ...stats.misfit import MisfitTest, Stretches
+from ...stats.curve_check import CurveCheck, Stretches
 from ...status import Status
 
 
@@ -36,6 +36,7 @@ class Fitter:
     matrix: Matrix
     per_gene: PerGene
     scheduler: Scheduler
+    is_automatic: bool  # Whether k is.
     shared_smoothing: bool
     shrink_dispersion: bool
     min_cells: int
@@ -49,7 +50,7 @@ class Fitter:
         tiers = donor_tiers(design, engine.model.get()) if design.donors else []
         priors = own_priors = engine.learn_priors(self.shrink_dispersion, tiers)
         finest = len(nests[design.lineages[0]].splines) - 1
-        stretches = Stretches.of(design, nests) if finest else None
+        stretches = Stretches.of(design, nests) if self.is_automatic else None
         batches, members, own_design = [], np.arange(len(genes)), design
         for level in range(finest + 1):
             if level > 0:
@@ -57,10 +58,8 @@ class Fitter:
                 own_design = with_splines(design, splines)
                 engine = self._engine(own_design)
                 own_priors = _carried_over(priors, design, nests, level, first.model, engine.model)
-            test = None
-            if stretches and level < finest:
-                test = MisfitTest.of(stretches, own_design, level, self.family)
-            arrays = engine.fit(genes[members], own_priors, test)
+            check = stretches and CurveCheck.of(stretches, own_design, level, self.family)
+            arrays = engine.fit(genes[members], own_priors, check)
             if level > 0:  # A gene that fails on finer knots keeps its last fit.
                 is_ok = arrays["status"][:, 0] == Status.OK
                 members, arrays = members[is_ok], {name: own[is_ok] for name, own in arrays.items()}

@@ -18,7 +18,7 @@ from .pooled import PooledFit
 
 _ARRAYS: saved.Axes = {
     **saved.CURVE_ARRAYS,
-    **dict.fromkeys(("parameters", "scale", "rung", "k")),
+    **dict.fromkeys(("parameters", "scale", "rung", "k", "highest")),
     "coefficients": "fitted column",
     "log_lambda": "penalty",
     "flatness": "curve",

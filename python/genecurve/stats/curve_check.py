@@ -1,7 +1,10 @@
-"""Whether a finer basis would follow a gene's cells better, judged without fitting it.
+"""A gene's fitted curves beside its cells, which are summed in short stretches of time.
 
-Cells are summed in short stretches of time. The sums' deviance residuals from the fitted curve are
-projected on the shapes that finer splines add, which is nearly the score test of those shapes.
+The sums' deviance residuals are projected on the shapes that finer splines add. That is nearly the
+score test of those shapes, so it tells whether a finer basis is needed without fitting one.
+
+The highest of the stretches' means also gives the curves a ceiling. A noisy count hardly minds a
+mean far above it, so a curve that rises toward a few stray cells could overshoot them 50-fold.
 """
 
 from dataclasses import dataclass
@@ -19,7 +22,9 @@ from ..families import FAMILIES
 
 # A curve that is a little too sharp shows it in the first few shapes that are added.
 _NEXT_SHAPES = 3
+# Of a basis, the wiggliest share. Without the test of those, the trial's "gentle peaks" fail.
 _LAST_SHARE = 0.4
+_HEADROOM = 1.5  # A steep curve does rise above the mean of its last stretch.
 # The p-values at which a gene moves on. Moving by chance costs time and a little power, and the
 # more of both the further it goes.
 _LAST_IN_USE, _NEXT_LEVEL, _FAR_LEVEL = 0.05, 2e-3, 1e-5
@@ -53,9 +58,8 @@ class Stretches:
         for position, curve in enumerate(design.curves):
             cells, nest = np.flatnonzero(curve_of_cell == position), nests[curve.lineage]
             # Two stretches in each of the finest gaps leave half of them to measure the noise.
-            knots = nest.stacked.knots
-            edges = np.union1d(knots[1:-1], (knots[:-1] + knots[1:]) / 2)
-            bins = np.searchsorted(edges, time_of_cell[cells])
+            edges = np.union1d(_halved(nest.stacked.knots), _halved(_halved(curve.spline.knots)))
+            bins = np.searchsorted(edges[1:-1], time_of_cell[cells])
             stretch = (np.cumsum(np.bincount(bins, minlength=1) > 0) - 1)[bins]
             n_cells = np.bincount(stretch)
             times = np.bincount(stretch, time_of_cell[cells]) / n_cells
@@ -86,8 +90,12 @@ class Stretches:
         )
 
 
+def _halved(knots: np.ndarray) -> np.ndarray:
+    return np.union1d(knots, (knots[:-1] + knots[1:]) / 2)
+
+
 @dataclass(frozen=True)
-class MisfitTest:
+class CurveCheck:
     """Of genes that were fitted at one level."""
 
     stretches: Stretches
@@ -95,34 +103,57 @@ class MisfitTest:
     family: str
     offset: np.ndarray  # Of each cell.
     last_shapes: list[np.ndarray]  # The columns of each curve's wiggliest functions.
-    rows: sparse.csr_array  # Each stretch's mean row of the design.
-    depths: np.ndarray  # The mean of its cells' offsets, on the scale of the values.
+    reference: np.ndarray  # The covariates at which curves are shown.
+    # A row per stretch: the curves' columns, and its cells' mean covariates and depth.
+    curves: np.ndarray
+    covariates: sparse.csr_array
+    depths: np.ndarray
 
     @classmethod
     def of(
         cls, stretches: Stretches, design: LineageDesign, level: int, family: str
-    ) -> "MisfitTest":
+    ) -> "CurveCheck":
         means = sparse.diags_array(1 / stretches.n_cells) @ stretches.members
         rows = np.zeros((len(stretches.times), design.n_curve_columns))
         for position, curve in enumerate(design.curves):
             own = stretches.curves == position
             rows[own, curve.columns] = curve.spline.at(stretches.times[own])
-        whole = sparse.hstack([sparse.csr_array(rows), means @ design.covariates.matrix], "csr")
+        covariates = means @ design.covariates.matrix
         depths = means @ FAMILIES[family].mean(design.offset)
         last = [
             np.arange(own.columns.stop - int(own.size * _LAST_SHARE), own.columns.stop)
             for own in design.curves
             if own.size > 3
         ]
-        return cls(stretches, level, family, design.offset, last, whole, depths)
+        return cls(
+            stretches,
+            level,
+            family,
+            design.offset,
+            last,
+            design.reference,
+            rows,
+            covariates,
+            depths,
+        )
 
-    def needs_more(
+    def run(
         self, arrays: Arrays, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
-    ) -> np.ndarray:
-        """Whether each gene should move to the next level."""
+    ) -> Arrays:
+        """`needs_more`: whether a gene should move to the next level. `highest`: its ceiling."""
+        family, beta = FAMILIES[self.family], arrays["coefficients"]
         with np.errstate(all="ignore"):
-            residuals = self._residuals(arrays, block, weights, offsets)
-            return self._misfits(residuals, arrays["scale"][:, 0]) | self._uses_last_shapes(arrays)
+            observed, n_cells, depths = self._means(block, weights, offsets)
+            shifts = (self.covariates @ beta[:, self.curves.shape[1] :].T).T + family.link(depths)
+            expected = family.mean(beta[:, : self.curves.shape[1]] @ self.curves.T + shifts)
+            deviance = n_cells * family.unit_deviance(observed, expected, arrays["kappa"])
+            residuals = np.sign(observed - expected) * np.sqrt(np.maximum(deviance, 0))
+            residuals[~np.isfinite(residuals)] = 0
+            needs_more = self._misfits(residuals, arrays["scale"][:, 0])
+            needs_more |= self._uses_last_shapes(arrays)
+            highest = family.link(_HEADROOM * np.fmax.reduce(family.shifted(observed, shifts), 1))
+        at_reference = beta[:, self.curves.shape[1] :] @ self.reference
+        return {"needs_more": needs_more[:, None], "highest": (highest + at_reference)[:, None]}
 
     def _uses_last_shapes(self, arrays: Arrays) -> np.ndarray:
         """Then it most likely has finer ones too, which bias it before they can be seen."""
@@ -148,30 +179,26 @@ class MisfitTest:
         self, shapes: _Shapes, residuals: np.ndarray, scale: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Chi-squares of the next few shapes and of each finer level, and their df."""
-        own, (present, *finer) = residuals[:, shapes.stretches], shapes.sizes[self.level :]
+        own, sizes = residuals[:, shapes.stretches], shapes.sizes[self.level :]
+        present, finest = sizes[0], sizes[-1]
         explained = np.cumsum((own @ shapes.patterns) ** 2, axis=1)
         # One huge count, or noise that the family understates, raises all patterns alike.
         left = (own**2).sum(axis=1) - explained[:, -1]
-        noise = np.fmax(left / max(own.shape[1] - finer[-1], 1), scale)
-        ends = np.array([min(present + _NEXT_SHAPES, finer[-1]), *finer])
+        noise = np.fmax(left / max(own.shape[1] - finest, 1), scale)
+        ends = np.array([min(present + _NEXT_SHAPES, finest), *sizes[1:]])
         gains = explained[:, ends - 1] - explained[:, [present - 1]]
         return gains / noise[:, None], ends - present
 
-    def _residuals(
-        self, arrays: Arrays, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
-    ) -> np.ndarray:
-        """Genes by stretches; zero for a gene with no fit."""
-        family, n_cells, depths = FAMILIES[self.family], self.stretches.n_cells, self.depths
+    def _means(
+        self, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each stretch's mean value, cells and mean depth. They broadcast to genes by stretches."""
         if weights is None and offsets is None:
-            totals = self.stretches.totals(block)
-        else:
-            values, members = block.dense(), self.stretches.members
-            weight = np.ones_like(values) if weights is None else weights.dense()
-            offset = self.offset[:, None] + (0 if offsets is None else offsets.dense())
-            totals, n_cells = (members @ (weight * values)).T, (members @ weight).T
-            depths = (members @ (weight * family.mean(offset))).T / n_cells
-        observed = totals / n_cells
-        expected = family.mean((self.rows @ arrays["coefficients"].T).T + family.link(depths))
-        deviance = n_cells * family.unit_deviance(observed, expected, arrays["kappa"])
-        residuals = np.sign(observed - expected) * np.sqrt(np.maximum(deviance, 0))
-        return np.where(np.isfinite(residuals), residuals, 0)
+            n_cells = self.stretches.n_cells
+            return self.stretches.totals(block) / n_cells, n_cells, self.depths
+        values, members = block.dense(), self.stretches.members
+        weight = np.ones_like(values) if weights is None else weights.dense()
+        offset = self.offset[:, None] + (0 if offsets is None else offsets.dense())
+        n_cells, sizes = (members @ weight).T, FAMILIES[self.family].mean(offset)
+        means, depths = ((members @ (weight * own)).T / n_cells for own in (values, sizes))
+        return means, n_cells, depths
