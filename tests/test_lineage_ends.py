@@ -34,8 +34,9 @@ def test_a_late_change_is_found_and_the_overlap_has_its_own_pvalue(uneven):
 
 def test_beyond_its_end_a_lineage_stays_as_it_ended(uneven):
     end = uneven.curves["end"][1]
+    settled = uneven.test_start_vs_end().attrs["times"]["2"][1]
     held = uneven.difference(0, times=[0.95])["log2_fold_change"][0]
-    points = {"lineage": ["2", "1"], "time": [end, 0.95], "weight": [1, -1]}
+    points = {"lineage": ["2", "1"], "time": [settled, 0.95], "weight": [1, -1]}
     assert held == pytest.approx(uneven.test_contrast(points)["log2_fold_change"][0])
     assert uneven.difference(0)["time"].max() == uneven.curves["end"][0]
     assert uneven.difference(0, align="absolute")["time"].max() == end

@@ -103,7 +103,7 @@ def test_absolute_and_relative_alignment_ask_different_questions():
     fraction = obs["t"].copy()
     obs["t"] *= obs["lineage"].astype(int)
     fit = fit_means(obs, {"by_clock": 3 * 3 ** obs["t"], "by_progress": 3 * 3**fraction})
-    assert called(fit.test_pattern()) == {"by_progress"}
+    assert called(fit.test_pattern(align="absolute")) == {"by_progress"}
     assert called(fit.test_pattern(align="relative")) == {"by_clock"}
     table = fit.predict([-0.1, 0.5, 1.5], "by_clock")
     assert table["link"].notna().tolist() == [False, True, False, False, True, True]
@@ -112,7 +112,7 @@ def test_absolute_and_relative_alignment_ask_different_questions():
 def test_a_pair_that_never_overlaps_gets_a_status():
     obs = layout(900, 3)
     obs["t"] += obs["lineage"].astype(int) * 0.6
-    table = fit_means(obs, {"gene": 5}).test_pattern(pairwise=True).iloc[0]
+    table = fit_means(obs, {"gene": 5}).test_pattern(align="absolute", pairwise=True).iloc[0]
     assert [table[f"status{part}"] for part in ("", "_2_vs_1", "_3_vs_1")] == [
         "ok",
         "ok",

@@ -91,8 +91,14 @@ class Aligner:
     def overlap(self, comparison: Comparison, window: Window = None) -> Window:
         """The stretch in which the sides can be compared."""
         if self._end_states:
-            last = max(curve.span[1] for curve in (*comparison.plus, *comparison.minus))
-            window = (-np.inf, last) if window is None else (window[0], min(window[1], last))
+            within, beyond = (
+                self._plain.overlap(comparison, window),
+                self._beyond(comparison, window),
+            )
+            return (within[0], beyond[1]) if within and beyond else within or beyond
+        return self._shared(comparison, window)
+
+    def _shared(self, comparison: Comparison, window: Window) -> Window:
         spans = [self._span(curve) for curve in comparison.plus]
         others = [self._span(curve) for curve in comparison.minus]
         if comparison.partial:
@@ -123,30 +129,43 @@ class Aligner:
 
         Each stretch has patterns of its own, so the noise of an end state blurs only one of them.
         """
-        plain = Aligner(self._n_columns, broad=self._broad)
-        within, whole = plain.along(comparison, "any", window), self.overlap(comparison, window)
-        if whole is None:
-            return within
-        overlap = plain.overlap(comparison, window)
-        stretch = whole if overlap is None else (overlap[1], whole[1])
-        curves = *comparison.plus, *comparison.minus
-        n_beyond, n_cells = (
-            sum(self._inside(curve, own)[1].sum() for curve in curves) for own in (stretch, whole)
+        within = self._plain.along(comparison, "any", window)
+        stretch = self._beyond(comparison, window)
+        beyond = stretch and self._along(comparison, "any", stretch)
+        if not (within and stretch and beyond):
+            return within or beyond or None
+        n_beyond = self._n_cells(comparison, stretch)
+        beyond = replace(
+            beyond, emphasis=beyond.emphasis * n_beyond / (n_beyond + _HALF_EMPHASIS_BEYOND)
         )
-        if within and (n_beyond < _FEWEST_BEYOND or stretch[0] >= stretch[1]):
-            return within
-        beyond = self._along(comparison, "any", stretch)
-        if not (within and beyond):
-            return within or beyond
-        say = n_beyond / (n_beyond + _HALF_EMPHASIS_BEYOND)
-        beyond = replace(beyond, emphasis=say * beyond.emphasis)
-        return within.followed_by(beyond, n_beyond / n_cells)
+        n_within = self._plain._n_cells(
+            comparison, self._plain.overlap(comparison, window) or stretch
+        )
+        return within.followed_by(beyond, n_beyond / (n_beyond + n_within))
+
+    @property
+    def _plain(self) -> "Aligner":
+        return Aligner(self._n_columns, broad=self._broad)
+
+    def _beyond(self, comparison: Comparison, window: Window) -> Window:
+        """The stretch in which one side has ended and the other goes on, if it is worth a test."""
+        ends = [[curve.span[1] for curve in side] for side in (comparison.plus, comparison.minus)]
+        first, last = min(min(ends[0]), max(ends[1])), max(*ends[0], *ends[1])
+        start, end = window or (first, last)
+        stretch = self._shared(comparison, (max(start, first), min(end, last)))
+        if stretch is None or self._n_cells(comparison, stretch) < _FEWEST_BEYOND:
+            return None
+        return stretch if stretch[0] < stretch[1] else None
+
+    def _n_cells(self, comparison: Comparison, stretch: tuple[float, float]) -> float:
+        curves = *comparison.plus, *comparison.minus
+        return sum(self._inside(curve, stretch)[1].sum() for curve in curves)
 
     def _along(self, comparison: Comparison, kind: str, window: Window) -> Contrast | None:
         if kind == "shape":
             # A curve that joined or left the rest would change its level, which looks like a bend.
             comparison = replace(comparison, partial=False)
-        overlap = self.overlap(comparison, window)
+        overlap = self._shared(comparison, window)
         if overlap is None:
             return None
         clock, weights, exposures = self._grid(comparison, overlap)
@@ -264,6 +283,9 @@ class Aligner:
         if not filled.any():
             return np.array([sum(overlap) / 2]), np.ones(1), np.ones((len(curves), 1))
         clock, masses = sums.sum(axis=0)[filled] / masses.sum(axis=0)[filled], masses[:, filled]
+        if self._end_states:  # An end state meets each later cell on equal terms.
+            ends = np.array([own.span[1] for own in (*comparison.plus, *comparison.minus)])
+            masses = np.where(clock > ends[:, None], masses.max(axis=0), masses)
         masses += 0.2 * masses.mean(axis=1, keepdims=True) + 1e-9
         first, second = (side.sum(axis=0) for side in np.split(masses, [len(comparison.plus)]))
         return np.clip(clock, *overlap), first * second / (first + second), masses
@@ -273,6 +295,8 @@ class Aligner:
         start, end = curve.span
         clock = (curve.times - start) / max(end - start, 1e-300) if self._relative else curve.times
         inside = (clock >= overlap[0]) & (clock <= overlap[1])
+        if self._end_states and end == overlap[0]:  # Its last cells belong to the overlap.
+            inside[:] = False
         return clock[inside], curve.weights[inside]
 
 

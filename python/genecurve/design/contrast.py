@@ -1,7 +1,7 @@
 """A null hypothesis about the coefficients."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -56,7 +56,7 @@ class Contrast:
         """
         summary, parts = np.r_[(1 - share) * self.summary, share * other.summary], None
         if self.parts and other.parts:
-            joined = {
+            joined: dict[str, Any] = {
                 name: np.hstack([getattr(own, name) for own in (self.parts, other.parts)])
                 for name in ("rows", "plus", "minus", "exposures")
             }

@@ -16,10 +16,10 @@ from ..data.recipe import Recipe
 from ..data.tiles import GeneBlock
 from ..design.deviations import Tier
 from ..families import FAMILIES
+from ..stats.curve_check import CurveCheck
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
 from ..stats.evidence import DonorVariances, Evidence
-from ..stats.curve_check import CurveCheck
 from ..stats.posterior import Posterior
 from .failures import mark_failures
 from .pilot import dispersion_prior, representative_genes
@@ -69,7 +69,7 @@ class Engine:
         )
 
     def _work(self, priors: Priors, pilot: bool) -> Callable[..., Any]:
-        donors = priors.donors and Recipe(DonorPrior.native, priors.donors)
+        donors = Recipe(DonorPrior.native, priors.donors) if priors.donors else None
         kappa_priors = priors.dispersion.at(self.matrix.gene_means)
         return partial(_fit_block, self.model, self.family, kappa_priors, donors, pilot)
 

@@ -73,6 +73,10 @@ class CurveFit(Fit, Generic[Own]):
         """The curves whose joint test says whether a gene is clustered by this one."""
         return [curve]
 
+    def _shape_rests_on(self, curve: Own) -> list[Own]:
+        """The curves whose test says whether this one is flat."""
+        return [curve]
+
     def _end_state(self, curve: Own) -> float:
         """The time that stands for the curve after its end."""
         return curve.span[1]
@@ -465,7 +469,9 @@ class CurveFit(Fit, Generic[Own]):
         if support := self._support_of(genes):
             links = np.minimum(links, support.ceiling)
         counts = self._family.mean(links + self.typical_offset[genes, None])
-        return describe_curves(times, counts, self._changes([curve], alpha)[genes])
+        return describe_curves(
+            times, counts, self._changes(self._shape_rests_on(curve), alpha)[genes]
+        )
 
     def _table_rows(self) -> pd.DataFrame:
         curves, parts = self.select_curves(), []

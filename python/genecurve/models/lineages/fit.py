@@ -361,8 +361,15 @@ class LineageFit(CurveFit[LineageCurve]):
         return self.design.curves
 
     def _is_band_unsmoothed(self, whole: np.ndarray) -> bool:
-        """A fit that was saved before genes had their own k keeps its bands."""
-        return "k" in self._arrays
+        return not self._is_from_format_1
+
+    def _shape_rests_on(self, curve: LineageCurve) -> list[LineageCurve]:
+        return self._tested_together(curve) if self._is_from_format_1 else [curve]
+
+    @property
+    def _is_from_format_1(self) -> bool:
+        """Such a fit keeps the bands and descriptions that it gave."""
+        return "k" not in self._arrays
 
     @cached_property
     def _support(self) -> Support | None:

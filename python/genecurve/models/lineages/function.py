@@ -180,7 +180,7 @@ def fit_lineages(
     if donors:
         terms = terms.with_factor("donor", donors.sample_of_cell)
     depth = prepared.depth(recipe, Layout(used, times, [likeliest, conditions.of_cell]))
-    if np.ndim(knots) == 0 and (n_knots := len(curves[0].spline.knots)) < k:
+    if (knots is None or isinstance(knots, str)) and (n_knots := len(curves[0].spline.knots)) < k:
         notes.append(f"k is capped at {n_knots}, the number of distinct times.")
 
     notes += _notes_on_conditions(curves, used.sum()) if conditions.factors else []

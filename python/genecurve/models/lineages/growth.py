@@ -58,7 +58,7 @@ class Fitter:
                 own_design = with_splines(design, splines)
                 engine = self._engine(own_design)
                 own_priors = _carried_over(priors, design, nests, level, first.model, engine.model)
-            check = stretches and CurveCheck.of(stretches, own_design, level, self.family)
+            check = CurveCheck.of(stretches, own_design, level, self.family) if stretches else None
             arrays = engine.fit(genes[members], own_priors, check)
             if level > 0:  # A gene that fails on finer knots keeps its last fit.
                 is_ok = arrays["status"][:, 0] == Status.OK
