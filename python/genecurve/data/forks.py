@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,10 @@ from .observations import Observations
 from .trajectory import find_levels, read_trajectory
 
 MOST_BRANCHES = 20
+_TREE = (
+    "A tree is nested labels, such as ['A', ['B', 'C']], or the arms at each time, such as "
+    "{0.3: ['A', ['B', 'C']], 0.6: ['B', 'C']}."
+)
 
 
 @dataclass(frozen=True)
@@ -53,21 +58,11 @@ def read_fates(observations: Observations, time: Any, branch: Any) -> Fates:
 
 
 def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:
-    """In order of time. A fork that is to be estimated has the time NaN."""
-    if isinstance(branchpoint, Mapping):
-        branchpoint = list(branchpoint.items())
-    if isinstance(branchpoint, list | tuple):
-        pairs = [isinstance(each, list | tuple) and len(each) == 2 for each in branchpoint]
-        if branches is not None or not pairs or not all(pairs):
-            raise ValueError(
-                "A tree is {time: arms}, such as {0.3: ['A', ['B', 'C']], 0.6: ['B', 'C']}, and "
-                "takes no branches=."
-            )
-        forks = [
-            Fork(_time(fates, time), [find_levels("branch", fates.names, arm) for arm in arms])
-            for time, arms in branchpoint
-        ]
-        forks.sort(key=lambda fork: fork.time)
+    """In order of time. Forks that are to be estimated have the time NaN, and parents come first."""
+    if isinstance(branchpoint, Mapping | list | tuple):
+        if branches is not None:
+            raise ValueError(f"{_TREE} It takes no branches=.")
+        forks = _tree(fates, branchpoint)
     else:
         time = np.nan if branchpoint == "estimate" else _time(fates, branchpoint)
         chosen = (
@@ -81,13 +76,52 @@ def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:
         if len(fork.arms) < 2 or len(set(labels)) < len(labels):
             names = listing([fates.arm_name(arm) for arm in fork.arms]) or "none"
             raise ValueError(f"A fork needs two or more distinct arms, but has {names}.")
-        if position and not any(
-            set(labels) <= set(arm) for earlier in forks[:position] for arm in earlier.arms
-        ):
+        if position and parent_of(forks, position) is None:
             raise ValueError(
                 f"The fork at {fork.time:g} must lie within one arm of an earlier fork."
             )
     return forks
+
+
+def parent_of(forks: list[Fork], position: int) -> int | None:
+    """The last earlier fork with an arm that holds all of this one."""
+    labels = set(forks[position].labels)
+    holders = [i for i in range(position) if any(labels <= set(arm) for arm in forks[i].arms)]
+    return holders[-1] if holders else None
+
+
+def _tree(fates: Fates, given: Any) -> list[Fork]:
+    items = list(given.items() if isinstance(given, Mapping) else given)
+    if isinstance(given, Mapping) or (items and all(map(_is_timed_fork, items))):
+        forks = [
+            Fork(_time(fates, time), [find_levels("branch", fates.names, arm) for arm in arms])
+            for time, arms in items
+        ]
+        if forks:
+            return sorted(forks, key=lambda fork: fork.time)
+    leaves = _flattened(items)
+    if not leaves or any(isinstance(own, float) and str(own) not in fates.names for own in leaves):
+        raise ValueError(_TREE)
+    return _untimed_forks(fates, items)
+
+
+def _is_timed_fork(item: Any) -> bool:
+    is_pair = isinstance(item, list | tuple) and len(item) == 2
+    return is_pair and isinstance(item[0], Real) and isinstance(item[1], list | tuple)
+
+
+def _untimed_forks(fates: Fates, arms: Any) -> list[Fork]:
+    forks = [Fork(np.nan, [find_levels("branch", fates.names, _flattened(arm)) for arm in arms])]
+    for arm in arms:
+        if len(_flattened(arm)) > 1:
+            forks += _untimed_forks(fates, arm)
+    return forks
+
+
+def _flattened(arm: Any) -> list[Any]:
+    if not isinstance(arm, list | tuple):
+        return [arm]
+    return [label for part in arm for label in _flattened(part)]
 
 
 def _time(fates: Fates, given: Any) -> float:

@@ -15,7 +15,7 @@ from .deviations import Tier
 from .lineages import SAMPLE_SD
 from .rows import Branching, Method, Rows, native_model, reference_covariates
 
-_RIDGE_SD = 10.0
+_RIDGE_SD, _SLOPE_SD = 10.0, 3.0
 
 
 class BranchColumns:
@@ -75,20 +75,38 @@ class BranchColumns:
         ridge = np.full(self.size, _RIDGE_SD**-2)
         ridge[samples] = SAMPLE_SD**-2
         bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
-        forks = filter(None, map(design.tested, range(len(design.forks)))) if tested else ()
+        smooths = [(design.columns(own)[1:] + shift, own.wiggliness) for own in bent]
+        if design.shape.kind == "segments":
+            if len(wiggliness := design.shared_wiggliness):
+                smooths.append((np.arange(2, design.n_shared), wiggliness))
+            # As for lineages, contrasts come from a second, nearly unpenalised fit.
+            weak, hypotheses = self._weak_precisions(ridge, smooths), None
+        else:
+            forks = filter(None, map(design.tested, range(len(design.forks)))) if tested else ()
+            weak = ridge
+            hypotheses = [np.concatenate(list(map(design.columns, fork))) + shift for fork in forks]
         return Recipe(
             native_model,
             self._rows(offset, method, mixes_means),
-            smooths=[(design.columns(own)[1:] + shift, own.wiggliness) for own in bent],
+            smooths=smooths,
             ridge=ridge,
-            weak=ridge,
+            weak=weak,
             emphasis=ridge,
             curve_sets=[],
             sample_columns=samples,
             min_cells=min_cells,
             reported=self.reported,
-            hypotheses=[np.concatenate(list(map(design.columns, fork))) + shift for fork in forks],
+            hypotheses=hypotheses,
         )
+
+    def _weak_precisions(
+        self, ridge: np.ndarray, smooths: list[tuple[np.ndarray, np.ndarray]]
+    ) -> np.ndarray:
+        design, weak = self.design, ridge.copy()
+        weak[1 : design.n_shared] = weak[design.n_shared + self.shift :] = _SLOPE_SD**-2
+        for bends, wiggliness in smooths:
+            weak[bends] *= np.sqrt(wiggliness / wiggliness[0])
+        return weak
 
     def donor_tiers(self, model: Any) -> list[Tier]:
         design, maps = self.design, np.eye(self.size)[:, self.reported]

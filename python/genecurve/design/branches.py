@@ -1,7 +1,7 @@
 """A shared curve, and a deviation per arm that starts from zero at its fork."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -22,7 +22,8 @@ class Shape:
     curvature: bool = True  # Whether the shared curve may bend beyond what the deviations can.
     # "unrelated" lets the deviations jump at the fork and differ before it.
     # "search" keeps the shared curve the same for every branchpoint.
-    kind: Literal["branching", "unrelated", "search"] = "branching"
+    # "segments" has a spline for the trunk and for every arm, the reference included.
+    kind: Literal["branching", "unrelated", "search", "segments"] = "branching"
     pooled: bool = False  # Drops the deviations, whatever the kind.
 
 
@@ -73,6 +74,8 @@ class BranchDesign:
     has_hinge: bool  # Whether the shared curve has the column x+.
     shared: Cubics
     deviations: list[Deviation]
+    # Of the shared curve's last columns, if they are smoothed. Only fitting needs it.
+    shared_wiggliness: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def time(self) -> np.ndarray:
@@ -122,6 +125,11 @@ class BranchDesign:
         )
         start, end = self.time[self.used].min(), self.time[share >= 0.1 * share.max()].max()
         return float(start), float(end)
+
+    def arm_end(self, fork: int, arm: list[int]) -> float:
+        """Where an arm of this fork forks again, or else where its cells end."""
+        later = [own.time for own in self.forks[fork + 1 :] if set(own.labels) & set(arm)]
+        return min([*later, self.span(arm)[1]])
 
 
 def weights_on_arms(fates: Fates, fork: Fork, usable: np.ndarray) -> list[np.ndarray]:

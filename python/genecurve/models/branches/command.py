@@ -25,11 +25,14 @@ def branches(
     branchpoint: Annotated[
         str,
         Option(
-            help="""A time, estimate, or a tree: '{"0.3": ["A", ["B", "C"]], "0.6": ["B", "C"]}'."""
+            help="""A time, estimate, a tree to estimate: '["A", ["B", "C"]]', or one with times: """
+            """'{"0.3": ["A", ["B", "C"]], "0.6": ["B", "C"]}'."""
         ),
     ] = "estimate",
     branches: Annotated[Names, Option(help="The branches, with the reference first.")] = None,
-    df: Annotated[int, Option(help="Functions per deviation; 1 is a straight line.")] = 1,
+    df: Annotated[
+        int | None, Option(help="Functions per deviation; 1 is linear. Default: smooth curves.")
+    ] = None,
     penalized: Annotated[bool, Option(help="Smooth the deviations by REML.")] = False,
     robust: Annotated[bool, Option(help="Allow for changing spread and shared curvature.")] = True,
     covariates: Covariates = None,
@@ -52,7 +55,7 @@ def branches(
         one_or_many(time),
         one_or_many(branch),
         point,
-        df=df,
+        df="auto" if df is None else df,
         penalized=penalized,
         robust=robust,
         branches=branches,
@@ -64,7 +67,7 @@ def branches(
         coverage = fit.coverage.to_string(index=False)
         raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{coverage}")
     # The search for each gene's own time has no effect to hold against a threshold.
-    tests = [name for name in fit._standard_questions() if name != "divergence_times"]
+    tests = [name for name in fit._standard_questions() if "_times" not in name]
     options = {name: {"min_log2_fold_change": min_log2_fold_change} for name in tests}
     results = curve_results(fit, ["divergence"], options)
     if min_log2_fold_change:
@@ -72,6 +75,7 @@ def branches(
             f"Divergence was tested for a log2 fold change beyond {min_log2_fold_change:g}."
         )
     results.tables["coverage"] = fit.coverage
+    results.tables["forks"] = fit.forks.reset_index()
     return results
 
 
@@ -79,6 +83,8 @@ def _branchpoint(text: str) -> Any:
     try:
         if text.lstrip().startswith("{"):
             return {float(time): arms for time, arms in json.loads(text).items()}
+        if text.lstrip().startswith("["):
+            return json.loads(text)
         return text if text == "estimate" else float(text)
     except ValueError as error:
         raise ValueError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...aliases import Data, Genes
 from ...data.blocks import slices
+from ...data.forks import parent_of
 from ...engines.cells import methods_used
 from ...engines.estimates import Estimates
 from ...fits.curve_fit import CurveFit
@@ -16,18 +17,17 @@ from ...fits.questions import Question, presented, question
 from ...fits.study import Study
 from ...messages import NothingToCompareError, check_whole
 from ...saving.counts import Source
-from ...stats.bands import critical_values
-from ...stats.effects import Effect, floored
 from ...stats.posterior import paired_forms
 from ...stats.results import long_table, side_by_side
 from ...stats.statistic import Statistic
-from ...stats.testing import side_at
 from ...status import Status, labels_of
+from .branchpoint import Branchpoint
 from .checks import ResidualChecks
 from .curve import BranchCurve
 from .diagnosis import rival_aics, variants
+from .divergence import deviation_test, with_curves
 from .problem import BranchSolution
-from .search import Branchpoint, Onsets, Search, profile_intervals
+from .search import Onsets, Search, profile_intervals
 
 _VALUES_PER_BLOCK = 2**21
 
@@ -38,23 +38,26 @@ class BranchFit(CurveFit[BranchCurve]):
     Attributes
     ----------
     branchpoint, branchpoint_interval
-        The first fork's time and, if it was estimated, its 95% interval.
+        The first fork's time and, if it was estimated, its 95% interval. `forks` has every fork's.
     """
 
     def __init__(
         self,
         solution: BranchSolution,
         notes: list[str],
-        penalised: BranchSolution | None = None,
-        search: Branchpoint | None = None,
+        shown: BranchSolution | None = None,
+        searches: Sequence[Branchpoint] = (),
     ) -> None:
-        """Tests use `solution`. So do curves, unless a `penalised` one is given."""
-        self._solution, self._shown, self._search = solution, penalised or solution, search
+        """`shown` gives the curves, if `solution` does not. Estimated forks have `searches`."""
+        self._solution, self._shown, self._searches = solution, shown or solution, searches
         self._problem = problem = solution.problem
         self.design, self.branchpoint = solution.design, problem.forks[0].time
-        self.branchpoint_interval = search.interval if search else None
+        self.branchpoint_interval = searches[0].interval if searches else None
+        self._follows_cells = self._shown.design.shape.kind == "segments"
+        self._onsets: dict[int, Onsets] = {}
         study = Study(problem.dataset, problem.genes, problem.family, notes)
-        estimates = Estimates(self._shown.smoothed, solution.evidence, self._shown.arrays)
+        tested = self._shown if self._follows_cells else solution
+        estimates = Estimates(self._shown.smoothed, tested.evidence, self._shown.arrays)
         super().__init__(study, estimates, problem.offset, problem.offset[self.design.used].mean())
         self._evidence_for_bands = self._shown.evidence
         self.genes = self._gene_table(
@@ -69,6 +72,18 @@ class BranchFit(CurveFit[BranchCurve]):
     def branches(self) -> list[str]:
         """The labels that have a curve."""
         return [self.design.fates.names[label] for label in self.design.forks[0].labels]
+
+    @property
+    def forks(self) -> pd.DataFrame:
+        """A row per fork: its arms, its time and, if that was estimated, its 95% interval."""
+        forks, name = self.design.all_forks, self.design.fates.arm_name
+        intervals = [own.interval for own in self._searches] or [(np.nan, np.nan)] * len(forks)
+        rows = [
+            (" vs ".join(map(name, fork.arms)), fork.time, *interval)
+            for fork, interval in zip(forks, intervals, strict=True)
+        ]
+        numbers = pd.RangeIndex(1, len(forks) + 1, name="fork")
+        return pd.DataFrame(rows, numbers, ["arms", "time", "lower", "upper"])
 
     @property
     def coverage(self) -> pd.DataFrame:
@@ -119,7 +134,8 @@ class BranchFit(CurveFit[BranchCurve]):
         branches' difference where the shorter one ends, from `log2_fold_change_lower` to
         `log2_fold_change_upper`. `slope_difference` is b3, or a curved deviation's mean slope, on
         the link scale; `se`, `t`, `lower` and `upper` are its own. Of several branches,
-        `comparison` names that with the largest |t|.
+        `comparison` names that with the largest |t|. With `df="auto"`, the p-value joins
+        `pvalue_linear` and `pvalue_curved`, and `stat` is of the one that decided it.
 
         Examples
         --------
@@ -132,8 +148,10 @@ class BranchFit(CurveFit[BranchCurve]):
         return self._test_table(beyond, prefixed=True)
 
     @question
-    def divergence_times(self, *, level: float = 0.95, data: Data | None = None) -> pd.DataFrame:
-        """When does each gene's own deviation start, at the first fork?
+    def divergence_times(
+        self, fork: int = 1, *, level: float = 0.95, data: Data | None = None
+    ) -> pd.DataFrame:
+        """When does each gene's own deviation start? Forks count from 1, in order of time.
 
         Returns
         -------
@@ -144,7 +162,8 @@ class BranchFit(CurveFit[BranchCurve]):
         --------
         >>> fit.divergence_times().query("padj < 0.05").sort_values("time")
         """
-        found = self.with_data(data)._onsets
+        check_whole("fork", fork, 1, len(self.design.forks))
+        found = self.with_data(data)._onsets_at(fork - 1)
         times = profile_intervals(found.times, found.gains, level)
         df, columns = (
             np.full(len(found.stat), found.df),
@@ -247,7 +266,7 @@ class BranchFit(CurveFit[BranchCurve]):
         )
         parts = []
         for block in slices(len(chosen), _VALUES_PER_BLOCK // len(used)):
-            means = self._means(chosen[block], used)
+            means = self._shown.means(chosen[block], used)
             raw = matrix.columns(self._study.positions[chosen[block]]) - means
             residuals = self._pearson(raw, means, chosen[block])
             parts.append(checks.table(residuals, dataset.observations.obs.index[used]))
@@ -258,83 +277,44 @@ class BranchFit(CurveFit[BranchCurve]):
         questions = {"divergence": Question("test_divergence")}
         for fork in range(2, len(self.design.forks) + 1):
             questions[f"divergence_fork_{fork}"] = Question("test_divergence", {"fork": fork})
-        if self._search:
+        if self._searches:
             questions["divergence_times"] = Question("divergence_times")
+        for fork in range(2, len(self._searches) + 1):
+            questions[f"divergence_times_fork_{fork}"] = Question(
+                "divergence_times", {"fork": fork}
+            )
         return questions
 
     @cached_property
     def _curves(self) -> list[BranchCurve]:
         if not self.branches:
             raise NothingToCompareError("No branch has enough cells for a curve; see fit.coverage.")
-        return [BranchCurve.of(self.design, label) for label in self.design.forks[0].labels]
+        return [
+            BranchCurve.of(self._shown.design, [label]) for label in self.design.forks[0].labels
+        ]
 
-    @cached_property
-    def _onsets(self) -> Onsets:
-        return Search(self._problem).onsets()
+    def _onsets_at(self, fork: int) -> Onsets:
+        if fork not in self._onsets:
+            parent = parent_of(self._problem.forks, fork)
+            earliest = -np.inf if parent is None else self._problem.forks[parent].time
+            self._onsets[fork] = Search(self._problem.of_fork(fork), earliest).onsets()
+        return self._onsets[fork]
 
     def _divergence(self, fork: int, level: float) -> Statistic:
-        design, solution, tested = self.design, self._solution, self.design.tested(fork)
-        status, slope_columns = (
-            solution.arrays["status"][:, 0].astype(int),
-            ("slope_difference", "se", "t", "lower", "upper"),
-        )
-        if not tested:
-            missing = dict.fromkeys(("residual_df", *slope_columns), np.full(len(status), np.nan))
-            return replace(Statistic.untested(status, Status.THIN_BRANCH), columns=missing)
+        support = None if self._follows_cells else self._support
+        statistic = deviation_test(self._solution, fork, support, level)
+        if not (tested := self.design.tested(fork)):
+            return statistic
+        if self._follows_cells:
+            statistic = with_curves(statistic, self._shown, fork, self._support, level)
+        if self._searches:
+            df = sum(own.size for own in tested)
+            log_pvalue = self._searches[fork].corrected(statistic.log_pvalue, df)
+            statistic = replace(statistic, log_pvalue=log_pvalue)
+        return statistic
 
-        test, start, (reference, *arms) = (
-            solution.divergence(fork),
-            design.forks[fork].time,
-            design.forks[fork].arms,
-        )
-        critical = critical_values(level, test.residual_df)
-        moments = replace(solution.evidence, dispersion=test.dispersion).at(slice(None))
-        slopes, effects = [], []
-        for deviation, arm in zip(tested, arms, strict=True):
-            end = np.array([min(design.span(labels)[1] for labels in (arm, reference))])
-            gap = np.zeros((1, moments.mean.shape[1]))
-            gap[:, design.columns(deviation)] = deviation.at(end)
-            se = np.sqrt(paired_forms(moments.covariance, gap, gap)[:, 0])
-            effect = Effect.wald(moments.mean @ gap[0], se, critical)
-            slopes.append(Effect(*effect.as_array() / (end[0] - start)))
-            if support := self._support:
-                below = design.rows(end, np.eye(len(design.fates.names))[reference[:1]])
-                plus, minus = (side_at(rows, moments, support) for rows in (below + gap, below))
-                effect = floored(effect, plus, minus, np.ones(1), support, critical)
-            effects.append(effect)
-        best = np.nan_to_num([np.abs(own.value / own.se) for own in slopes]).argmax(axis=0)
-        slope = Effect.choose(slopes, best)
-        values = slope.value, slope.se, slope.value / slope.se, slope.lower, slope.upper
-        return Statistic(
-            status,
-            test.stat,
-            np.full(len(status), test.df),
-            test.residual_df,
-            self._search.corrected(test.log_pvalue, test.df) if self._search else test.log_pvalue,
-            Effect.choose(effects, best),
-            np.array([own.name for own in tested], dtype=object)[best],
-            {
-                "residual_df": np.where(np.isnan(slope.value), np.nan, test.residual_df),
-                **dict(zip(slope_columns, values, strict=True)),
-            },
-        )
-
-    def _means(self, genes: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Each cell's is the mixture of its branches'."""
-        design, terms, beta = (
-            self.design,
-            self._shown.covariates,
-            self._arrays["coefficients"][genes].T,
-        )
-        covariates = slice(design.n_shared, design.n_shared + len(terms.terms))
-        shift = terms.matrix[cells] @ beta[covariates] + self.offset[cells, None]
-        beta, total = np.delete(beta, covariates, axis=0), np.zeros_like(shift)
-        branches = np.eye(len(design.fates.names))
-        for on_branch, share in zip(branches, design.probabilities[cells].T, strict=True):
-            link = design.rows(design.time[cells], on_branch[None]) @ beta + shift
-            total += share[:, None] * self._family.mean(link)
-        total[~design.used[cells]] = np.nan
-        return total
+    def _means(self, genes: np.ndarray) -> np.ndarray:
+        return self._shown.means(genes)
 
     def _adopt(self, source: Source) -> None:
         super()._adopt(source)
@@ -342,7 +322,7 @@ class BranchFit(CurveFit[BranchCurve]):
 
     def _coefficients(self) -> dict[str, np.ndarray]:
         """Those of the linear model, per unit of time, and each branch's final slope."""
-        design, evidence = self.design, self._evidence
+        design, evidence = self.design, self._solution.evidence
         if design.shape.df > 1:
             return {}
         beta = evidence.posterior.mean

@@ -22,12 +22,14 @@ from ...design.rows import METHODS, Method
 from ...design.smooths import refuse_stray_times
 from ...fits.settings import remembers_settings
 from ...messages import check_choice, check_whole
+from .branchpoint import Branchpoint, estimate_forks
 from .fit import BranchFit
 from .problem import BranchProblem
-from .search import Search
 
-# The arms at each time. An arm is a label, or the labels that part later.
-Tree = Mapping[float, Sequence[str | Sequence[str]]]
+# An arm is a label, or the arms that part later. A tree is its first fork's arms, or every fork's
+# by its time.
+Arms = Sequence["str | Arms"]
+Tree = Arms | Mapping[float, Arms]
 
 
 @remembers_settings
@@ -37,7 +39,7 @@ def fit_branches(
     branch: Columns,
     branchpoint: float | Literal["estimate"] | Tree = "estimate",
     *,
-    df: int = 1,
+    df: int | Literal["auto"] = "auto",
     penalized: bool = False,
     robust: bool = True,
     branches: Levels | None = None,
@@ -71,14 +73,18 @@ def fit_branches(
         A column of labels, or each cell's probability of each branch. Cells before the branchpoint
         may have any label or none; later cells with none are left out.
     branchpoint
-        A time, "estimate", or a tree as {time: arms}: {0.3: ["A", ["B", "C"]], 0.6: ["B", "C"]}.
+        A time, "estimate", or a tree. The forks of ["A", ["B", "C"]] are estimated, and those of
+        {0.3: ["A", ["B", "C"]], 0.6: ["B", "C"]} are given.
     df
-        The number of functions in each deviation. 1 is a straight line.
+        The number of functions in each deviation. 1 is the linear model. "auto" fits that, and also
+        a smooth curve for the trunk and each arm, which gives the curves and joins in the test.
     penalized
-        Whether REML smooths the deviations that `predict` gives. Tests do not depend on it.
+        For a `df` above 1, whether REML smooths the deviations that `predict` gives. Tests do not
+        depend on it.
     robust
         Whether to allow for a spread that changes, and for curvature that the branches share.
-        False is the textbook model: for Gaussian values, exactly ordinary least squares.
+        False is the textbook model, which is linear unless `df` is raised. For Gaussian values it is
+        exactly ordinary least squares.
     branches
         The labels that are branches, with the reference first. By default, all but the trunk's.
     knots
@@ -96,12 +102,14 @@ def fit_branches(
     >>> fit = gc.fit_branches(gc.simulate.branches(), "pseudotime", "branch", 0.4)
     >>> fit.test_divergence()
     """
+    follows_cells = df == "auto" and robust
+    df = 1 if df == "auto" else df
     check_whole("df", df, 1, MOST_DF)
     check_whole("min_cells", min_cells, 1, 10**9)
     check_choice("knots", knots, ("quantile", "even"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     check_choice("method", method, METHODS)
-    if penalized and df == 1:
+    if penalized and df == 1 and not follows_cells:
         raise ValueError("A straight deviation has nothing to smooth. Raise df, to 5 or so.")
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     prepared = prepare(
@@ -138,15 +146,20 @@ def fit_branches(
         method=method,
         scheduler=scheduler,
     )
-    notes, search = prepared.notes, None
+    notes = prepared.notes
+    searches: list[Branchpoint] = []
     if np.isnan(forks[0].time):
-        search = Search(problem).branchpoint()
-        problem = replace(problem.at(search.time), scheduler=scheduler)
-        notes.append(search.note)
-    solution = problem.solve()
+        forks, searches = estimate_forks(problem)
+        problem = replace(problem, forks=forks)
+        notes += [search.note for search in searches]
+    solution, shown = problem.solve(), None
+    if follows_cells and solution.design.tested(0):
+        shown = replace(problem, shape=Shape(kind="segments")).solve(penalised=True)
+    elif penalized:
+        shown = problem.solve(penalised=True)
     if left_out := (~solution.design.used).sum():
         notes.append(f"{left_out} cells with no time, no counts or no usable branch were left out.")
-    fit = BranchFit(solution, notes, problem.solve(penalised=True) if penalized else None, search)
+    fit = BranchFit(solution, notes, shown, searches)
     dataset.matrix.release()
     scheduler.finish()
     return fit

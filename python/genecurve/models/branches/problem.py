@@ -1,6 +1,7 @@
 """A branch model's checked inputs, and the steps that fit it."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...data.forks import Fates, Fork
 from ...data.per_gene import PerGene
 from ...design.branch_building import build_branch_design
 from ...design.branch_columns import BranchColumns
+from ...design.branch_segments import build_segment_design
 from ...design.branches import BranchDesign, Shape
 from ...design.conditions import Donors
 from ...design.covariates import Covariates
@@ -24,6 +26,8 @@ from ...stats.peers.wood import wald_test
 from ...stats.posterior import Posterior, paired_forms
 from ...stats.tails import log_tail
 from ...status import Status
+
+_LEAST_SHARE_SD = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,39 @@ class BranchProblem:
         quiet = replace(self.scheduler, progress=False)
         return replace(self, forks=forks, shape=replace(self.shape, **shape), scheduler=quiet)
 
+    def of_fork(self, position: int, with_later: bool = True) -> "BranchProblem":
+        """The part of the tree that starts with this fork, on the cells of its arms."""
+        fork = self.forks[position]
+        later = [own for own in self.forks[position + 1 :] if set(own.labels) <= set(fork.labels)]
+        part = replace(self, forks=[fork, *later] if with_later else [fork])
+        if position == 0:
+            return part
+        share = self.fates.probabilities[:, fork.labels].sum(axis=1)
+        usable = self.usable & (share > 0.5)
+        if not usable.any():
+            arms = " and ".join(map(self.fates.arm_name, fork.arms))
+            raise ValueError(f"No cell is likelier on {arms} than elsewhere, so they have no time.")
+        covariates = _within(self.covariates, usable)
+        if share[usable].std() > _LEAST_SHARE_SD:
+            # A gene of an earlier fork follows a cell's chance of being on none of these arms.
+            times = self.fates.time[usable]
+            leak = (1 - share[usable]) * (times - times.min())
+            column = np.zeros(len(usable))
+            column[usable] = (leak - leak.mean()) / leak.std()
+            continuous = np.column_stack([covariates.continuous, column])
+            covariates = Covariates(
+                [*covariates.terms, "branch"], covariates.indicators, continuous
+            )
+        method: Method = "auto" if self.method == "nodes" else self.method
+        return replace(part, usable=usable, covariates=covariates, method=method)
+
     def staged(self) -> "BranchProblem":
         """The same, ready for several fits in a row."""
         return replace(self, dataset=replace(self.dataset, matrix=self.dataset.matrix.staged()))
 
     def design(self) -> BranchDesign:
-        return build_branch_design(self.fates, self.forks, self.shape, self.usable)
+        design = build_branch_design(self.fates, self.forks, self.shape, self.usable)
+        return build_segment_design(design) if self.shape.kind == "segments" else design
 
     def learn_priors(self) -> Priors:
         engine, tiers = self._engine(self._columns(), False, True)
@@ -67,8 +98,9 @@ class BranchProblem:
         """Unless `tested`, it leaves out the null fits and the sandwich, which only tests need."""
         columns = self._columns()
         design, terms = columns.design, columns.covariates
-        x = columns.identifiable_matrix(self.covariates)
-        if not (FAMILIES[self.family].has_counts or penalised or self.donors):
+        # Penalties identify a tree of splines.
+        x = None if self.shape.kind == "segments" else columns.identifiable_matrix(self.covariates)
+        if x is not None and not (FAMILIES[self.family].has_counts or penalised or self.donors):
             used, robust = design.used, self.robust and tested
             after = design.time[used] > self.forks[0].time
             options = self.genes, used, self.offset[used], robust, after, self.scheduler
@@ -103,6 +135,22 @@ class BranchProblem:
         return engine, columns.donor_tiers(model.get()) if self.donors else []
 
 
+def _within(covariates: Covariates, cells: np.ndarray) -> Covariates:
+    """Without the columns that, on these cells, the level and the earlier columns explain."""
+    x = np.column_stack([np.ones(cells.sum()), covariates.matrix[cells].toarray()])
+    is_kept = np.zeros(x.shape[1], dtype=bool)
+    gram = x.T @ x
+    for column in range(x.shape[1]):
+        is_kept[column] = True
+        is_kept[column] = np.linalg.matrix_rank(gram[np.ix_(is_kept, is_kept)]) == is_kept.sum()
+    binary, continuous = np.split(is_kept[1:], [covariates.indicators.shape[1]])
+    return Covariates(
+        list(compress(covariates.terms, is_kept[1:])),
+        covariates.indicators[:, binary],
+        covariates.continuous[:, continuous],
+    )
+
+
 @dataclass(frozen=True)
 class Divergence:
     """One fork's test. `stat` is on the chi-square scale."""
@@ -123,6 +171,19 @@ class BranchSolution:
     smoothed: Posterior
     evidence: Evidence
     sandwiched: np.ndarray | None = None  # The model matrix, if the covariance is a sandwich.
+
+    def means(self, genes: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Cells by genes. Each cell's is the mixture of its branches'."""
+        design, terms, beta = self.design, self.covariates, self.arrays["coefficients"][genes].T
+        covariates = slice(design.n_shared, design.n_shared + len(terms.terms))
+        shift = terms.matrix[cells] @ beta[covariates] + self.problem.offset[cells, None]
+        beta, total = np.delete(beta, covariates, axis=0), np.zeros_like(shift)
+        branches = np.eye(len(design.fates.names))
+        for on_branch, share in zip(branches, design.probabilities[cells].T, strict=True):
+            link = design.rows(design.time[cells], on_branch[None]) @ beta + shift
+            total += share[:, None] * FAMILIES[self.problem.family].mean(link)
+        total[~design.used[cells]] = np.nan
+        return total
 
     def _bartlett(self, fork: int, columns: np.ndarray) -> np.ndarray:
         """A likelihood ratio that rests on N counts is too large by about 1 / N, and a deviation's

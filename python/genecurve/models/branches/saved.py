@@ -1,5 +1,7 @@
 """A fit of branches, to and from named data."""
 
+from dataclasses import replace
+
 from ...data.blocks import Scheduler
 from ...data.forks import Fates, Fork
 from ...design.branch_columns import BranchColumns
@@ -7,10 +9,10 @@ from ...design.branches import BranchDesign, Deviation, Hinge, Shape
 from ...fits import saved
 from ...fits.study import Study
 from ...saving import designs
-from ...saving.named import Array, Named, optional_array
+from ...saving.named import Array, Named
+from .branchpoint import Branchpoint
 from .fit import BranchFit
 from .problem import BranchProblem, BranchSolution
-from .search import Branchpoint
 
 _ARRAYS: saved.Axes = {
     **saved.CURVE_ARRAYS,
@@ -37,7 +39,8 @@ def _write(fit: BranchFit) -> Named:
         },
         **_write_solution(fit._solution),
         "penalised": _write_solution(fit._shown) if is_penalised else None,
-        "search": fit._search and _write_search(fit._search),
+        "segments": _write_bases(fit._shown.design) if fit._follows_cells else None,
+        "searches": [_write_search(search) for search in fit._searches],
     }
 
 
@@ -61,11 +64,17 @@ def _read(data: Named, study: Study) -> BranchFit:
         scheduler=Scheduler.create(None),
     )
     columns = BranchColumns(design, problem.covariates, problem.donors)
+    solution = _read_solution(data, problem, columns)
+    if data["segments"]:
+        segments = _read_design(data["design"] | data["segments"] | {"shared_has_hinge": False})
+        segments = replace(segments, shape=Shape(kind="segments"))
+        problem = replace(problem, shape=segments.shape)
+        columns = BranchColumns(segments, problem.covariates, problem.donors)
     return BranchFit(
-        solution=_read_solution(data, problem, columns),
+        solution=solution,
         notes=study.notes,
-        penalised=data["penalised"] and _read_solution(data["penalised"], problem, columns),
-        search=data["search"] and _read_search(data["search"]),
+        shown=data["penalised"] and _read_solution(data["penalised"], problem, columns),
+        searches=[_read_search(search) for search in data["searches"]],
     )
 
 
@@ -94,7 +103,7 @@ def _write_search(search: Branchpoint) -> Named:
     return {
         "time": search.time,
         "interval": list(search.interval),
-        "advantage": optional_array(search.advantage, "gene"),
+        "voters": Array(search.voters, "gene"),
         "length": search.length,
         "note": search.note,
     }
@@ -102,7 +111,7 @@ def _write_search(search: Branchpoint) -> Named:
 
 def _read_search(data: Named) -> Branchpoint:
     interval = tuple(data["interval"])
-    return Branchpoint(data["time"], interval, data["advantage"], data["length"], data["note"])
+    return Branchpoint(data["time"], interval, data["voters"], data["length"], data["note"])
 
 
 def _write_design(design: BranchDesign) -> Named:
@@ -121,8 +130,14 @@ def _write_design(design: BranchDesign) -> Named:
         "knots": design.shape.knots,
         "curvature": design.shape.curvature,
         "time_unit": design.unit,
-        "shared_basis": designs.write_cubics(design.shared),
         "shared_has_hinge": design.has_hinge,
+        **_write_bases(design),
+    }
+
+
+def _write_bases(design: BranchDesign) -> Named:
+    return {
+        "shared_basis": designs.write_cubics(design.shared),
         "deviations": [_write_deviation(deviation) for deviation in design.deviations],
     }
 

@@ -26,7 +26,8 @@ class BranchView(CurveView):
     def design(self) -> list[str]:
         fit, problem = self.fit, self.fit._problem
         size = f"{counted(len(fit.genes), 'gene')} in {counted(fit.design.used.sum(), 'cell')}"
-        shape = "in a straight line" if fit.design.shape.df == 1 else "along a curve"
+        is_straight = fit.design.shape.df == 1 and not fit._follows_cells
+        shape = "in a straight line" if is_straight else "along a curve"
         sentences = [
             f"{size}, each with one curve up to pseudotime {fit.branchpoint:.4g}.",
             f"After that, the branches ({in_words(fit.branches) or 'none with enough cells'}) may "
@@ -55,6 +56,11 @@ class BranchView(CurveView):
             self.values(),
             self.on_nodes(),
         ]
+        if fit._follows_cells:
+            sentences.append(
+                "Curves and effects came from a second fit, with a penalised spline for the trunk "
+                "and for each arm, joined at the forks."
+            )
         if fit.design.is_mixture and self.has_counts:
             sentences.append("A cell whose branch was uncertain was a mixture of the branches.")
         if problem.donors:
@@ -63,12 +69,16 @@ class BranchView(CurveView):
             test = "an F test with HC3 standard errors" if problem.robust else "an F test"
         else:
             test = "the likelihood ratio"
+        if fit._follows_cells:
+            test += ", joined by weighted Bonferroni with a Wald test of the arms' splines"
         search = ", with allowance for the search" if fit.branchpoint_interval else ""
         return [*sentences, f"Divergence was tested by {test}{search}."]
 
     def question(self, test: str, table: pd.DataFrame) -> str:
         if test.startswith("divergence_fork_"):
             return f"Do the branches differ after fork {test.rpartition('_')[2]}?"
+        if test.startswith("divergence_times_fork_"):
+            return f"At fork {test.rpartition('_')[2]}: {self.questions['divergence_times']}"
         return super().question(test, table)
 
     def rules(self) -> list[float]:

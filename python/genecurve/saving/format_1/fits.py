@@ -83,8 +83,15 @@ def _branches(fit: Named) -> Named:
         "covariates": designs.covariates(problem["covariates"]),
         "refit": fields(problem, "robust", "shrink", "min_cells", "method"),
         "penalised": _branch_solution(fit["shown"]) if is_penalised else None,
-        "search": search,
+        "segments": None,
+        "searches": [_branchpoint(search, len(fit["positions"]))] if search else [],
     }
+
+
+def _branchpoint(search: Named, n_genes: int) -> Named:
+    """It kept what each gene's p-value gained from the search, unless the genes were few."""
+    gains = search["advantage"]
+    return search | {"voters": np.ones(n_genes, bool) if gains is None else gains > 0}
 
 
 def _branch_solution(solution: Named) -> Named:
