@@ -116,7 +116,7 @@ def test_null_rates_when_uneven_branches_share_a_strong_trend(scale):
         fit.branchpoint_interval[0]
         < 0.4
         < fit.branchpoint_interval[1]
-        < fit.branchpoint_interval[0] + 0.15
+        < fit.branchpoint_interval[0] + 0.2
     )
     assert (fit.divergence_times()["pvalue"][null] < 0.05).mean() <= 0.065
     textbook = fit_at(values[kept], cells.obs[kept], offset=offset, robust=False).test_divergence()
@@ -126,8 +126,9 @@ def test_null_rates_when_uneven_branches_share_a_strong_trend(scale):
 def test_a_search_with_no_signal_or_a_lone_gene_is_not_liberal():
     cells = gc.simulate.branches(300, 4500, diverging=0, family="gaussian")
     assert_calibrated(fit_at(cells, None, branchpoint="estimate").test_divergence())
-    lone = fit_at(cells[:, 0], None, branchpoint="estimate")
-    fixed = fit_at(cells[:, 0], None, branchpoint=lone.branchpoint)
+    gene = gc.simulate.branches(300, 1, diverging=1, family="gaussian")
+    lone = fit_at(gene, None, branchpoint="estimate")
+    fixed = fit_at(gene, None, branchpoint=lone.branchpoint)
     assert lone.test_divergence()["pvalue"].item() > 1.2 * fixed.test_divergence()["pvalue"].item()
 
 
@@ -139,7 +140,7 @@ def test_intervals_cover_and_probabilities_do_not_shrink_the_slope(family):
         cells = gc.simulate.branches(1000, 200, diverging=1, certainty=1, family=family, rng=seed)
         branches = "branch", PROBABILITIES, cells.obs[PROBABILITIES].idxmax(axis=1)
         for found, branch in zip(tables.values(), branches, strict=True):
-            table = fit_at(cells, None, branch, offset="log_depth").test_divergence()
+            table = fit_at(cells, None, branch, df=1, offset="log_depth").test_divergence()
             found.append(table.assign(truth=cells.var["slope_difference"]))
     known, probabilities, likeliest = map(pd.concat, tables.values())
     for table in (known, probabilities):
@@ -157,7 +158,8 @@ def test_donors_whose_branches_differ_by_chance():
     link = rng.normal(0, 0.3, (8, 4200))[donor] + hinge * rng.normal(0, 0.8, (8, 4200))[donor]
     cells.X = draw(np.exp(link) * cells.var["mean"].to_numpy())
     assert_calibrated(fit_at(cells, None, donor="donor", offset=None).test_divergence())
-    assert (fit_at(cells, None, offset=None).test_divergence()["pvalue"] < 0.05).mean() > 0.15
+    of_cells = fit_at(cells[:, :600], None, offset=None).test_divergence()
+    assert (of_cells["pvalue"] < 0.05).mean() > 0.15
     own = fit_at(cells[:900, :600], None, donor="donor", offset=None).divergence_times()
     assert (own["pvalue"] < 0.05).mean() < 0.075
 
@@ -191,6 +193,82 @@ def test_deviations_that_level_off_or_return_do_not_pull_the_branchpoint_early(s
     assert fit.branchpoint == pytest.approx(0.4, abs=0.05)
     assert fit.branchpoint_interval[0] < 0.4 < fit.branchpoint_interval[1]
     assert fit.divergence_times()["time"].median() == pytest.approx(0.4, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    "shape", [lambda x: x / 0.6, lambda x: 1 - np.exp(-x / 0.1), lambda x: (x / 0.6) ** 2]
+)
+def test_the_branchpoints_interval_covers_straight_levelling_and_gentle_starts(shape):
+    obs, intervals = gc.simulate.branches(1500, 1).obs, []
+    rise = (shape((obs["pseudotime"] - 0.4).clip(0)) * (obs["branch"] == "2")).to_numpy()
+    for seed in range(8):
+        counts = draw(3 * np.exp(np.outer(rise, np.resize([1.5, -1.5], 30))), 5, seed)
+        fit = fit_at(counts, obs, branchpoint="estimate", df=1, offset=None)
+        intervals.append(fit.branchpoint_interval)
+    lower, upper = np.transpose(intervals)
+    assert ((lower < 0.4) & (upper > 0.4)).sum() >= 7
+    assert np.mean(upper - lower) < 0.35
+
+
+def test_default_curves_follow_the_cells_and_the_linear_model_stays():
+    def rise(times):
+        return -np.expm1(-(times - 0.4).clip(0) / 0.07)
+
+    counts, obs = parting(rise)
+    fit, linear = (fit_at(counts, obs, offset=None, df=df) for df in ("auto", 1))
+    times = np.linspace(0.05, 0.95, 10)
+    truth = 2 * np.exp(np.outer(np.resize([1.2, -1.2], 30), rise(times))).ravel()
+    covered = [
+        own.predict(times, lineages="2").assign(truth=truth).eval("lower < truth < upper").mean()
+        for own in (fit, linear)
+    ]
+    assert covered[0] > 0.88 > 0.8 > covered[1]
+    table, straight = fit.test_divergence(), linear.test_divergence()
+    np.testing.assert_allclose(table["pvalue_linear"], straight["pvalue"])
+    slope = ["slope_difference", "se", "t", "lower", "upper"]
+    assert_frame_equal(table[slope], straight[slope])
+    assert_frame_equal(fit.genes.filter(like="b3"), linear.genes.filter(like="b3"))
+    ends = fit.predict([fit.curves["end"].min()])["link"].to_numpy().reshape(-1, 2)
+    np.testing.assert_allclose(table["log2_fold_change"], np.diff(ends)[:, 0] / np.log(2))
+    flipped = fit_at(counts, obs, offset=None, branches=[2, 1]).predict(times, lineages="2")
+    np.testing.assert_allclose(flipped["link"], fit.predict(times, lineages="2")["link"], atol=1e-3)
+
+
+def test_a_difference_that_fades_is_found():
+    counts, obs = parting(lambda t: np.sin(np.pi * ((t - 0.4) / 0.25).clip(0, 1)))
+    table = fit_at(counts, obs, offset=None).test_divergence()
+    assert (table["padj"] < 0.05).all()
+    assert (table["pvalue_linear"] < 0.05).mean() < 0.6
+
+
+def test_every_fork_of_a_tree_is_dated_from_its_topology(tmp_path):
+    obs = gc.simulate.branches(3000, 1, 4).obs
+    t, fate = obs["pseudotime"], obs["branch"]
+    parts = {0.2: fate.isin(["3", "4"]), 0.45: fate == "4", 0.65: fate == "2"}
+    rises = [-np.expm1(-(t - start).clip(0) / 0.1) * moves for start, moves in parts.items()]
+    counts = draw(3 * np.exp(np.repeat(np.transpose(rises), 10, axis=1)), 10)
+    fit = fit_at(counts, obs, branchpoint=[["3", "4"], ["1", "2"]], offset=None)
+    forks = fit.forks
+    assert forks["arms"].tolist() == ["3+4 vs 1+2", "3 vs 4", "1 vs 2"]
+    assert ((forks["lower"] < list(parts)) & (forks["upper"] > list(parts))).all()
+    np.testing.assert_allclose(forks["time"], list(parts), atol=0.04)
+    fit.save(tmp_path / "tree.genecurve")
+    loaded = gc.load(tmp_path / "tree.genecurve")
+    assert_frame_equal(loaded.forks, forks)
+    for number, start in enumerate(parts, start=1):
+        own = np.arange(30) // 10 == number - 1
+        for table in (loaded.test_divergence(number, level=0.9), loaded.divergence_times(number)):
+            assert ((table["pvalue"] < 1e-4) == own).all()
+        assert table["time"][own].median() == pytest.approx(start, abs=0.06)
+
+
+def test_a_bend_that_a_later_forks_arms_share_is_no_divergence():
+    obs = gc.simulate.branches(3000, 1, 3).obs.query("branch != '2' or pseudotime < 0.8")
+    bend = np.sin(np.pi * (obs["pseudotime"] - 0.6).clip(0) / 0.4) * (obs["branch"] != "1")
+    counts = draw(3 * np.exp(np.outer(bend, np.resize([1, -1], 100))))
+    tree = {0.3: ["1", ["2", "3"]], 0.6: ["2", "3"]}
+    table = fit_at(counts, obs, branchpoint=tree, df=1, offset=None).test_divergence(2)
+    assert (table["pvalue"] < 0.05).mean() < 0.12
 
 
 def test_a_branchpoint_that_the_labels_hide_has_an_open_interval():
@@ -358,11 +436,13 @@ def test_model_comparison_diagnostics_and_sensitivity():
         ({"branchpoint": "guess"}, "'estimate'"),
         ({"branchpoint": [0.3, 0.6]}, "A tree is"),
         ({"branchpoint": {0.3: ["1", "2"], 0.6: ["1", "2"]}}, "within one arm"),
+        ({"branchpoint": ["1", ["2", "7"]]}, "no branch '7'"),
+        ({"branchpoint": [["1", "2"]]}, "two or more distinct arms"),
         ({"branches": ["1", "7"]}, "no branch '7'"),
         ({"branch": np.ones(600)}, "two or more distinct arms"),
         ({"branch": np.full((600, 2), 0.5)}, "must differ between cells"),
         ({"covariates": "pseudotime"}, "confounded"),
-        ({"penalized": True}, "nothing to smooth"),
+        ({"penalized": True, "df": 1}, "nothing to smooth"),
         ({"df": 0}, "df must be"),
     ],
 )

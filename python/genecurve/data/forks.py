@@ -58,7 +58,7 @@ def read_fates(observations: Observations, time: Any, branch: Any) -> Fates:
 
 
 def read_forks(fates: Fates, branchpoint: Any, branches: Any) -> list[Fork]:
-    """In order of time. Forks that are to be estimated have the time NaN, and parents come first."""
+    """In order of time. Those to be estimated have the time NaN, and their parents come first."""
     if isinstance(branchpoint, Mapping | list | tuple):
         if branches is not None:
             raise ValueError(f"{_TREE} It takes no branches=.")

@@ -12,7 +12,7 @@ from .cubics import Cubics
 from .smooths import orthonormal_spline, place_knots
 
 _FEWEST_CELLS = 5
-_SHARED_KNOTS = 7
+_SHARED_KNOTS, _LATER_SHARED_DF = 7, 4
 
 
 def build_branch_design(
@@ -30,7 +30,7 @@ def build_branch_design(
 
     times = fates.time[used]
     bases = _Bases(fates, shape, times, probabilities[used], float(times.std()))
-    hinges = [bases.hinge(fork) for fork in forks]
+    hinges = [bases.hinge(fork, shape.df) for fork in forks]
     shared, has_hinge = bases.shared_curve(hinges[0][0])
     deviations = [
         deviation
@@ -92,13 +92,12 @@ class _Bases:
     probabilities: np.ndarray
     unit: float
 
-    def hinge(self, fork: Fork) -> tuple[Hinge, np.ndarray]:
+    def hinge(self, fork: Fork, df: int) -> tuple[Hinge, np.ndarray]:
         """The basis of a fork's deviations, and the wiggliness of its bends."""
-        if self.shape.df == 1 or len(fork.arms) < 2:
+        if df <= 1 or len(fork.arms) < 2:
             return Hinge(fork.time, self.unit), np.empty(0)
-        on_arms = self.probabilities[:, fork.labels].sum(axis=1) > 0
-        times = np.r_[fork.time, self.times[on_arms & (self.times > fork.time)]]
-        knots = np.quantile(np.unique(times), np.linspace(0, 1, self.shape.df + 1))
+        times = np.r_[fork.time, self._times_after(fork)]
+        knots = np.quantile(np.unique(times), np.linspace(0, 1, df + 1))
         if self.shape.knots == "even":
             knots = np.linspace(knots[0], knots[-1], len(knots))
         spline = orthonormal_spline(knots, times, np.ones(len(times)))
@@ -126,12 +125,12 @@ class _Bases:
     def deviations(
         self, position: int, fork: Fork, hinge: Hinge, wiggliness: np.ndarray
     ) -> list[Deviation]:
-        if len(fork.arms) < 2 or self.shape.pooled:
+        is_pooled = self.shape.pooled and (position == 0 or self.shape.kind != "search")
+        if len(fork.arms) < 2 or is_pooled:
             return []
         labels, size, found = np.arange(len(self.fates.names)), 1 + len(wiggliness), []
         if position > 0:
-            clade = 1.0 * np.isin(labels, fork.labels)
-            found.append(Deviation(position, None, clade, hinge, wiggliness, size))
+            found.append(self._shared_by_arms(position, fork))
         for arm in fork.arms[1:]:
             membership = 1.0 * np.isin(labels, arm)
             if self.shape.kind == "search":
@@ -141,6 +140,19 @@ class _Bases:
             if self.shape.kind == "unrelated":
                 found.append(self._break_at(position, fork.time, membership))
         return found
+
+    def _times_after(self, fork: Fork) -> np.ndarray:
+        on_arms = self.probabilities[:, fork.labels].sum(axis=1) > 0
+        return self.times[on_arms & (self.times > fork.time)]
+
+    def _shared_by_arms(self, position: int, fork: Fork) -> Deviation:
+        """A bend that a later fork's arms share must not pass for a difference between them."""
+        df = self.shape.df
+        if self.shape.curvature:
+            df = max(df, min(_LATER_SHARED_DF, len(np.unique(self._times_after(fork))) // 3))
+        hinge, wiggliness = self.hinge(fork, df)
+        clade = 1.0 * np.isin(np.arange(len(self.fates.names)), fork.labels)
+        return Deviation(position, None, clade, hinge, wiggliness, 1 + len(wiggliness))
 
     def _break_at(self, position: int, start: float, membership: np.ndarray) -> Deviation:
         """A jump at the fork and, if earlier cells have labels, the arm's own line before it."""

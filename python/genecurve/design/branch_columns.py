@@ -15,7 +15,7 @@ from .deviations import Tier
 from .lineages import SAMPLE_SD
 from .rows import Branching, Method, Rows, native_model, reference_covariates
 
-_RIDGE_SD, _SLOPE_SD = 10.0, 3.0
+_RIDGE_SD = 10.0
 
 
 class BranchColumns:
@@ -49,17 +49,20 @@ class BranchColumns:
 
     def identifiable_matrix(self, covariates: Covariates) -> np.ndarray:
         """The model matrix with these covariates, for the cells in use."""
-        shared, deviations = np.hsplit(self.own, [self.design.n_shared])
-        x = np.hstack([shared, covariates.matrix.toarray(), deviations])[self.design.used]
+        x, n_shared = self._matrix(covariates), self.design.n_shared
         if len(x) <= x.shape[1] + 1:
             raise ValueError(f"{len(x)} cells are too few for {x.shape[1]} coefficients.")
         if len(dependent := dependent_columns(x.T @ x)):
-            names = ["time"] * shared.shape[1] + covariates.terms + ["branch"] * deviations.shape[1]
+            names = ["time"] * n_shared + covariates.terms + ["branch"] * x.shape[1]
             raise ValueError(
                 f"These are confounded: {listing(dict.fromkeys(np.array(names)[dependent]))}. "
                 "Drop a covariate or lower df. Branch probabilities must differ between cells."
             )
         return x
+
+    def is_identifiable(self, covariates: Covariates) -> bool:
+        x = self._matrix(covariates)
+        return len(x) > x.shape[1] + 1 and not len(dependent_columns(x.T @ x))
 
     def model(
         self,
@@ -74,45 +77,41 @@ class BranchColumns:
         samples = slice(design.n_shared, design.n_shared + self.n_samples)
         ridge = np.full(self.size, _RIDGE_SD**-2)
         ridge[samples] = SAMPLE_SD**-2
-        bent = [own for own in design.deviations if penalised and own.name and len(own.wiggliness)]
-        smooths = [(design.columns(own)[1:] + shift, own.wiggliness) for own in bent]
-        if design.shape.kind == "segments":
-            if len(wiggliness := design.shared_wiggliness):
-                smooths.append((np.arange(2, design.n_shared), wiggliness))
-            # As for lineages, contrasts come from a second, nearly unpenalised fit.
-            weak, hypotheses = self._weak_precisions(ridge, smooths), None
-        else:
-            forks = filter(None, map(design.tested, range(len(design.forks)))) if tested else ()
-            weak = ridge
-            hypotheses = [np.concatenate(list(map(design.columns, fork))) + shift for fork in forks]
+        forks = filter(None, map(design.tested, range(len(design.forks)))) if tested else ()
         return Recipe(
             native_model,
             self._rows(offset, method, mixes_means),
-            smooths=smooths,
+            smooths=self._smooths() if penalised else [],
             ridge=ridge,
-            weak=weak,
+            weak=ridge,
             emphasis=ridge,
             curve_sets=[],
             sample_columns=samples,
             min_cells=min_cells,
             reported=self.reported,
-            hypotheses=hypotheses,
+            hypotheses=[np.concatenate(list(map(design.columns, fork))) + shift for fork in forks],
         )
 
-    def _weak_precisions(
-        self, ridge: np.ndarray, smooths: list[tuple[np.ndarray, np.ndarray]]
-    ) -> np.ndarray:
-        design, weak = self.design, ridge.copy()
-        weak[1 : design.n_shared] = weak[design.n_shared + self.shift :] = _SLOPE_SD**-2
-        for bends, wiggliness in smooths:
-            weak[bends] *= np.sqrt(wiggliness / wiggliness[0])
-        return weak
+    def _smooths(self) -> list[tuple[np.ndarray, ...]]:
+        design = self.design
+        bent = [own for own in design.deviations if own.name and len(own.wiggliness)]
+        smooths = [(design.columns(own)[1:] + self.shift, own.wiggliness) for own in bent]
+        if len(design.shared_wiggliness):
+            smooths.append((np.arange(2, design.n_shared), design.shared_wiggliness))
+        if design.shape.kind == "segments" and smooths:
+            # With a smoothing parameter of its own, a short arm too often comes out straight.
+            return [tuple(map(np.concatenate, zip(*smooths, strict=True)))]
+        return [*smooths]
 
     def donor_tiers(self, model: Any) -> list[Tier]:
         design, maps = self.design, np.eye(self.size)[:, self.reported]
         bends = [1 + j for own in design.deviations for j in range(own.size)]
         of_donors = [[maps[model.donor_columns(donor)]] for donor in range(self.n_samples)]
         return [Tier(of_donors, np.r_[: design.n_shared, bends])]
+
+    def _matrix(self, covariates: Covariates) -> np.ndarray:
+        shared, deviations = np.hsplit(self.own, [self.design.n_shared])
+        return np.hstack([shared, covariates.matrix.toarray(), deviations])[self.design.used]
 
     def _rows(self, offset: np.ndarray, method: Method, mixes_means: bool) -> Rows:
         design, terms = self.design, self.covariates

@@ -20,7 +20,7 @@ def build_segment_design(straight: BranchDesign) -> BranchDesign:
     for position, fork in enumerate(straight.forks):
         for arm in fork.arms:
             spline = _arm_spline(straight, position, arm)
-            wiggliness = spline.wiggliness if spline else np.empty(0)
+            wiggliness = _wiggliness(spline, straight.unit)
             hinge = Hinge(fork.time, straight.unit, spline)
             name, membership = straight.fates.arm_name(arm), 1.0 * np.isin(labels, arm)
             arms.append(
@@ -50,7 +50,8 @@ def _trunk(design: BranchDesign, arms: list[Deviation]) -> tuple[Cubics, np.ndar
         knots = np.union1d(knots, other.knots[distances > 0.6 * np.diff(other.knots).mean()])
     if spline is None:
         return Cubics.through(lambda at: np.ones((len(at), 1)), knots), np.empty(0)
-    return Cubics.through(lambda at: spline.at(at.clip(max=own.max())), knots), spline.wiggliness
+    trunk = Cubics.through(lambda at: spline.at(at.clip(max=own.max())), knots)
+    return trunk, _wiggliness(spline, design.unit)
 
 
 def _arm_spline(design: BranchDesign, fork: int, arm: list[int]) -> Spline | None:
@@ -58,6 +59,11 @@ def _arm_spline(design: BranchDesign, fork: int, arm: list[int]) -> Spline | Non
     weights = design.probabilities[:, arm].sum(axis=1) * design.used
     inside = (weights > 0) & (design.time > start) & (design.time <= end)
     return _spline(np.r_[start, design.time[inside]], np.r_[1.0, weights[inside]])
+
+
+def _wiggliness(spline: Spline | None, unit: float) -> np.ndarray:
+    """In one unit of time for all the segments, which share a smoothing parameter."""
+    return spline.wiggliness * (unit / np.ptp(spline.knots)) ** 3 if spline else np.empty(0)
 
 
 def _spline(times: np.ndarray, weights: np.ndarray) -> Spline | None:

@@ -24,7 +24,7 @@ class Shape:
     # "search" keeps the shared curve the same for every branchpoint.
     # "segments" has a spline for the trunk and for every arm, the reference included.
     kind: Literal["branching", "unrelated", "search", "segments"] = "branching"
-    pooled: bool = False  # Drops the deviations, whatever the kind.
+    pooled: bool = False  # Drops the deviations; in a search, only the first fork's.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .problem import BranchProblem
 from .search import Search, davies_bound, searchable
 
 _MOST_GENES, _MOST_CELLS = 100, 50_000
+_N_CANDIDATES = 150
 _LARGEST_RESIDUAL = 5.0  # A stray count would draw the branchpoint to its cell.
 _LEAST_GAP = 0.02  # Between a fork and the next, as a share of all the time.
 
@@ -25,9 +26,13 @@ class Branchpoint:
     voters: np.ndarray  # Whether each gene had a say in the time.
     length: float  # Of the search's path.
     note: str
+    # Fits of saved format 1 have, in place of voters, what each gene's log p-value gained.
+    advantage: np.ndarray | None = None
 
     def corrected(self, log_pvalue: np.ndarray, df: int) -> np.ndarray:
         """For the other genes, the time is as good as given."""
+        if self.advantage is not None:
+            return np.minimum(log_pvalue + self.advantage, 0)
         return np.where(self.voters, davies_bound(log_pvalue, df, self.length), log_pvalue)
 
 
@@ -56,11 +61,11 @@ def estimate_forks(problem: BranchProblem) -> tuple[list[Fork], list[Branchpoint
 def _estimate(search: Search, floor: float, name: str) -> Branchpoint:
     """`floor` is the earliest that the fork can be, if the search's start does not rule it out."""
     problem, (first, last) = search.problem, search.times[[0, -1]]
+    candidates, step = np.linspace(first, last, _N_CANDIDATES, retstep=True)
     chosen, onset = _most_divergent(search), None
     if len(chosen):
-        onset = date_onset(_cells(search, chosen), search.times, 0.95)
+        onset = date_onset(_cells(search, chosen), candidates, 0.95)
     time, lower, upper = onset or Onset((first + last) / 2, first, last)
-    step = search.times[1] - first
     # An interval that reaches an end of the search cannot rule out the times beyond it.
     interval = (
         float(lower - step if lower > first else floor),

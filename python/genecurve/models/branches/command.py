@@ -25,7 +25,7 @@ def branches(
     branchpoint: Annotated[
         str,
         Option(
-            help="""A time, estimate, a tree to estimate: '["A", ["B", "C"]]', or one with times: """
+            help="""A time, estimate, a tree to estimate: '["A", ["B", "C"]]', or a timed one: """
             """'{"0.3": ["A", ["B", "C"]], "0.6": ["B", "C"]}'."""
         ),
     ] = "estimate",

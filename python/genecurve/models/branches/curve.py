@@ -12,7 +12,7 @@ from ...design.curve import Curve
 @dataclass(frozen=True, eq=False)
 class BranchCurve(Curve):
     design: BranchDesign
-    position: int  # Of its label among the design's. An arm of several has its longest one's.
+    position: int  # Of its label among the design's.
     lineage: str
     cells: np.ndarray
     times: np.ndarray
@@ -20,12 +20,10 @@ class BranchCurve(Curve):
     condition: None = None
 
     @classmethod
-    def of(cls, design: BranchDesign, arm: list[int]) -> "BranchCurve":
-        """The curve of several labels holds only until they part."""
-        weights = design.probabilities[:, arm].sum(axis=1) * design.used
-        cells, name = np.flatnonzero(weights), design.fates.arm_name(arm)
-        longest = max(arm, key=lambda label: design.span([label])[1])
-        return cls(design, longest, name, cells, design.time[cells], weights[cells])
+    def of(cls, design: BranchDesign, position: int) -> "BranchCurve":
+        weights = design.probabilities[:, position] * design.used
+        cells, name = np.flatnonzero(weights), design.fates.names[position]
+        return cls(design, position, name, cells, design.time[cells], weights[cells])
 
     @cached_property
     def span(self) -> tuple[float, float]:

@@ -17,7 +17,7 @@ _WINDOW, _STRIDE = 0.2, 0.05  # As shares of the cells.
 # genes that start late.
 _CLEAR_Z = 10.0
 # The rise is 1 - exp(-(x / scale) ** power). A large scale makes it a line, a parabola or a cubic.
-_POWERS, _SCALES = (1, 2, 3), np.geomspace(0.01, 10, 25)
+_POWERS, _SCALES = (1, 2, 3), np.geomspace(0.015, 3, 50)
 
 
 class Onset(NamedTuple):
@@ -47,7 +47,7 @@ class Cells:
     def scores(self, window: slice, scored: slice) -> tuple[np.ndarray, np.ndarray]:
         """The genes are weighted by their differences in the window, less the cell's own part.
 
-        Returns each scored cell's score, and its expected value where the window's differences hold.
+        Returns each cell's score, and its expected value where the window's differences hold.
         """
         residuals, inside = self.residuals[scored], np.zeros((len(self.times), 1))
         inside[window] = 1
@@ -72,12 +72,12 @@ def date_onset(cells: Cells, candidates: np.ndarray, level: float) -> Onset | No
         return None
     first = int(np.argmax(strengths >= min(strengths.max(), _CLEAR_Z)))
     scores, sizes = cells.scores(windows[first], slice(None))
-    # A difference may fade or turn later, which says nothing about its start.
-    heights = [scores[own].sum() / max(sizes[own].sum(), 1e-12) for own in windows[first:]]
-    kept = slice(windows[first + int(np.argmax(heights))].stop)
-    deviances = _deviances(
-        cells.times[kept], cells.bins[kept], scores[kept], sizes[kept], candidates
-    )
+    # What a difference does later, as it fades or turns or other genes join in, is left out.
+    following = windows[first : first + 1 + round(_WINDOW / _STRIDE)]
+    heights = [scores[own].sum() / max(sizes[own].sum(), 1e-12) for own in following]
+    kept = slice(following[int(np.argmax(heights))].stop)
+    rising = cells.times[kept], cells.bins[kept], scores[kept], sizes[kept]
+    deviances = _deviances(*rising, candidates)
 
     cutoff, best = chdtri(1, 1 - level), deviances.min(axis=1)
     inside = candidates[(deviances <= best[:, None] + cutoff).any(axis=0)]
@@ -94,7 +94,7 @@ def _deviances(
     totals, masses = np.bincount(bins, scores), np.bincount(bins, sizes) + 1e-12
     means, centres = totals / masses, np.bincount(bins, times) / counts
     squares = np.bincount(bins, (scores - sizes * means[bins]) ** 2)
-    squares *= counts / np.maximum(counts - 1, 1)
+    squares = squares * counts / np.maximum(counts - 1, 1)
     # A bin's own few cells would give it a noisy weight.
     nearby = uniform_filter1d(np.array([squares, masses]), 1 + len(counts) // 8, mode="constant")
     weights = masses * nearby[1] / np.maximum(nearby[0], 1e-6 * squares.mean() + 1e-300)

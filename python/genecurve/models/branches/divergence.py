@@ -4,17 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...design.comparisons import Aligner, Comparison
 from ...stats.bands import critical_values
 from ...stats.effects import Effect, floored
 from ...stats.evidence import Moments
 from ...stats.posterior import paired_forms
 from ...stats.statistic import Statistic
 from ...stats.support import Support
-from ...stats.testing import contrast_statistic, side_at
+from ...stats.testing import side_at
 from ...status import Status
-from .curve import BranchCurve
-from .problem import BranchSolution
+from .problem import BranchSolution, Divergence
 
 _SLOPE_COLUMNS = "slope_difference", "se", "t", "lower", "upper"
 # The linear test's share of the level. Most genes diverge steadily, and lose little power by it.
@@ -61,50 +59,39 @@ def deviation_test(
     )
 
 
-def with_curves(
-    linear: Statistic, curved: BranchSolution, fork: int, support: Support | None, level: float
-) -> Statistic:
-    """Joins the test that the arms' curves are equal, by weighted Bonferroni. It finds differences
-    that fade or turn. The effect is then that of the curves as they are drawn.
-    """
-    design, evidence = curved.design, curved.evidence
-    n_columns, own = evidence.posterior.mean.shape[1], design.forks[fork]
-    aligner, critical = Aligner(n_columns, broad=True), critical_values(level, linear.residual_df)
-    moments = replace(evidence, posterior=curved.smoothed, dispersion=np.ones(len(critical)))
-    (reference, *arms), contrasts, effects, names = own.arms, [], [], []
-    for arm in arms:
-        end = min(design.arm_end(fork, labels) for labels in (arm, reference))
-        plus, minus = (BranchCurve.of(design, labels) for labels in (arm, reference))
-        names.append(f"{plus.lineage}_vs_{minus.lineage}")
-        contrast = aligner.along(
-            Comparison(names[-1], {plus: 1}, {minus: 1}), "any", (own.time, end)
-        )
-        contrasts += [contrast] if contrast else []
-        above, below = (curve.rows(np.array([end]), n_columns) for curve in (plus, minus))
-        effects.append(_difference(above, below, moments.at(slice(None)), support, critical))
-    status = curved.arrays["status"][:, 0].astype(int)
-    test = contrast_statistic(contrasts, evidence, status, support, with_effect=False)
-
+def with_curved_test(linear: Statistic, curved: Divergence | None) -> Statistic:
+    """Joined by weighted Bonferroni, to find the differences that fade or turn."""
+    columns = {**linear.columns, "pvalue_linear": np.exp(linear.log_pvalue)}
+    if curved is None:
+        return replace(linear, columns=columns | {"pvalue_curved": np.nan * linear.value})
     straight = linear.log_pvalue - np.log(_LINEAR_SHARE)
-    bent = test.log_pvalue - np.log(1 - _LINEAR_SHARE)
+    bent = curved.log_pvalue - np.log(1 - _LINEAR_SHARE)
     decides = bent < np.minimum(straight, 0)
-    residual_df = np.where(decides, test.residual_df, linear.columns["residual_df"])
-    # The slope's columns are of the comparison that the linear test names.
-    best = (np.asarray(linear.comparison)[:, None] == np.array(names)).argmax(axis=1)
+    columns["residual_df"] = np.where(decides, curved.residual_df, columns["residual_df"])
     return replace(
         linear,
-        value=np.where(decides, test.value, linear.value),
-        df=np.where(decides, test.df, linear.df),
-        residual_df=residual_df,
+        value=np.where(decides, curved.stat, linear.value),
+        df=np.where(decides, curved.df, linear.df),
         log_pvalue=np.minimum(np.where(decides, bent, straight), 0),
-        effect=Effect.choose(effects, best),
-        columns={
-            **linear.columns,
-            "residual_df": residual_df,
-            "pvalue_linear": np.exp(linear.log_pvalue),
-            "pvalue_curved": np.exp(test.log_pvalue),
-        },
+        columns=columns | {"pvalue_curved": np.exp(curved.log_pvalue)},
     )
+
+
+def with_drawn_effect(
+    statistic: Statistic, shown: BranchSolution, fork: int, support: Support | None, level: float
+) -> Statistic:
+    """The effect becomes that of the smoothed curves, where the shorter arm ends or forks again."""
+    design, critical = shown.design, critical_values(level, statistic.residual_df)
+    moments = Moments(shown.smoothed.mean, shown.smoothed.covariance(slice(None)), None, None)
+    (reference, *arms), name = design.forks[fork].arms, design.fates.arm_name
+    on_label, effects = np.eye(len(design.fates.names)), []
+    for arm in arms:
+        end = np.array([min(design.arm_end(fork, labels) for labels in (arm, reference))])
+        above, below = (design.rows(end, on_label[labels[:1]]) for labels in (arm, reference))
+        effects.append(_difference(above, below, moments, support, critical))
+    names = np.array([f"{name(arm)}_vs_{name(reference)}" for arm in arms], dtype=object)
+    named = (np.asarray(statistic.comparison)[:, None] == names).argmax(axis=1)
+    return replace(statistic, effect=Effect.choose(effects, named))
 
 
 def _difference(

@@ -25,8 +25,8 @@ from .branchpoint import Branchpoint
 from .checks import ResidualChecks
 from .curve import BranchCurve
 from .diagnosis import rival_aics, variants
-from .divergence import deviation_test, with_curves
-from .problem import BranchSolution
+from .divergence import deviation_test, with_curved_test, with_drawn_effect
+from .problem import BranchSolution, Divergence
 from .search import Onsets, Search, profile_intervals
 
 _VALUES_PER_BLOCK = 2**21
@@ -47,8 +47,12 @@ class BranchFit(CurveFit[BranchCurve]):
         notes: list[str],
         shown: BranchSolution | None = None,
         searches: Sequence[Branchpoint] = (),
+        curved_tests: Sequence[Divergence] = (),
     ) -> None:
-        """`shown` gives the curves, if `solution` does not. Estimated forks have `searches`."""
+        """`shown` gives the curves, if `solution` does not. The last two have an entry per fork,
+        if the forks were estimated, and if a curved test joins the linear one.
+        """
+        self._curved_tests = curved_tests
         self._solution, self._shown, self._searches = solution, shown or solution, searches
         self._problem = problem = solution.problem
         self.design, self.branchpoint = solution.design, problem.forks[0].time
@@ -241,7 +245,8 @@ class BranchFit(CurveFit[BranchCurve]):
     ) -> pd.DataFrame:
         """Do the Pearson residuals look as the model assumes?
 
-        With more than `max_cells` cells, all of this is from that many, drawn at random.
+        With `df="auto"` they are the linear model's. With more than `max_cells` cells, all of this
+        is from that many, drawn at random.
 
         Returns
         -------
@@ -264,9 +269,9 @@ class BranchFit(CurveFit[BranchCurve]):
             dataset.matrix.of_cells(used),
             ResidualChecks(design, self._solution.covariates, used),
         )
-        parts = []
+        model, parts = self._solution if self._follows_cells else self._shown, []
         for block in slices(len(chosen), _VALUES_PER_BLOCK // len(used)):
-            means = self._shown.means(chosen[block], used)
+            means = model.means(chosen[block], used)
             raw = matrix.columns(self._study.positions[chosen[block]]) - means
             residuals = self._pearson(raw, means, chosen[block])
             parts.append(checks.table(residuals, dataset.observations.obs.index[used]))
@@ -289,9 +294,7 @@ class BranchFit(CurveFit[BranchCurve]):
     def _curves(self) -> list[BranchCurve]:
         if not self.branches:
             raise NothingToCompareError("No branch has enough cells for a curve; see fit.coverage.")
-        return [
-            BranchCurve.of(self._shown.design, [label]) for label in self.design.forks[0].labels
-        ]
+        return [BranchCurve.of(self._shown.design, label) for label in self.design.forks[0].labels]
 
     def _onsets_at(self, fork: int) -> Onsets:
         if fork not in self._onsets:
@@ -306,7 +309,9 @@ class BranchFit(CurveFit[BranchCurve]):
         if not (tested := self.design.tested(fork)):
             return statistic
         if self._follows_cells:
-            statistic = with_curves(statistic, self._shown, fork, self._support, level)
+            curved = self._curved_tests[fork] if self._curved_tests else None
+            statistic = with_curved_test(statistic, curved)
+            statistic = with_drawn_effect(statistic, self._shown, fork, self._support, level)
         if self._searches:
             df = sum(own.size for own in tested)
             log_pvalue = self._searches[fork].corrected(statistic.log_pvalue, df)

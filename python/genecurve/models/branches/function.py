@@ -76,15 +76,15 @@ def fit_branches(
         A time, "estimate", or a tree. The forks of ["A", ["B", "C"]] are estimated, and those of
         {0.3: ["A", ["B", "C"]], 0.6: ["B", "C"]} are given.
     df
-        The number of functions in each deviation. 1 is the linear model. "auto" fits that, and also
-        a smooth curve for the trunk and each arm, which gives the curves and joins in the test.
+        The number of functions in each deviation. 1 is the linear model. "auto" fits that, joins
+        a test of curved deviations to its test, and draws a smooth curve for each arm.
     penalized
         For a `df` above 1, whether REML smooths the deviations that `predict` gives. Tests do not
         depend on it.
     robust
         Whether to allow for a spread that changes, and for curvature that the branches share.
-        False is the textbook model, which is linear unless `df` is raised. For Gaussian values it is
-        exactly ordinary least squares.
+        False is the textbook model, which is linear unless `df` is raised. For Gaussian values it
+        is exactly ordinary least squares.
     branches
         The labels that are branches, with the reference first. By default, all but the trunk's.
     knots
@@ -152,14 +152,15 @@ def fit_branches(
         forks, searches = estimate_forks(problem)
         problem = replace(problem, forks=forks)
         notes += [search.note for search in searches]
-    solution, shown = problem.solve(), None
+    solution, shown, curved_tests = problem.solve(), None, []
     if follows_cells and solution.design.tested(0):
-        shown = replace(problem, shape=Shape(kind="segments")).solve(penalised=True)
+        curved_tests = problem.curved_tests()
+        shown = replace(problem, shape=Shape(kind="segments")).solve(penalised=True, tested=False)
     elif penalized:
         shown = problem.solve(penalised=True)
     if left_out := (~solution.design.used).sum():
         notes.append(f"{left_out} cells with no time, no counts or no usable branch were left out.")
-    fit = BranchFit(solution, notes, shown, searches)
+    fit = BranchFit(solution, notes, shown, searches, curved_tests)
     dataset.matrix.release()
     scheduler.finish()
     return fit

@@ -13,7 +13,7 @@ from ...data.per_gene import PerGene
 from ...design.branch_building import build_branch_design
 from ...design.branch_columns import BranchColumns
 from ...design.branch_segments import build_segment_design
-from ...design.branches import BranchDesign, Shape
+from ...design.branches import BranchDesign, Shape, weights_on_arms
 from ...design.conditions import Donors
 from ...design.covariates import Covariates
 from ...design.deviations import Tier
@@ -28,6 +28,7 @@ from ...stats.tails import log_tail
 from ...status import Status
 
 _LEAST_SHARE_SD = 0.01
+_CURVED_DF, _CELLS_PER_DF = 4, 10
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,24 @@ class BranchProblem:
         )
         evidence = cell_evidence(unsmoothed, arrays, priors, columns.report)
         return BranchSolution(self, design, terms, arrays, smoothed, evidence)
+
+    def curved_tests(self) -> list["Divergence"]:
+        """Each fork's, with the bends that every arm supports. Empty if they support none."""
+        straight = self.design()
+        if not all(map(straight.tested, range(len(self.forks)))):
+            return []
+        n_cells = min(
+            weights.sum()
+            for fork in straight.forks
+            for weights in weights_on_arms(self.fates, fork, self.usable)
+        )
+        for df in range(min(_CURVED_DF, int(n_cells) // _CELLS_PER_DF), 1, -1):
+            curved = replace(self, shape=replace(self.shape, df=df))
+            columns = curved._columns()
+            if columns.design.forks == straight.forks and columns.is_identifiable(self.covariates):
+                solution = curved.solve()
+                return [solution.divergence(fork) for fork in range(len(self.forks))]
+        return []
 
     def _columns(self) -> BranchColumns:
         return BranchColumns(self.design(), self.covariates, self.donors)

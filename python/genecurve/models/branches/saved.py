@@ -9,10 +9,10 @@ from ...design.branches import BranchDesign, Deviation, Hinge, Shape
 from ...fits import saved
 from ...fits.study import Study
 from ...saving import designs
-from ...saving.named import Array, Named
+from ...saving.named import Array, Named, optional_array
 from .branchpoint import Branchpoint
 from .fit import BranchFit
-from .problem import BranchProblem, BranchSolution
+from .problem import BranchProblem, BranchSolution, Divergence
 
 _ARRAYS: saved.Axes = {
     **saved.CURVE_ARRAYS,
@@ -40,6 +40,7 @@ def _write(fit: BranchFit) -> Named:
         **_write_solution(fit._solution),
         "penalised": _write_solution(fit._shown) if is_penalised else None,
         "segments": _write_bases(fit._shown.design) if fit._follows_cells else None,
+        "curved_tests": [_write_test(test) for test in fit._curved_tests],
         "searches": [_write_search(search) for search in fit._searches],
     }
 
@@ -75,6 +76,7 @@ def _read(data: Named, study: Study) -> BranchFit:
         notes=study.notes,
         shown=data["penalised"] and _read_solution(data["penalised"], problem, columns),
         searches=[_read_search(search) for search in data["searches"]],
+        curved_tests=[Divergence(**test) for test in data["curved_tests"]],
     )
 
 
@@ -99,6 +101,11 @@ def _read_solution(data: Named, problem: BranchProblem, columns: BranchColumns) 
     )
 
 
+def _write_test(test: Divergence) -> Named:
+    names = "stat", "residual_df", "log_pvalue", "dispersion"
+    return {"df": test.df, **{name: Array(getattr(test, name), "gene") for name in names}}
+
+
 def _write_search(search: Branchpoint) -> Named:
     return {
         "time": search.time,
@@ -106,12 +113,12 @@ def _write_search(search: Branchpoint) -> Named:
         "voters": Array(search.voters, "gene"),
         "length": search.length,
         "note": search.note,
+        "advantage": optional_array(search.advantage, "gene"),
     }
 
 
 def _read_search(data: Named) -> Branchpoint:
-    interval = tuple(data["interval"])
-    return Branchpoint(data["time"], interval, data["voters"], data["length"], data["note"])
+    return Branchpoint(**data | {"interval": tuple(data["interval"])})
 
 
 def _write_design(design: BranchDesign) -> Named:

@@ -139,7 +139,8 @@ def searchable(
     ends = [weighted_quantiles(times, own + 1e-12, 0.8) for own in on_arms]
     shortest = min(times[own > 0].max(initial=-np.inf) for own in on_arms)
     ends.append(times[times < shortest].max(initial=-np.inf))
-    first, last = max(first, earliest), min(*ends, latest, *(own.time for own in problem.forks[1:]))
+    first = max(first, earliest)
+    last = np.r_[ends, latest, [later.time for later in problem.forks[1:]]].min()
     if not first < last:
         arms = " and ".join(map(problem.fates.arm_name, problem.forks[0].arms))
         raise ValueError(

@@ -58,7 +58,7 @@ class BranchView(CurveView):
         ]
         if fit._follows_cells:
             sentences.append(
-                "Curves and effects came from a second fit, with a penalised spline for the trunk "
+                "Curves and effects came from another fit, with a penalised spline for the trunk "
                 "and for each arm, joined at the forks."
             )
         if fit.design.is_mixture and self.has_counts:
@@ -69,8 +69,8 @@ class BranchView(CurveView):
             test = "an F test with HC3 standard errors" if problem.robust else "an F test"
         else:
             test = "the likelihood ratio"
-        if fit._follows_cells:
-            test += ", joined by weighted Bonferroni with a Wald test of the arms' splines"
+        if fit._curved_tests:
+            test += ", of linear and of curved deviations, joined by weighted Bonferroni"
         search = ", with allowance for the search" if fit.branchpoint_interval else ""
         return [*sentences, f"Divergence was tested by {test}{search}."]
 

@@ -84,14 +84,9 @@ def _branches(fit: Named) -> Named:
         "refit": fields(problem, "robust", "shrink", "min_cells", "method"),
         "penalised": _branch_solution(fit["shown"]) if is_penalised else None,
         "segments": None,
-        "searches": [_branchpoint(search, len(fit["positions"]))] if search else [],
+        "curved_tests": [],
+        "searches": [search | {"voters": np.ones(len(fit["positions"]), bool)}] if search else [],
     }
-
-
-def _branchpoint(search: Named, n_genes: int) -> Named:
-    """It kept what each gene's p-value gained from the search, unless the genes were few."""
-    gains = search["advantage"]
-    return search | {"voters": np.ones(n_genes, bool) if gains is None else gains > 0}
 
 
 def _branch_solution(solution: Named) -> Named:
