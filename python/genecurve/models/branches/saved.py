@@ -118,7 +118,8 @@ def _write_search(search: Branchpoint) -> Named:
 
 
 def _read_search(data: Named) -> Branchpoint:
-    return Branchpoint(**data | {"interval": tuple(data["interval"])})
+    fields: Named = data | {"interval": tuple(data["interval"])}
+    return Branchpoint(**fields)
 
 
 def _write_design(design: BranchDesign) -> Named:
