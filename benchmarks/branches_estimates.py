@@ -1,8 +1,13 @@
-"""Coverage and bias of the branch models."""
+"""Coverage and bias of the branch models. Argument, for the real rows: the data folder."""
+
+import sys
+from pathlib import Path
 
 from common import gc, row
 
 import numpy as np
+from trial.forks import CASES
+from trial.frame import Draw
 
 PROBABILITIES = ["probability_1", "probability_2"]
 
@@ -22,13 +27,13 @@ def estimates() -> None:
             )
             for name, branch in zip(found, ("branch", PROBABILITIES, likeliest), strict=True):
                 table = gc.fit_branches(
-                    cells, "pseudotime", branch, 0.4, offset="log_depth"
+                    cells, "pseudotime", branch, 0.4, df=1, offset="log_depth"
                 ).test_divergence()
                 covered = (table["lower"] < truth) & (truth < table["upper"])
                 found[name].append(
                     [(table["slope_difference"] / truth).mean(), 100 * covered.mean()]
                 )
-            fit = gc.fit_branches(cells, "pseudotime", "branch", offset="log_depth")
+            fit = gc.fit_branches(cells, "pseudotime", "branch", df=1, offset="log_depth")
             own = fit.divergence_times().query("padj < 0.05").eval("lower <= 0.4 <= upper").mean()
             low, high = fit.branchpoint_interval
             found["known"][-1] += [100 * own, 100 * (low <= 0.4 <= high)]
@@ -36,26 +41,21 @@ def estimates() -> None:
             row(family, name, *np.mean(values, axis=0))
 
 
-def curved_deviations() -> None:
-    """30 genes on 1,200 cells part at 0.4, in 20 data sets."""
-    row("deviation", "mean branchpoint", "covered, %")
-    for name, shape in {
-        "straight": lambda x: x / 0.6,
-        "levels off": lambda x: 1 - np.exp(-x / 0.15),
-        "rises and returns": lambda x: np.sin(np.pi * x / 0.6),
-        "starts gently": lambda x: (x / 0.6) ** 2,
-    }.items():
-        found = []
-        for rng in map(np.random.default_rng, range(400, 420)):
-            time, branch = rng.random(1200), rng.integers(2, size=1200)
-            deviations = np.outer(shape((time - 0.4).clip(0)) * branch, rng.choice([-1.2, 1.2], 30))
-            means = np.exp(rng.uniform(-1, 2, 30) + deviations)
-            fit = gc.fit_branches(rng.poisson(rng.gamma(3, means / 3)), time, branch, offset=None)
-            low, high = fit.branchpoint_interval
-            found.append([fit.branchpoint, 100 * (low <= 0.4 <= high)])
-        row(name, *np.mean(found, axis=0))
+def dates() -> None:
+    """The trial's designs with an estimated fork."""
+    row("design", "fork", "mean time", "covered, %", "mean width")
+    folder = Path(sys.argv[1]) if sys.argv[1:] else None
+    for case in CASES:
+        if case.name.startswith("dating") and (folder or not case.is_real):
+            draw = Draw(np.random.default_rng(list(case.name.encode())), folder, with_peers=False)
+            draws = [case.run(draw) for _ in range(case.n_draws)]
+            for test in (name for name, own in draws[0].items() if own.table.attrs):
+                outcomes = [own[test] for own in draws]
+                time, width = np.mean([[*own.table.attrs.values()] for own in outcomes], axis=0)
+                covered = 100 * np.mean([own.is_covered for own in outcomes])
+                row(case.name, test, time, covered, width)
 
 
 if __name__ == "__main__":
     estimates()
-    curved_deviations()
+    dates()

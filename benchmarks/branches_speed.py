@@ -26,8 +26,14 @@ def compare(n_cells: int, n_genes: int) -> None:
 
     least_squares = seconds(lambda: np.linalg.lstsq(design, logs, rcond=None))
     for name, own, peer in (
-        ("Gaussian, robust=False; lstsq", ours(logs, robust=False), least_squares),
-        ("Gaussian; lstsq", ours(logs), least_squares),
+        (
+            "Gaussian, robust=False; lstsq",
+            ours(logs, robust=False, family="gaussian"),
+            least_squares,
+        ),
+        ("Gaussian, df=1; lstsq", ours(logs, df=1, family="gaussian"), least_squares),
+        ("Gaussian; lstsq", ours(logs, family="gaussian"), least_squares),
+        ("NB, df=1; fit_lineages", ours(cells, df=1), lineages("branch")),
         ("NB; fit_lineages", ours(cells), lineages("branch")),
         ("NB, probabilities; fit_lineages", ours(cells, "probability"), lineages("probability")),
         ("NB, estimated; given", ours(cells, branchpoint="estimate"), ours(cells)),

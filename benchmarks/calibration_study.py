@@ -182,7 +182,8 @@ def fork_tests(data: Any, point: float, **options: Any) -> Tables:
     fit = partial(gc.fit_branches, data, "pseudotime", **options)
     estimated = fit("branch")
     tables = {
-        "df=1": fit("branch", point).test_divergence(),
+        "default": (default := fit("branch", point).test_divergence()),
+        "df=1": default.assign(pvalue=default["pvalue_linear"]),
         "df=3": fit("branch", point, df=3).test_divergence(),
         "estimated": estimated.test_divergence(),
         "own time": estimated.divergence_times(),

@@ -157,7 +157,7 @@ def test_donors_whose_branches_differ_by_chance():
     ]
     link = rng.normal(0, 0.3, (8, 4200))[donor] + hinge * rng.normal(0, 0.8, (8, 4200))[donor]
     cells.X = draw(np.exp(link) * cells.var["mean"].to_numpy())
-    assert_calibrated(fit_at(cells, None, donor="donor", offset=None).test_divergence())
+    assert_calibrated(fit_at(cells, None, df=1, donor="donor", offset=None).test_divergence())
     of_cells = fit_at(cells[:, :600], None, offset=None).test_divergence()
     assert (of_cells["pvalue"] < 0.05).mean() > 0.15
     own = fit_at(cells[:900, :600], None, donor="donor", offset=None).divergence_times()
@@ -222,7 +222,7 @@ def test_default_curves_follow_the_cells_and_the_linear_model_stays():
         own.predict(times, lineages="2").assign(truth=truth).eval("lower < truth < upper").mean()
         for own in (fit, linear)
     ]
-    assert covered[0] > 0.88 > 0.8 > covered[1]
+    assert covered[0] > 0.85 > 0.75 > covered[1]
     table, straight = fit.test_divergence(), linear.test_divergence()
     np.testing.assert_allclose(table["pvalue_linear"], straight["pvalue"])
     slope = ["slope_difference", "se", "t", "lower", "upper"]
@@ -262,6 +262,16 @@ def test_every_fork_of_a_tree_is_dated_from_its_topology(tmp_path):
         assert table["time"][own].median() == pytest.approx(start, abs=0.06)
 
 
+def test_an_arm_that_forks_again_may_have_a_label_of_its_own():
+    obs = gc.simulate.branches(1500, 1, 3).obs
+    t, inner = obs["pseudotime"], obs["branch"] != "1"
+    counts = draw(3 * np.exp(np.outer(-np.expm1(-(t - 0.3).clip(0) / 0.1) * inner, np.ones(10))))
+    labels = obs["branch"].astype(str).mask(inner & (t < 0.6), "inner")
+    fit = fit_at(counts, obs, labels, ["1", {"inner": ["2", "3"]}], df=1, offset=None)
+    assert fit.design.used.all()
+    assert fit.branchpoint == pytest.approx(0.3, abs=0.04)
+
+
 def test_a_bend_that_a_later_forks_arms_share_is_no_divergence():
     obs = gc.simulate.branches(3000, 1, 3).obs.query("branch != '2' or pseudotime < 0.8")
     bend = np.sin(np.pi * (obs["pseudotime"] - 0.6).clip(0) / 0.4) * (obs["branch"] != "1")
@@ -285,6 +295,14 @@ def test_a_branchpoint_can_be_estimated_from_three_times():
     counts, obs = parting(lambda t: 1.0 * (t > 0.75))
     fit = gc.fit_branches(counts, (2 * obs["pseudotime"]).round(), obs["branch"], offset=None)
     assert fit.branchpoint == pytest.approx(1, abs=0.1)
+
+
+def test_a_tree_can_be_searched_at_a_few_times():
+    cells = gc.simulate.branches(600, 20, 3, diverging=0.5, effect=3, branchpoint=0.6)
+    days = (5 * cells.obs["pseudotime"]).round()
+    fit = gc.fit_branches(cells, days, "branch", ["1", ["2", "3"]], df=1, offset="log_depth")
+    first, second = (fit.divergence_times(fork)["padj"] < 0.05 for fork in (1, 2))
+    assert second[cells.var["diverging"]].mean() > 0.7 > 0.2 > first.mean()
 
 
 def test_genes_on_which_newton_steps_leap_to_and_fro_converge():

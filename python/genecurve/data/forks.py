@@ -113,12 +113,16 @@ def _is_timed_fork(item: Any) -> bool:
 def _untimed_forks(fates: Fates, arms: Any) -> list[Fork]:
     forks = [Fork(np.nan, [find_levels("branch", fates.names, _flattened(arm)) for arm in arms])]
     for arm in arms:
-        if len(_flattened(arm)) > 1:
-            forks += _untimed_forks(fates, arm)
+        for later in arm.values() if isinstance(arm, Mapping) else [arm]:
+            if len(_flattened(later)) > 1:
+                forks += _untimed_forks(fates, later)
     return forks
 
 
 def _flattened(arm: Any) -> list[Any]:
+    """An arm is a label, the arms that it parts into, or {its own label: those arms}."""
+    if isinstance(arm, Mapping):
+        return _flattened([*arm.values(), *arm])
     if not isinstance(arm, list | tuple):
         return [arm]
     return [label for part in arm for label in _flattened(part)]

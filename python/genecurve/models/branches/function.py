@@ -26,9 +26,9 @@ from .branchpoint import Branchpoint, estimate_forks
 from .fit import BranchFit
 from .problem import BranchProblem
 
-# An arm is a label, or the arms that part later. A tree is its first fork's arms, or every fork's
-# by its time.
-Arms = Sequence["str | Arms"]
+# An arm is a label, or the arms that it parts into, perhaps under a label of its own. A tree is its
+# first fork's arms, or every fork's by its time.
+Arms = Sequence["str | Arms | Mapping[str, Arms]"]
 Tree = Arms | Mapping[float, Arms]
 
 

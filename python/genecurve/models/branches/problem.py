@@ -99,8 +99,10 @@ class BranchProblem:
         """Unless `tested`, it leaves out the null fits and the sandwich, which only tests need."""
         columns = self._columns()
         design, terms = columns.design, columns.covariates
-        # Penalties identify a tree of splines.
-        x = None if self.shape.kind == "segments" else columns.identifiable_matrix(self.covariates)
+        # Only penalties identify a tree of splines, or a fork that a search moves up to the next.
+        kind, is_tree = self.shape.kind, len(self.forks) > 1
+        needs_penalty = kind == "segments" or (kind == "search" and is_tree)
+        x = None if needs_penalty else columns.identifiable_matrix(self.covariates)
         if x is not None and not (FAMILIES[self.family].has_counts or penalised or self.donors):
             used, robust = design.used, self.robust and tested
             after = design.time[used] > self.forks[0].time

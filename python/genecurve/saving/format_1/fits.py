@@ -85,8 +85,13 @@ def _branches(fit: Named) -> Named:
         "penalised": _branch_solution(fit["shown"]) if is_penalised else None,
         "segments": None,
         "curved_tests": [],
-        "searches": [search | {"voters": np.ones(len(fit["positions"]), bool)}] if search else [],
+        "searches": [_branchpoint(search, len(fit["positions"]))] if search else [],
     }
+
+
+def _branchpoint(search: Named, n_genes: int) -> Named:
+    kept = fields(search, "time", "interval", "length", "note", "advantage")
+    return kept | {"voters": np.ones(n_genes, bool)}
 
 
 def _branch_solution(solution: Named) -> Named:
