@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from scipy.special import expit
 
 import genecurve as gc
@@ -122,6 +123,72 @@ def real_curves(draw: Draw, name: str) -> dict[str, Outcome]:
     return {"association": Outcome(table, None, is_absurd=is_absurd[is_fitted])}
 
 
+def inferred(draw: Draw, effect: float, n_lineages: int) -> dict[str, Outcome]:
+    """Time is the first principal component of the same counts. A fifth of the genes follow it."""
+    rng, is_changed = draw.rng, np.arange(500) < 100 * (effect > 0)
+    time, lineage = rng.random(400), rng.integers(n_lineages, size=400).astype(str)
+    slopes = effect * is_changed * rng.choice([-1, 1], 500)
+    values = counts(rng, rng.normal(0.5, 1, 500) + np.outer(time - 0.5, slopes))
+
+    def component(cells: Any) -> np.ndarray:
+        logs = np.log1p(cells.X)
+        return np.linalg.svd(logs - logs.mean(axis=0), full_matrices=False)[0][:, 0]
+
+    fit = fit_of(values, component, lineage)
+    if n_lineages > 1:
+        return {"pattern": Outcome(fit.test_pattern()), "end": Outcome(fit.test_end())}
+    train, test = gc.split_counts(AnnData(values), rng=rng)
+    others = {"split_counts": fit_of(test, component(train))}
+    others["the same counts"] = fit_of(values, component(AnnData(values)))
+    peers = {name: own.test_association()["pvalue"] for name, own in others.items()}
+    return {"association": Outcome(fit.test_association(), is_changed, peers)}
+
+
+def cycles(draw: Draw, n_cells: int) -> dict[str, Outcome]:
+    """A third of the genes have a broad or a sharp peak, at any phase."""
+    rng, (levels, _) = draw.rng, genes(draw.rng, 600)
+    peaks, sharpness = rng.random(600), rng.choice([1, 15], 600)
+    is_changed, phase = np.arange(600) < 200, rng.beta(0.8, 1.2, n_cells)
+
+    def links(phase: np.ndarray) -> np.ndarray:
+        wave = np.cos(2 * np.pi * (phase[:, None] - peaks))
+        return levels + is_changed * np.exp(sharpness * (wave - 1))
+
+    fit, grid = fit_of(counts(rng, links(phase)), phase, period=1), np.linspace(0, 1, 50)
+    covered = is_covered(fit, grid, links(grid))
+    return {"association": Outcome(fit.test_association(), is_changed, is_covered=covered)}
+
+
+def forked_clusters(draw: Draw) -> dict[str, Outcome]:
+    """One pseudotime, and the tree that PAGA leaves. The fates share a trend in every gene."""
+    cells = gc.simulate.lineages(soft=False, dynamic=1, diverging=0.1, rng=draw.rng)
+    obs = cells.obs[["pseudotime", "log_depth"]].copy()
+    obs["cluster"] = pd.Categorical(np.where(obs["pseudotime"] < 0.3, "0", cells.obs["lineage"]))
+    tree = {"groups": "cluster", "connectivities_tree": np.outer([1, 0, 0], [0, 1, 1])}
+    fit = fit_of(AnnData(cells.X, obs, uns={"paga": tree}), offset="log_depth")
+    is_changed, is_found = cells.var["diverging"].to_numpy(), fit.lineages == ["1", "2"]
+    return {"pattern": Outcome(fit.test_pattern(), is_changed, design_found=is_found)}
+
+
+def mock_conditions(draw: Draw, name: str, n_donors: int) -> dict[str, Outcome]:
+    """Some real donors are split in two at random.
+
+    autism has no trajectory, so one cell type's cells are ordered by their depth.
+    """
+    data, rng, time = draw.public(name), draw.rng, None
+    if name == "autism":
+        data = data[data.obs["cell_type"] == rng.choice(data.obs["cell_type"].unique())]
+    donors = rng.permutation(data.obs["donor"].unique())[:n_donors]
+    data = data[data.obs["donor"].isin(donors)]
+    if name == "autism":
+        time = data.obs["log_depth"].rank(pct=True)
+    condition = np.where(data.obs["donor"].isin(donors[::2]), "a", "b")
+    seen = np.flatnonzero((data.X > 0).sum(axis=0) >= 20)
+    options = {"genes": np.sort(rng.permutation(seen)[:250]), "offset": "auto", "donor": "donor"}
+    fit = fit_of(data, time, condition=condition, **options)
+    return {kind: Outcome(fit.test_condition(kind)) for kind in ("any", "level", "shape")}
+
+
 def case(name: str, run: Any, n_draws: int, *design: Any, **marks: bool) -> Case:
     return Case(name, lambda draw: run(draw, *design), n_draws, **marks)
 
@@ -141,6 +208,16 @@ CASES = [
     case("late markers", late_markers, 1, [1, 0.8], is_quick=True),
     case("late markers, 4 lineages", late_markers, 2, [1, 0.8, 0.7, 0.5]),
     case("late markers, sparse", late_markers, 3, [1, 0.8], -2.5, may_be_conservative=True),
+    case("a fork in clusters", forked_clusters, 4),
+    case("a cycle, 500 cells", cycles, 4, 500),
+    case("a cycle, 5,000 cells", cycles, 3, 5000),
+    case("inferred time, no trajectory", inferred, 6, 0, 1),
+    case("inferred time, weak", inferred, 8, 0.55, 1),
+    case("inferred time, strong", inferred, 4, 1.5, 1),
+    case("inferred time, equal lineages", inferred, 8, 2, 2),
+    real("autism, 23 donors split", mock_conditions, 24, "autism", 23),
+    real("autism, 8 donors split", mock_conditions, 40, "autism", 8),
+    real("bone_marrow, 8 donors split", mock_conditions, 40, "bone_marrow", 8),
     real("paul2015, lineages at random", random_lineages, 30, "paul2015", 0.5),
     real("paul2015, a small lineage at random", random_lineages, 30, "paul2015", 0.1),
     real("lps, lineages at random", random_lineages, 30, "lps", 0.5),

@@ -12,6 +12,7 @@ import pandas as pd
 from ..messages import listing
 from .lineage_names import are_named, lineage_key, pair_columns
 from .observations import Observations
+from .paths import Paths, found_branching, path_weights
 from .scfates import has_scfates, scfates_weights
 
 _PALANTIR_FATES = "palantir_fate_probabilities"
@@ -21,6 +22,7 @@ _CELLRANK_ORIGINS = {"lineages_bwd": "term_states_bwd", "from_initial_states": "
 _TIME_COLUMNS = ("dpt_pseudotime", "palantir_pseudotime", "monocle3_pseudotime", "pseudotime")
 _TIME_PREFIXES = ("slingPseudotime", "pseudotime")
 _LIKE_TIME = re.compile(r"pseudo_?time|latent_time", re.IGNORECASE)
+_LIKE_PSEUDOTIME = re.compile(r"pseudo|latent|(?<![a-z])d?pt(?![a-z])", re.IGNORECASE)
 _WEIGHTS = r"(?:sling)?(?:curve|cell)?_?weights?"
 _PROBABILITIES = r"(?:fate_?)?prob(?:s|ability|abilities)?"
 # As in pseudotime_2, or in slingCurveWeights.Lineage2, which is how R flattens a matrix.
@@ -28,24 +30,43 @@ _NUMBER = r"[_.]?(?:lineage|curve)?_?(\d+)"
 
 
 def resolve_sources(
-    observations: Observations, time: Any, weights: Any
+    observations: Observations,
+    time: Any,
+    weights: Any,
+    paths: Paths | None = None,
+    may_branch: bool = False,
 ) -> tuple[Any, Any, list[str]]:
-    """Time and weights as columns or tables, with notes on whatever was found rather than given."""
+    """Time and weights as columns or tables, with notes on whatever was found rather than given.
+
+    With `paths`, the weights are a column of clusters. If one pseudotime `may_branch` and has no
+    weights, scanpy's branchings are searched for paths.
+    """
     notes: list[str] = []
     searched = time is None
     if searched:
-        time = _find_time(observations, notes)
+        time = find_time(observations, notes)
     if isinstance(time, str):
         time = _prefixed_columns(observations, time) or time
     times = list(observations.table("time", time).columns)
 
+    if paths is not None:
+        weights = path_weights(observations, weights, paths, notes)
     if weights is None:
         weights = _find_weights(observations, times, searched, notes)
+    if weights is None and may_branch and _is_one_pseudotime(observations, time):
+        weights = found_branching(observations, observations.column("time", time), notes)
     if weights is None or weights is False:
         return time, None, notes
     if isinstance(weights, str):
         weights = _named_weights(observations, weights, notes)
     return time, weights, notes + _notes_on_pairing(observations, times, weights)
+
+
+def _is_one_pseudotime(observations: Observations, time: Any) -> bool:
+    """And not a measured time, such as a column of days."""
+    table = observations.table("time", time)
+    is_alike = not are_named(table.columns) or _LIKE_PSEUDOTIME.search(str(table.columns[0]))
+    return table.shape[1] == 1 and table.dtypes.iloc[0].kind in "iuf" and bool(is_alike)
 
 
 def _only(option: str, found: list[str]) -> str:
@@ -56,7 +77,7 @@ def _only(option: str, found: list[str]) -> str:
     return found[0]
 
 
-def _find_time(observations: Observations, notes: list[str]) -> str:
+def find_time(observations: Observations, notes: list[str]) -> str:
     found = [name for name in _TIME_COLUMNS if name in observations.obs]
     found += [name for name in _TIME_PREFIXES if _numbered_columns(observations, name)]
     if has_scfates(observations):

@@ -7,6 +7,7 @@ from scipy.linalg import null_space
 
 from .._native import core
 from .cubics import Cubics
+from .smooths import periodic_spline
 
 # A thin plate spline has a function per distinct value until there are this many.
 _MOST_CENTRES = 500
@@ -93,15 +94,10 @@ def cyclic(distinct: np.ndarray, k: int, period: float | None) -> RawBasis:
     """Without a period, the last time is the first again."""
     start = distinct[0]
     if period is None:
-        period, knots = np.ptp(distinct), np.quantile(distinct, np.linspace(0, 1, k))
+        knots = np.quantile(distinct, np.linspace(0, 1, k))
     else:
         knots = np.linspace(start, start + period, k)
-    basis = core.bspline(knots)
-    jumps = [
-        np.diff(basis.evaluate(knots[[0, -1]], order), axis=0)[0] * period**order
-        for order in range(3)
-    ]
-    periodic = basis.combined(null_space(np.array(jumps)))
+    periodic = periodic_spline(knots)
     return RawBasis(Cubics.of(periodic), periodic.penalty(2), 1)
 
 

@@ -34,9 +34,15 @@ class LineageCurve(Curve):
     weights: np.ndarray
     coarse_size: int | None = None  # If some genes use only the spline's first functions.
 
+    @property
+    def period(self) -> float | None:
+        return float(self.spline.knots[-1]) if self.spline.is_periodic else None
+
     @cached_property
     def span(self) -> tuple[float, float]:
-        """From the first to the last cell that is materially on the curve."""
+        """From the first to the last cell that is materially on the curve, or a whole cycle."""
+        if self.period:
+            return 0.0, self.period
         times = self.times[self.weights >= _MATERIAL_WEIGHT * self.weights.max()]
         times = times if np.ptp(times) > 0 else self.times
         return float(times.min()), float(times.max())
@@ -66,6 +72,8 @@ class LineageCurve(Curve):
 
     def basis(self, times: np.ndarray, derivative: int = 0) -> np.ndarray:
         """A row per time; NaN outside the observed range, so that nothing is extrapolated."""
+        if self.period:
+            return self.spline.at(np.asarray(times) % self.period, derivative)
         low, high = self.observed
         inside = (times >= low) & (times <= high)
         values = self.spline.at(np.where(inside, times, low), derivative)
@@ -73,7 +81,7 @@ class LineageCurve(Curve):
 
 
 def build_curves(
-    trajectory: Trajectory, conditions: Conditions, k: int, knots: Any
+    trajectory: Trajectory, conditions: Conditions, k: int, knots: Any, period: float | None = None
 ) -> list[LineageCurve]:
     """Ordered by lineage, then condition. A lineage's curves share one basis."""
     on_any = trajectory.weight > 0
@@ -83,15 +91,11 @@ def build_curves(
                 f"Lineage {name!r} has {on.sum()} cells and no spread in time, so it has no curve. "
                 "Check its time and weights, or leave it out with lineages=."
             )
-    refuse_stray_times(trajectory.time[on_any])
+        if period is not None:
+            _check_cycle(name, times[on], period)
     # With the same knots on every lineage, a trend that they share is approximated alike, and its
     # approximation error is not taken for a difference.
-    if knots is None:
-        knots = place_knots(trajectory.time[on_any], trajectory.weight[on_any], k)
-    elif isinstance(knots, str):
-        knots = even_knots(trajectory.time[on_any], k)
-    else:
-        knots = given_knots(knots, trajectory.time[on_any])
+    knots = _knots(trajectory.time[on_any], trajectory.weight[on_any], k, knots, period)
 
     curves: list[LineageCurve] = []
     start = 0
@@ -99,7 +103,7 @@ def build_curves(
         trajectory.names, trajectory.time.T, trajectory.weight.T, strict=True
     ):
         on = weights > 0
-        spline = orthonormal_spline(knots, times[on], weights[on])
+        spline = orthonormal_spline(knots, times[on], weights[on], period is not None)
         for level, condition in enumerate(conditions.names):
             cells = np.flatnonzero(on & (conditions.of_cell == level))
             if len(cells):
@@ -116,3 +120,30 @@ def build_curves(
             f"{MOST_CURVE_COLUMNS}. Lower k, or choose fewer lineages with lineages=."
         )
     return curves
+
+
+def _check_cycle(lineage: str, times: np.ndarray, period: float) -> None:
+    distinct = np.unique(times)
+    if len(distinct) < 3 or np.diff(distinct, append=distinct[0] + period).max() > period / 2:
+        raise ValueError(
+            f"The cells of lineage {lineage!r} do not go round a cycle of period={period:g}: their "
+            f"{len(distinct)} times leave half of it empty. Give the period in the unit of time."
+        )
+
+
+def _knots(
+    times: np.ndarray, weights: np.ndarray, k: int, knots: Any, period: float | None
+) -> np.ndarray:
+    if period is None:
+        refuse_stray_times(times)
+    else:
+        times, weights = np.r_[0, times, period], np.r_[1, weights, 1]
+    if knots is None:
+        knots = place_knots(times, weights, k)
+    else:
+        knots = even_knots(times, k) if isinstance(knots, str) else given_knots(knots, times)
+    if period is None:
+        return knots
+    if len(knots) < 4 or not np.allclose(knots[[0, -1]], [0, period], atol=2e-6 * period):
+        raise ValueError("A cycle needs four or more knots, from 0 to the period.")
+    return np.r_[0, knots[1:-1], period]

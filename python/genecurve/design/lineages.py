@@ -1,12 +1,13 @@
 """Curves, covariates and donors as the core's design and penalties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from ..data.recipe import Recipe
+from ..data.trajectory import Trajectory
 from .conditions import Conditions, Donors
 from .covariates import Covariates
 from .curves import LineageCurve
@@ -74,6 +75,19 @@ class LineageDesign:
             )
         return position, time
 
+    def along(self, trajectory: Trajectory) -> "LineageDesign":
+        """The same curves and bases, with the cells at other times and weights."""
+        curves = []
+        for curve in self.curves:
+            lineage = trajectory.names.index(curve.lineage)
+            times, weights = trajectory.time[:, lineage], trajectory.weight[:, lineage]
+            level = self.conditions.names.index(curve.condition)
+            cells = np.flatnonzero((weights > 0) & (self.conditions.of_cell == level))
+            if len(cells) == 0:
+                raise ValueError(f"In one fold of the genes, curve {curve.label!r} has no cells.")
+            curves.append(replace(curve, cells=cells, times=times[cells], weights=weights[cells]))
+        return replace(self, curves=curves)
+
     def model(self, shared_smoothing: bool, min_cells: int, method: Method) -> Recipe:
         size = self.n_curve_columns + len(self.covariates.terms)
         ridge, weak = np.full(size, _RIDGE_SD**-2), np.full(size, _LEVEL_SD**-2)
@@ -83,10 +97,10 @@ class LineageDesign:
         smooths: list[tuple[np.ndarray, ...]] = []
         for curve in self.curves:
             first, wiggliness = curve.columns.start, curve.spline.wiggliness
-            bends = np.arange(first + 2, curve.columns.stop)
+            bends = np.arange(curve.columns.stop - len(wiggliness), curve.columns.stop)
             weak[first + 1] = _SLOPE_SD**-2
             weak[bends] = _SLOPE_SD**-2 * np.sqrt(wiggliness / wiggliness[:1])
-            emphasis[curve.columns] = emphasis_by_order(np.arange(curve.spline.size))
+            emphasis[curve.columns] = emphasis_by_order(curve.spline.orders)
             if len(bends):
                 smooths.append((bends, wiggliness))
         if shared_smoothing and smooths:

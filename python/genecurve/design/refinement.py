@@ -55,9 +55,10 @@ class Nest:
     def of(cls, first: Spline, finer_knots: Sequence[np.ndarray], places: Places) -> "Nest":
         splines = [first]
         for knots in finer_knots:
-            is_finer = len(knots) > len(splines[-1].knots)
-            finer = orthonormal_spline(knots, places.times, places.mass) if is_finer else None
-            splines.append(finer if finer and finer.size > splines[-1].size else splines[-1])
+            finer = last = splines[-1]
+            if len(knots) > len(last.knots):
+                finer = orthonormal_spline(knots, places.times, places.mass, first.is_periodic)
+            splines.append(finer if finer.size > last.size else last)
         return cls(splines, places)
 
     def up_to(self, level: int) -> "Nest":

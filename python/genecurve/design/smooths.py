@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
 
 from .._native import core
 from .cubics import Cubics
@@ -16,11 +17,23 @@ _FURTHEST_TIME = 200  # In spans of the middle 80% of distinct times.
 class Spline(Cubics):
     """A natural cubic spline as a constant, a line, then bends of growing wiggliness.
 
+    A periodic one has no line, and joins smoothly from its last knot to its first.
+
     Over the cells that it was made for, the functions are orthonormal (Demmler and Reinsch).
     """
 
     # Each bend's integrated squared second derivative, with the knots' range as the unit of time.
     wiggliness: np.ndarray
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.size - len(self.wiggliness) == 1
+
+    @property
+    def orders(self) -> np.ndarray:
+        """Of each function, for `emphasis_by_order`. A cycle's first wave takes a slope's place."""
+        orders = np.arange(self.size)
+        return np.maximum(1.5 * ((orders + 1) // 2) - 0.5, 0) if self.is_periodic else orders
 
 
 def emphasis_by_order(order: np.ndarray, broad: bool = False) -> np.ndarray:
@@ -92,11 +105,23 @@ def given_knots(knots: Any, times: np.ndarray) -> np.ndarray:
     return np.union1d(values, ends)
 
 
-def orthonormal_spline(knots: np.ndarray, times: np.ndarray, weights: np.ndarray) -> Spline:
-    natural = core.natural_spline(knots)
-    penalty = natural.penalty(2) * np.ptp(knots) ** 3
-    mixture, wiggliness = diagonalise(natural.evaluate(times), times, weights, penalty, 2)
-    return Spline(knots, np.array(natural.combined(mixture).pieces), wiggliness)
+def periodic_spline(knots: np.ndarray) -> Any:
+    """The core's basis of the cubic splines whose first two derivatives join up too."""
+    basis = core.bspline(knots)
+    jumps = [
+        np.diff(basis.evaluate(knots[[0, -1]], order), axis=0)[0] * np.ptp(knots) ** order
+        for order in range(3)
+    ]
+    return basis.combined(null_space(np.array(jumps)))
+
+
+def orthonormal_spline(
+    knots: np.ndarray, times: np.ndarray, weights: np.ndarray, is_periodic: bool = False
+) -> Spline:
+    basis = periodic_spline(knots) if is_periodic else core.natural_spline(knots)
+    penalty, n_free = basis.penalty(2) * np.ptp(knots) ** 3, 1 if is_periodic else 2
+    mixture, wiggliness = diagonalise(basis.evaluate(times), times, weights, penalty, n_free)
+    return Spline(knots, np.array(basis.combined(mixture).pieces), wiggliness)
 
 
 def diagonalise(

@@ -23,6 +23,8 @@ def measured_span(curve: LineageCurve) -> tuple[float, float]:
     Nothing can be shown at such an end without assuming the curve's shape there.
     """
     start, end = curve.span
+    if curve.period:
+        return start, end
     places, mass = curve.binned()
     leverage = _leverages(curve, places)
     typical = np.average(leverage, weights=mass)

@@ -77,6 +77,10 @@ class CurveFit(Fit, Generic[Own]):
         """The curves whose test says whether this one is flat."""
         return [curve]
 
+    @property
+    def _is_cyclic(self) -> bool:
+        return self.settings.get("period") is not None or self.settings.get("bs") == "cc"
+
     def _end_state(self, curve: Own) -> float:
         """The time that stands for the curve after its end."""
         return curve.span[1]
@@ -237,7 +241,8 @@ class CurveFit(Fit, Generic[Own]):
         A row per gene and curve. `dynamic_range` is the log2 ratio of its highest point to its
         lowest. `peak_time` and `peak_count` are of the highest, and `onset` is when it first moves
         by a fifth of its range. `direction` is "up", "down", "transient", "dip" or "flat", `timing`
-        is "early", "mid" or "late", and `label` joins the two.
+        is "early", "mid" or "late", and `label` joins the two. On a cycle, `direction` is
+        "cyclic" or "flat", `label` is such as "late peak", and `onset` follows the trough.
 
         Examples
         --------
@@ -469,9 +474,8 @@ class CurveFit(Fit, Generic[Own]):
         if support := self._support_of(genes):
             links = np.minimum(links, support.ceiling)
         counts = self._family.mean(links + self.typical_offset[genes, None])
-        return describe_curves(
-            times, counts, self._changes(self._shape_rests_on(curve), alpha)[genes]
-        )
+        is_moving = self._changes(self._shape_rests_on(curve), alpha)[genes]
+        return describe_curves(times, counts, is_moving, self._is_cyclic)
 
     def _table_rows(self) -> pd.DataFrame:
         curves, parts = self.select_curves(), []

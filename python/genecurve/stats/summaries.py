@@ -7,7 +7,7 @@ _RETURN = 0.5  # How far a transient must come back, as a share of the range.
 
 
 def describe_curves(
-    times: np.ndarray, means: np.ndarray, moving: np.ndarray
+    times: np.ndarray, means: np.ndarray, moving: np.ndarray, is_cyclic: bool = False
 ) -> dict[str, np.ndarray]:
     """`means` is genes by times. They are not logs, whose detail near zero is noise."""
     failed = np.isnan(means[:, 0])
@@ -22,14 +22,19 @@ def describe_curves(
     moved = np.abs(height - height[:, :1])
     halfway = (moved >= np.abs(end - start)[:, None] / 2).argmax(axis=1)
     moment = np.select([transient, dip], [height.argmax(axis=1), height.argmin(axis=1)], halfway)
+    onset = (moved >= _ONSET).argmax(axis=1)
+    if is_cyclic:  # Its start is arbitrary, so only its peak and its rise from the trough count.
+        direction, moment = np.where(moving, "cyclic", "flat"), height.argmax(axis=1)
+        since_trough = (np.arange(len(times)) - height.argmin(axis=1)[:, None]) % len(times)
+        onset = np.where(height >= _ONSET, since_trough, len(times)).argmin(axis=1)
     timing = np.array(["early", "mid", "late"], dtype=object)[3 * moment // len(times)]
     direction = direction.astype(object)
-    label = np.where(moving, timing + " " + direction, direction)
+    label = np.where(moving, timing + " " + ("peak" if is_cyclic else direction), direction)
     direction[failed] = label[failed] = timing[~moving] = None
     return {
         "peak_time": np.where(failed, np.nan, times[height.argmax(axis=1)]),
         "peak_count": means.max(axis=1),
-        "onset": np.where(moving, times[(moved >= _ONSET).argmax(axis=1)], np.nan),
+        "onset": np.where(moving, times[onset], np.nan),
         "direction": direction,
         "timing": timing,
         "label": label,

@@ -1,5 +1,6 @@
 """`genecurve lineages`."""
 
+import csv
 from functools import partial
 from typing import Annotated, Any
 
@@ -30,6 +31,12 @@ def lineages(
     weights: Annotated[
         Names, Option(help="A column per lineage, one of labels, or 'none'.")
     ] = None,
+    paths: Annotated[
+        Names, Option(help="Each lineage's clusters in --weights, as in Erythroid=HSC,MEP,Ery.")
+    ] = None,
+    period: Annotated[
+        float | None, Option(help="The length of a cycle, for cyclic curves.")
+    ] = None,
     covariates: Covariates = None,
     condition: Annotated[Names, Option(help="One or two columns of conditions.")] = None,
     donor: Donor = None,
@@ -53,6 +60,8 @@ def lineages(
         --time pseudotime_1 pseudotime_2 --weights weight_1 weight_2
     genecurve lineages cells.h5ad --layer counts --out results \\
         --condition treatment --donor patient
+    genecurve lineages cells.h5ad --out results --weights cell_type \\
+        --paths Erythroid=HSC,MEP,Ery Myeloid=HSC,GMP,Mono
     """
     from ... import fit_lineages
     from ...cli.curves import curve_results, worth_pairing
@@ -60,16 +69,19 @@ def lineages(
     check_choice("align", align, list(_ALIGNMENTS))
     check_window(window)
     check_threshold(min_log2_fold_change)
+    named_paths, given_knots = _paths(paths), _knots(knots)
     fit = fit_lineages(
         run.read(),
         one_or_many(time),
         unless_none(one_or_many(weights), False),
+        paths=named_paths,
+        period=period,
         covariates=covariates,
         condition=condition,
         donor=unless_none(donor, False),
         lineages=lineages,
         k=int(k) if k.isdecimal() else k,  # type: ignore[arg-type]
-        knots=_knots(knots),
+        knots=given_knots,
         observation_weights=observation_weights,
         min_cells=min_cells,
         **run.options(smoothing=smoothing, method=method),
@@ -94,6 +106,19 @@ def lineages(
     if window:
         results.notes.append(f"The early test's window is {window[0]:g} to {window[1]:g}.")
     return results
+
+
+def _paths(words: Names) -> dict[str, list[str]] | None:
+    """A cluster whose name has a comma is quoted, as in a CSV file."""
+    paths: dict[str, list[str]] = {}
+    for word in words or []:
+        name, _, clusters = word.partition("=")
+        if not (name and clusters) or name in paths:
+            raise ValueError(
+                f"--paths takes each lineage once, as 'Ery=HSC,MEP,Ery'; not {word!r}."
+            )
+        paths[name] = next(csv.reader([clusters], skipinitialspace=True))
+    return paths or None
 
 
 def _knots(words: Names) -> Any:

@@ -150,6 +150,7 @@ class LineageFit(CurveFit[LineageCurve]):
             raise ValueError(f"times must be two different times, not {times!r}.")
         curves = self.select_curves(lineages, conditions)
         if times is None:
+            self._refuse_a_cycle("Name two times to compare.")
             spans = {own: own.span if test == "tradeseq" else measured_span(own) for own in curves}
         else:
             spans = dict.fromkeys(curves, tuple(self._as_times(times)))
@@ -189,6 +190,7 @@ class LineageFit(CurveFit[LineageCurve]):
         --------
         >>> fit.test_end(pairwise=True)
         """
+        self._refuse_a_cycle("Use test_pattern.")
         aligner, curves = self._aligner(), self.select_curves(lineages, conditions)
         ends = {own: own.span[1] for own in curves} if test == "tradeseq" else like_ends(curves)
 
@@ -354,7 +356,13 @@ class LineageFit(CurveFit[LineageCurve]):
             names += ["end", "pattern"]
         if self.conditions:
             names.append("condition")
+        if self._curves[0].period:
+            names = [name for name in names if "end" not in name]
         return {name: Question(f"test_{name}") for name in names}
+
+    def _refuse_a_cycle(self, advice: str) -> None:
+        if self._curves[0].period:
+            raise NothingToCompareError(f"A cycle has no start or end. {advice}")
 
     @property
     def _curves(self) -> list[LineageCurve]:

@@ -1,5 +1,6 @@
 """Fitting curves along pseudotime."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,10 +12,9 @@ from ...aliases import Client, Column, Columns, Data, Genes, Levels, Offset, Pat
 from ...data.blocks import Scheduler
 from ...data.dataset import Dispersion, Family
 from ...data.layout import Layout
+from ...data.paths import Paths
 from ...data.per_gene import is_per_gene, read_per_gene
 from ...data.prepare import prepare
-from ...data.sources import resolve_sources
-from ...data.trajectory import read_trajectory
 from ...design.conditions import read_conditions
 from ...design.confounding import check_identifiable
 from ...design.covariates import build_covariates
@@ -32,6 +32,7 @@ from ...messages import check_choice, check_whole
 from .fit import LineageFit
 from .growth import Fitter
 from .joining import join
+from .ordering import Ordering
 
 _NOTABLE_SHARE = 0.02  # By chance alone, a few cells of one condition lie beyond the others'.
 
@@ -39,9 +40,12 @@ _NOTABLE_SHARE = 0.02  # By chance alone, a few cells of one condition lie beyon
 @remembers_settings
 def fit_lineages(
     data: Data,
-    time: Columns | None = None,
+    time: Columns | Callable[[Any], Any] | None = None,
     weights: Columns | Literal[False] | None = None,
     *,
+    paths: Paths | None = None,
+    period: float | None = None,
+    n_folds: int = 5,
     covariates: Columns | None = None,
     condition: Columns | None = None,
     donor: Column | Literal[False] | None = None,
@@ -77,9 +81,20 @@ def fit_lineages(
     time
         One pseudotime, or one per lineage: columns, their common prefix, or an `obsm` key. A cell
         with no finite time is off that lineage. By default, the one that a trajectory tool left.
+        Or a function that infers it from an AnnData, and returns the time, the time and weights,
+        or the AnnData with them in it. It is called on folds of the genes, and each gene is fitted
+        on the ordering that did not see it.
     weights
         Each cell's weight on each lineage, or a column of lineage labels. Weights that sum above 1
-        are scaled to 1. By default, those of the tool that made `time`; False for none.
+        are scaled to 1. By default, those of the tool that made `time`; False for none. With
+        `paths`, the column of clusters.
+    paths
+        Each lineage's clusters, as in `{"Erythroid": ["HSC", "MEP", "Ery"]}`. A cluster may be on
+        several. By default, those of a branching that scanpy's PAGA or dpt has left.
+    period
+        For a cycle, its length in the unit of time. Curves then cover 0 to the period, and join up.
+    n_folds
+        How often a function for `time` is called, each time without one fold of the genes.
     covariates
         A formula such as "~ batch", or columns.
     condition
@@ -150,15 +165,13 @@ def fit_lineages(
     check_choice("smoothing", smoothing, ("separate", "shared"))
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     check_choice("method", method, METHODS)
+    ordering = Ordering(time, weights, paths, lineages, period, n_folds)
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     prepared = prepare(
         data, scheduler, "cell", obs, layer, genes, symbols, offset, controls, family
     )
     observations, notes, resolved = prepared.observations, prepared.notes, prepared.family
-    time, weights, found = resolve_sources(observations, time, weights)
-    notes += found
-    time = prepared.read_pseudotime(time)
-    trajectory = read_trajectory(observations, time, weights).select(lineages)
+    trajectory, folds = ordering.read(data, prepared)
     dataset, chosen = prepared.dataset, prepared.genes
     gene_offsets, offset = (offset, None) if is_per_gene(dataset, offset) else (None, offset)
     per_gene = read_per_gene(dataset, observation_weights, gene_offsets, resolved, scheduler)
@@ -174,7 +187,7 @@ def fit_lineages(
     conditions = read_conditions(observations, condition, used)
     times, likeliest = trajectory.likeliest()
     donors = settle_donors(prepared, donor, conditions, covariates, times, likeliest)
-    curves = build_curves(trajectory, conditions, k, knots)
+    curves = build_curves(trajectory, conditions, k, knots, period)
     terms = build_covariates(observations, covariates, used)
     check_identifiable(curves, terms)
     if donors:
@@ -188,7 +201,10 @@ def fit_lineages(
     options = can_grow, smoothing == "shared", dispersion == "shrunk", min_cells, method
     fitter = Fitter(resolved, dataset.matrix, per_gene, scheduler, *options)
     nests = nests_of(design, can_grow)
-    batches, priors = fitter.fit(design, nests, chosen)
+    if folds is None:
+        batches, priors = fitter.fit(design, nests, chosen)
+    else:
+        batches, priors = fitter.fit_in_folds(design, nests, chosen, folds)
     design, estimates = join(design, nests, batches, priors, len(chosen))
     dataset.matrix.release()
     typical_offset = np.full(len(chosen), depth[used].mean())

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ...data.blocks import Scheduler
+from ...data.folds import Folds
 from ...data.gather import Arrays
 from ...data.matrix import Matrix
 from ...data.per_gene import PerGene
@@ -67,6 +68,17 @@ class Fitter:
             batches.append(Batch(members, level, arrays))
             if len(members := members[moves_on]) == 0:
                 break
+        return batches, priors
+
+    def fit_in_folds(
+        self, design: LineageDesign, nests: dict[str, Nest], genes: np.ndarray, folds: Folds
+    ) -> tuple[list[Batch], Priors]:
+        """Each fold's genes on its own ordering. Their priors are alike; the last are kept."""
+        batches = []
+        for fold in np.unique(folds.of_gene[genes]):
+            members = np.flatnonzero(folds.of_gene[genes] == fold)
+            own, priors = self.fit(design.along(folds.trajectories[fold]), nests, genes[members])
+            batches += [batch._replace(members=members[batch.members]) for batch in own]
         return batches, priors
 
     def _engine(self, design: LineageDesign) -> Engine:

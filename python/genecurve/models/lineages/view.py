@@ -25,6 +25,10 @@ class LineageView(CurveView):
         "condition": f"Do the conditions differ along any lineage? {MEAN_DIFFERENCE}",
     }
 
+    @property
+    def time_name(self) -> str:
+        return "phase" if self.fit.design.curves[0].period else "pseudotime"
+
     def design(self) -> list[str]:
         fit, design = self.fit, self.fit.design
         lineages = counted(len(fit.lineages), "lineage")
@@ -51,12 +55,13 @@ class LineageView(CurveView):
     def methods(self) -> list[str]:
         design = self.fit.design
         curves = "lineage and condition" if self.fit.conditions else "lineage"
+        kind = "cyclic" if design.curves[0].period else "natural"
         smoothing = (
             "shared by the curves" if self.settings["smoothing"] == "shared" else "per curve"
         )
         sentences = [
-            f"Each gene was fitted with a generalised additive model that had a natural cubic "
-            f"spline of pseudotime per {curves}, on {self._knots()}, "
+            f"Each gene was fitted with a generalised additive model that had a {kind} cubic "
+            f"spline of {self.time_name} per {curves}, on {self._knots()}, "
             f"with smoothing chosen by REML, {smoothing}.",
             self.values(),
             self.on_nodes(),
@@ -95,6 +100,10 @@ class PooledView(CurveView):
     @property
     def curve_fit(self) -> LineageFit:
         return self._first.fit
+
+    @property
+    def time_name(self) -> str:
+        return self._first.time_name
 
     def design(self) -> list[str]:
         pooled = f"{len(self.fit.fits)} fits are pooled, each to another estimate of pseudotime."
