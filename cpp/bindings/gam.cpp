@@ -12,10 +12,8 @@ void bind_gam(py::module_& module) {
   py::class_<SampleDesign>(module, "SampleDesign", py::module_local())
       .def(py::init<const Matrix&, const Indices&, const Indices&>());
   py::class_<Gam>(module, "Gam", py::module_local())
-      .def(py::init<SampleDesign, Vector, std::vector<Smooth>, Vector, SampleDesign, Vector, Vector,
-                    bool>(),
-           py::kw_only(), "design"_a, "offset"_a, "smooths"_a, "ridge"_a, "test_design"_a,
-           "test_prior"_a, "gaps"_a, "gcv"_a);
+      .def(py::init<SampleDesign, Vector, std::vector<Smooth>, Vector, Vector, bool>(),
+           py::kw_only(), "design"_a, "offset"_a, "smooths"_a, "ridge"_a, "gaps"_a, "gcv"_a);
 
   module.def(
       "fit_gam_block",
@@ -25,7 +23,6 @@ void bind_gam(py::module_& module) {
       },
       unlocked);
   module.def("eigenvalues", &simd::eigenvalues, unlocked);
-  module.def("serial_loglik", &serial_loglik, unlocked);
 
   // A row per gene, each with its own rho.
   module.def(

@@ -22,18 +22,13 @@ int main() {
   }
   const Indices starts = Indices::LinSpaced(n_subjects + 1, 0, n_subjects);
   const std::vector<Smooth> levels{{starts.head(n_subjects).array() + 2, Vector::Ones(n_subjects)}};
-  const Matrix free = x.rightCols(1 + n_subjects);
-  const SampleDesign test_design(free, starts * n_times, starts.array() + 1);
 
   const auto fit = [&](const SampleDesign& design) {
-    const Gam model{design,      Vector::Zero(n),
-                    levels,      Vector::Constant(x.cols(), 1e-3),
-                    test_design, Vector::Constant(free.cols(), 0.01),
-                    gaps};
+    const Gam model{design, Vector::Zero(n), levels, Vector::Constant(x.cols(), 1e-3), gaps};
     GamFitter<NegativeBinomial> fitter(model, {{0.5}, false});
     CHECK(fitter.fit(counts.row(0), {}).status == Status::all_zero);
     const GamFit& found = fitter.fit(counts.row(1), {});
-    CHECK(found.status == Status::ok && std::abs(found.unsmoothed.mean[0] - 0.3) < 0.03);
+    CHECK(found.status == Status::ok && std::abs(found.smoothed.mean[1] - 0.3) < 0.03);
     return found.smoothed.mean;
   };
   const SampleDesign by_subject(x, starts * n_times, starts.array() + 2);

@@ -128,8 +128,6 @@ class Gam:
         offset: Array,
         smooths: Sequence[Smooth],
         ridge: Array,
-        test_design: SampleDesign,
-        test_prior: Array,
         gaps: Array,
         gcv: bool,
     ) -> None: ...
@@ -138,15 +136,6 @@ def fit_gam_block(
     model: Gam, family: Family, serial: Serial, own_rho: bool, values: Array, kappa_priors: Array, /
 ) -> _Named: ...
 def eigenvalues(matrices: Array, size: int, /) -> Array: ...
-def serial_loglik(
-    design: SampleDesign,
-    gaps: Array,
-    responses: Array,
-    counting: Array,
-    other: Array,
-    serial: Serial,
-    /,
-) -> float: ...
 def whiten(
     gaps: Array, values: Array, counting: Array, other: Array, rho: Array, serial: Serial, /
 ) -> Array: ...
@@ -302,13 +291,22 @@ def fit_segmented(
 # mixed.cpp. Arrays have a column per gene.
 class MixedDesign:
     def __init__(
-        self, columns: Array, ends: list[int], sds: Array, correlations: Array, /
+        self, columns: Array, ends: list[int], order: Array, sds: Array, gaps: Array, /
     ) -> None: ...
 
-def soft_log_residuals(counts: Array, means: Array, shares: Array, /) -> Array: ...
+def soft_log_ratios(rates: Array, null_rates: Array, /) -> Array: ...
+def fit_soft_logs(
+    samples: GlmSamples, sds: Array, counts: Array, dispersion: Array, start: Array, /
+) -> tuple[Array, Array, Array, Array]: ...
 def analyse_variance(
-    design: MixedDesign, values: Array, counting: Array, dispersion: Array, /
+    design: MixedDesign, serial: Serial, values: Array, counting: Array, noise: Array, /
 ) -> tuple[Array, Array, Array, Array, Array]: ...
 def score_mixed(
-    design: MixedDesign, values: Array, counting: Array, dispersion: Array, variances: Array, /
+    design: MixedDesign,
+    serial: Serial,
+    values: Array,
+    counting: Array,
+    noise: Array,
+    variances: Array,
+    /,
 ) -> tuple[Array, Array, Array, Array]: ...

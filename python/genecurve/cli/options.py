@@ -40,6 +40,7 @@ Offset = Annotated[
 Family = Annotated[str, Option(help="auto, nb, poisson or gaussian.")]
 Dispersion = Annotated[str, Option(help="shrunk or gene.")]
 Method = Annotated[str, Option(help="auto, cells, or nodes, which summarise many cells.")]
+MinCount = Annotated[float | None, Option(help="The expression filter; 0 turns it off.")]
 Threshold = Annotated[float, Option(help="Test for changes and differences beyond this.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Force = Annotated[bool, Option("--force", help="Replace results already in that folder.")]

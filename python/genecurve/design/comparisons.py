@@ -208,7 +208,7 @@ class Aligner:
         if kind == "level":
             return contrast.summarised()
         if kind == "any":
-            return contrast
+            return replace(contrast, has_level=True)
         slope = components[1] / components[1].clip(min=0).sum()
         # With the mean difference taken out, parallel curves are equal curves.
         half = weights @ (plus - minus) / 2
@@ -269,10 +269,11 @@ class Aligner:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Points where the cells are, how well both sides are sampled there, and each curve is."""
         curves = [self._inside(own, overlap) for own in (*comparison.plus, *comparison.minus)]
-        edges = np.linspace(*overlap, _POINTS + 1)[1:-1]
+        n_points = max(_POINTS, *(2 * own.size for own in comparison.plus))
+        edges = np.linspace(*overlap, n_points + 1)[1:-1]
         if sum(len(clock) for clock, _ in curves) < 5000:
             distinct = np.unique(np.concatenate([clock for clock, _ in curves]))
-            edges = distinct[1:] if len(distinct) <= 2 * _POINTS else edges
+            edges = distinct[1:] if len(distinct) <= 2 * n_points else edges
         masses, sums = np.zeros((2, len(curves), len(edges) + 1))
         for place, (clock, mass) in enumerate(curves):
             bins = np.searchsorted(edges, clock, "right")

@@ -43,6 +43,7 @@ class Contrast:
     parts: Parts | None = None
     # Unless it is of means: how far one unit of the effect moves the observations' links.
     reach: float = 1.0
+    has_level: bool = False  # Whether the first of its components is the mean difference.
     # The two curves themselves, if their mean difference was taken out of `plus` and `minus`.
     unshifted: tuple[np.ndarray, np.ndarray] | None = None
 

@@ -36,6 +36,8 @@ BASES = ("tp", "cr", "ps", "cc", "re")
 class SmoothCall:
     """s(expression, k=, bs=, by=, period=). Only `fit_timecourse` sets the other attributes.
 
+    With bs="re", `by` is the variable of a random slope.
+
     Attributes
     ----------
     by_rank
@@ -61,8 +63,6 @@ class SmoothCall:
         check_choice("bs", self.bs, BASES)
         if self.period is not None and not (self.bs == "cc" and self.period > 0):
             raise ValueError("period must be positive, and applies only to bs='cc'.")
-        if self.bs == "re" and self.by is not None:
-            raise ValueError("A random effect takes no by=. Give a column of the combinations.")
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,8 @@ def parse_formula(text: str, takes_random: bool = False) -> ParsedFormula:
     fixed, random = split_random(text)
     if random and not takes_random:
         raise ValueError(
-            f"Only fit_groups' formula takes random terms such as {random[0]}. Here, name the "
-            "replicates with donor= or subject=, or in fit_gam write s(donor, bs='re')."
+            f"Only fit_groups and fit_gam take random terms such as {random[0]}. Here, name the "
+            "replicates with donor= or subject=."
         )
     terms = Algebra(fixed).terms
     for parts in terms:
@@ -136,6 +136,10 @@ def _smooth_call(text: str) -> SmoothCall:
         if set(columns_in(parse_expression(setting))) - {PI}:
             raise ValueError(f"In {text}, {keyword.arg} must be a number or quoted text.")
         options[str(keyword.arg)] = Evaluator(setting)(pd.DataFrame())
+    if options.get("bs") == "re" and "by" in options:
+        raise ValueError(
+            "A random effect takes no by=. Write (time | subject) or (1 | donor:site)."
+        )
     return SmoothCall(source(call.args[0]), **options)
 
 

@@ -111,6 +111,15 @@ class GamDesign:
     def smooths(self) -> list[Term]:
         return [term for term in self.terms if not term.is_random]
 
+    @property
+    def grouping_variables(self) -> list[str]:
+        """Those that only say which samples share a random effect."""
+        fixed = [
+            *self._ordinary_variables,
+            *(own for term in self.smooths for own in term.variables),
+        ]
+        return [name for name in self.frame if name not in fixed]
+
     def columns(self, term: str) -> np.ndarray:
         return np.flatnonzero([name == term for name in self.term_of_column])
 

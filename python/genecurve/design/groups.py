@@ -31,7 +31,7 @@ from .random_terms import RandomTerm
 
 INTERCEPT = "Intercept"
 # Each standard null costs a fit, so a long list of covariates or levels does not get one apiece.
-_MOST_TERMS, _MOST_PAIRED_LEVELS, _MOST_USUAL_CONTRASTS = 4, 4, 16
+_MOST_TERMS, _MOST_PAIRED_LEVELS = 4, 4
 _PLACES_PER_COLUMN = 10
 
 
@@ -330,18 +330,6 @@ class GroupDesign:
             (name,) = self.variables[self.terms[-1]]
             nulls += self._pairs(name, levels.values(), {})
         return nulls
-
-    def usual_contrasts(self) -> list[Hypothesis]:
-        """Pairs of levels in each interaction of two small factors: averaged, and within levels."""
-        found: list[Hypothesis] = []
-        for names in (self.variables[term] for term in self.terms[-_MOST_TERMS:]):
-            if len(names) == 2 and set(names) <= set(self.factors):
-                for name, other in (names, names[::-1]):
-                    levels = self.frame[name].unique()
-                    places = [{}, *({other: level} for level in self.frame[other].unique())]
-                    if len(levels) <= _MOST_PAIRED_LEVELS:
-                        found += [own for at in places for own in self._pairs(name, levels, at)]
-        return found if len(found) <= _MOST_USUAL_CONTRASTS else []
 
     def _pairs(self, name: str, levels: Any, at: Mapping[str, Any]) -> list[Hypothesis]:
         rows = [self.mean_row({**at, name: value}) for value in levels]

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import qr
 
 from .._native import core
 from .formula import evaluate
 from .gam import GamDesign
 from .series import Series
+from .terms import RandomColumns
 
 # Fewer are quicker to invert together.
 _MANY_CURVES = 4
@@ -56,8 +56,9 @@ class Subjects:
 
     def __init__(self, design: GamDesign, series: Series, many_curves: int | None = None) -> None:
         parts = [
-            _Part(design.x[:, own].argmax(axis=1), own, True)
-            for own in (design.columns(term.name) for term in design.terms if term.is_random)
+            _Part(term.columns.codes(term.call, design.frame), design.columns(term.name), True)
+            for term in design.terms
+            if isinstance(term.columns, RandomColumns)
         ] + _curves_by_factor(design, many_curves or _MANY_CURVES)
         # Serial correlation ties together the samples of a series.
         whole = [part for part in parts if _is_nested(series.of_sample, part.levels)]
@@ -68,31 +69,16 @@ class Subjects:
         def saving(coarse: _Part) -> float:
             return sum(len(part.columns) for part in nested(coarse)) * (1 - 1 / coarse.n_levels)
 
-        subject, own, self._finest = np.zeros(len(design.x), dtype=int), [], None
+        subject, own = np.zeros(len(design.x), dtype=int), []
         order = series.order
         if whole:
             best = max(whole, key=saving)
             subject, own = best.levels, [column for part in nested(best) for column in part.columns]
             random = [part.levels for part in nested(best) if part.is_random and part in whole]
-            self._finest = max(random, key=np.max, default=None)
-            within = subject if self._finest is None else self._finest
+            within = max(random, key=np.max, default=subject)
             order = order[np.lexsort((within[order], subject[order]))]
         self.layout = Layout.of(design.x, order, subject, own)
         self.gaps = series.gaps[np.argsort(series.order)[order]]
-
-    def with_free_levels(self, x: np.ndarray) -> tuple[np.ndarray, Layout]:
-        """The same model as the unpenalised `x`, with a column per level of the finest subjects."""
-        samples = self.layout.samples
-        if self._finest is None:
-            return x, Layout.of(x, samples, samples, [])
-        levels = np.eye(self._finest.max() + 1)[self._finest]
-        within = x - (levels.T @ x / levels.sum(axis=0)[:, None])[self._finest]
-        triangle, pivots = qr(within, mode="r", pivoting=True)
-        # Part of a model may not span the levels: after a shared baseline, curves carry some.
-        rank = max(x.shape[1] - levels.shape[1], (np.abs(triangle.diagonal()) > 1e-6).sum())
-        kept = np.sort(pivots[:rank])
-        basis = np.hstack([x[:, kept], levels])
-        return basis, Layout.of(basis, samples, self._finest, range(len(kept), basis.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)

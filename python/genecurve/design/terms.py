@@ -1,6 +1,7 @@
 """The smooth and random terms of an additive model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from ..data.observations import labels
 from . import bases
 from .cubics import Cubics
+from .factors import is_factor
 from .formula import MOST_COLUMNS, SmoothCall, as_term, evaluate, variables_of
 from .smooths import diagonalise
 
@@ -16,9 +18,20 @@ from .smooths import diagonalise
 class RandomColumns:
     levels: list[str]
 
+    def codes(self, call: SmoothCall, new: pd.DataFrame, fitted: Any = None) -> np.ndarray:
+        levels = labels(evaluate(call.expression, new, fitted))
+        return levels.set_categories(self.levels).codes.astype(int)
+
     def at(self, call: SmoothCall, new: pd.DataFrame, fitted: pd.DataFrame) -> np.ndarray:
-        codes = labels(evaluate(call.expression, new, fitted)).set_categories(self.levels).codes
-        return (codes[:, None] == np.arange(len(self.levels))).astype(float)
+        """A level for each, or else a slope in the standardised `call.by`."""
+        columns = (self.codes(call, new, fitted)[:, None] == np.arange(len(self.levels))) * 1.0
+        if call.by is None:
+            return columns
+        seen, own = (evaluate(call.by, frame, fitted).to_numpy(float) for frame in (fitted, new))
+        if call.by_rank:
+            distinct = np.unique(seen)
+            seen, own = (np.interp(x, distinct, range(len(distinct))) for x in (seen, own))
+        return columns * ((own - seen.mean()) / seen.std())[:, None]
 
 
 @dataclass(frozen=True)
@@ -86,10 +99,13 @@ def _random_term(call: SmoothCall, frame: pd.DataFrame) -> Term:
             f"s({call.expression}, bs='re') needs 2 to {MOST_COLUMNS} levels, not {len(levels)}."
         )
 
-    name, variables = (
-        f"s({call.expression})".replace("`", ""),
-        variables_of([as_term(call.expression)], frame),
-    )
+    if call.by and (is_factor(slope := evaluate(call.by, frame)) or np.ptp(slope) == 0):
+        raise ValueError(
+            f"A random slope needs numbers that vary, unlike {call.by}. For an effect of each "
+            f"level, write (1 | {call.expression}/{call.by})."
+        )
+    name = (f"s({call.expression})" + f":{call.by}" * bool(call.by)).replace("`", "")
+    variables = variables_of(map(as_term, filter(None, (call.expression, call.by))), frame)
     columns = RandomColumns(list(levels))
     return Term(name, call, columns, np.zeros(len(levels)), np.ones(len(levels)), variables)
 

@@ -1,4 +1,4 @@
-"""The model that an additive model's tests use: fixed effects only, so that nothing is tuned."""
+"""The model that an additive model's tests use: no smooth is penalised, so nothing is tuned."""
 
 from dataclasses import dataclass
 
@@ -14,26 +14,25 @@ _ESSENTIAL_ORDER = 3
 
 @dataclass(frozen=True)
 class RandomPart:
-    """A random effect. Its estimable contrasts are free columns, each with the effect's variance.
-
-    The rest of it hides in other coefficients, such as a condition's level: `spread` is the
-    covariance that it adds to them, per unit of variance. `weights` are the contrasts' precisions
-    for equal, independent errors.
+    """A random effect. Some of it hides in the fixed coefficients, such as a condition's level:
+    `spread` is the covariance that it adds to them, per unit of variance.
     """
 
     name: str
-    columns: np.ndarray
-    weights: np.ndarray
     spread: np.ndarray
 
 
 @dataclass(frozen=True)
 class UnpenalisedDesign:
-    x: np.ndarray
+    x: np.ndarray  # The fixed columns, and then the random effects' estimable contrasts.
     kept: np.ndarray  # The design's columns that come first in x.
     orders: np.ndarray  # Of each column of x, as in a Term; 0 for those of no smooth.
     random: list[RandomPart]  # From the finest to the coarsest.
     differences: Differences
+
+    @property
+    def fixed(self) -> np.ndarray:
+        return self.x[:, : len(self.kept)]
 
     @property
     def residual_df(self) -> int:
@@ -43,14 +42,14 @@ class UnpenalisedDesign:
         return self.differences.from_separate(design_rows)[:, self.kept]
 
 
-def unpenalised_design(design: GamDesign) -> UnpenalisedDesign:
+def unpenalised_design(design: GamDesign, kept: np.ndarray | None = None) -> UnpenalisedDesign:
+    """By default it keeps as many of the smooths' shapes as the samples allow."""
     random = sorted(
         (term for term in design.terms if term.is_random), key=lambda term: len(term.orders)
     )
-    kept = _choose_columns(
-        design, [column for term in random for column in design.columns(term.name)]
-    )
-    x, hidden = design.differences.from_separate(design.x)[:, kept], []
+    if kept is None:
+        kept = _choose_columns(design, [j for term in random for j in design.columns(term.name)])
+    x, parts = design.differences.from_separate(design.x)[:, kept], []
     for term in random:
         indicators = design.x[:, design.columns(term.name)]
         explained = np.linalg.lstsq(x, indicators, rcond=None)[0]
@@ -61,20 +60,14 @@ def unpenalised_design(design: GamDesign) -> UnpenalisedDesign:
                 f"{term.name} has no replicates: the other terms already tell its levels apart. "
                 "With one subject per condition, leave out subject=."
             )
-        hidden.append(
-            (term.name, x.shape[1] + np.arange(free.sum()), explained @ directions[~free].T)
-        )
+        hidden = explained[: len(kept)] @ directions[~free].T
+        parts.append(RandomPart(term.name, hidden @ hidden.T))
         x = np.hstack([x, indicators @ directions[free].T])
     if x.shape[1] >= len(x):
         raise ValueError(
             f"{len(x)} samples leave no replication for {x.shape[1]} coefficients, so noise "
             "cannot be measured. Simplify the model, or lower k to 2 for straight lines."
         )
-    precisions = 1 / np.linalg.inv(x.T @ x).diagonal()
-    parts = [
-        RandomPart(name, columns, precisions[columns], np.pad(a @ a.T, (0, x.shape[1] - len(a))))
-        for name, columns, a in hidden
-    ]
     orders = np.concatenate(
         [np.zeros(1 + len(design.spreads)), *(term.orders for term in design.terms)]
     )

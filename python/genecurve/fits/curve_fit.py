@@ -427,9 +427,15 @@ class CurveFit(Fit, Generic[Own]):
         with_effect: bool = True,
     ) -> Statistic:
         threshold = self._link_threshold(min_log2_fold_change)
-        return contrast_statistic(
-            contrasts, self._evidence, self._status, self._support, threshold, level, with_effect
-        )
+        own = self._own_test(contrasts) if contrasts else None
+        if own and not (with_effect or threshold):
+            return own
+        fit = self._evidence, self._status, self._support
+        return contrast_statistic(contrasts, *fit, threshold, level, with_effect, own)
+
+    def _own_test(self, contrasts: Sequence[Contrast]) -> Statistic | None:
+        """If the engine has a better test than that of the estimates and their covariance."""
+        return None
 
     def _change(self, curves: Sequence[Own]) -> Statistic:
         """Remembered, because shapes, clusters and directions all rest on it."""

@@ -35,6 +35,18 @@ class Effect:
         stacked = np.array([own.as_array() for own in effects])
         return cls(*stacked[chosen, :, np.arange(len(chosen))].T)
 
+    def agreeing(self, root: np.ndarray, critical: np.ndarray) -> "Effect":
+        """With an interval that leaves out zero just where the test of this `root` statistic does.
+
+        Where the two disagree, the end nearer zero is the test's.
+        """
+        end = self.value * (1 - critical / np.maximum(root, 1))
+        differs = (root > critical) != (self.lower * self.upper > 0)
+        lower = np.where(differs & (self.value >= 0), end, self.lower)
+        return replace(
+            self, lower=lower, upper=np.where(differs & (self.value < 0), end, self.upper)
+        )
+
     def as_array(self) -> np.ndarray:
         return np.array([getattr(self, field.name) for field in fields(self)])
 

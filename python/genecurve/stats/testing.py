@@ -38,18 +38,20 @@ def contrast_statistic(
     threshold: float = 0.0,
     level: float = 0.95,
     with_effect: bool = True,
+    given: Statistic | None = None,
 ) -> Statistic:
     """One test of all the contrasts together. The effect is that of the strongest.
 
-    `threshold` is on the link scale.
+    `threshold` is on the link scale. If the test is `given`, this adds its effect and threshold.
     """
     if not contrasts:
         return Statistic.untested(status, Status.NO_OVERLAP)
     numbers, wanted = np.full((10, len(status)), np.nan), used_columns(contrasts)
+    status = given.status if given else status
     n_components = sum(len(each.emphasis) for each in contrasts)
     for genes, used in column_sets(evidence.posterior):
         columns, fitted = wanted[used[wanted]], genes[status[genes] == Status.OK]
-        test = _tester(contrasts, columns, evidence, support, threshold, level, with_effect)
+        test = _tester(contrasts, columns, evidence, support, threshold, level, with_effect, given)
         size = _NUMBERS_PER_CHUNK // (len(columns) + n_components + 1) ** 2
         for chunk in slices(len(fitted), size):
             fill_by_gene(numbers, fitted[chunk], test)
@@ -68,6 +70,7 @@ def _tester(
     threshold: float,
     level: float,
     with_effect: bool,
+    given: Statistic | None,
 ) -> Callable[[np.ndarray], list[np.ndarray]]:
     """The test of some genes, whose coefficients in the contrasts are these columns."""
     contrasts = [contrast.on(columns) for contrast in contrasts]
@@ -79,16 +82,24 @@ def _tester(
     def test(genes: np.ndarray) -> list[np.ndarray]:
         own = evidence[genes]
         df, moments = own.df(rows, emphasis), own.at(columns)
-        stat, size, log_p, strongest = _joint_test(contrasts, moments, df)
+        if given is None:
+            stat, size, log_p, strongest = _joint_test(contrasts, moments, df)
+        else:
+            stat, size, log_p = given.value[genes], given.df[genes], given.log_pvalue[genes]
+            df, strongest = given.residual_df[genes], _strongest(contrasts, moments)
         if threshold > 0:
             beyond, log_beyond = _beyond_threshold(contrasts, moments, df, threshold)
             # No threshold can make the evidence for a difference stronger.
             stat, log_p = beyond, np.maximum(log_p, log_beyond)
-        off = _partly_off(contrasts, moments, threshold > 0) & (log_p > np.log(1e-6))
+        off = (log_p > np.log(1e-6)) & (given is None or threshold > 0)
+        if off.any():
+            off &= _partly_off(contrasts, moments, threshold > 0)
         effect = Effect.missing(len(genes))
         if with_effect:
             critical = critical_values(level, df)
             effect = _effects(contrasts, moments, strongest, critical, support and support[genes])
+            if given is not None and len(rows) == 1:
+                effect = effect.agreeing(np.sqrt(given.value[genes]), critical)
         return [stat, size, df, log_p, strongest, off, *effect.as_array()]
 
     return test
@@ -187,6 +198,18 @@ def _joint_test(
             values, covariance = _partly_whitened(values, covariance, emphasis, owner)
         tail(everyone, *_weighted_squares(values, covariance, say))
     return [*found, strongest]
+
+
+def _strongest(contrasts: Sequence[Contrast], moments: Moments) -> np.ndarray:
+    """Which contrast has the largest weighted sum of squared z-scores."""
+    if len(contrasts) == 1:
+        return np.zeros(len(moments.mean), dtype=int)
+    sums = []
+    for contrast in contrasts:
+        values, gradient, _, say = moments.components(contrast)
+        variances = np.vecdot(gradient @ moments.covariance, gradient) + 1e-300
+        sums.append(say * (values**2 / variances @ contrast.emphasis))
+    return np.argmax(sums, axis=0)
 
 
 def _wald(

@@ -1,29 +1,27 @@
 // Fits a block of genes of an additive model on one thread.
 #pragma once
 
-#include <array>
-
 #include "genecurve/family/by_name.hpp"
 #include "genecurve/fit/table.hpp"
 #include "genecurve/gam/gam_fitter.hpp"
 
 namespace genecurve {
 
-// The arrays `mean`, `covariance` (of the shared columns) and `slopes`, by these names. The last
+// The mean, the covariance of the shared columns, and the slopes. The last array
 // has, for each subject's column, its slopes and then its own errors' covariances; see
 // SampleInverse.
-inline void put_posterior(Table& table, std::array<const char*, 3> names,
-                          const SampleDesign& design, const SamplePosterior& posterior) {
+inline void put_posterior(Table& table, const SampleDesign& design,
+                          const SamplePosterior& posterior) {
   const Index p = design.n_shared, width = p + design.n_own, count = design.n_columns() - p;
-  table.put(names[0], design.n_columns(), posterior.mean);
-  table.put_triangle(names[1], p, posterior.corner);
+  table.put("smoothed_mean", design.n_columns(), posterior.mean);
+  table.put_triangle("smoothed_covariance", p, posterior.corner);
   Vector slopes(width * posterior.slopes.cols());
   for (Index j = 0; j < posterior.slopes.cols(); ++j) {
     slopes.segment(j * width, p) = posterior.slopes.col(j).head(p);
     slopes.segment(j * width + p, design.n_own) =
         posterior.slopes.col(j).segment(design.top, design.n_own);
   }
-  table.put(names[2], width * count, slopes);
+  table.put("smoothed_slopes", width * count, slopes);
 }
 
 // `values` has a row per gene, as has `kappa_priors`: the prior's mean and precision.
@@ -40,13 +38,7 @@ inline Arrays fit_block(const Gam& model, FamilyName name, const GamSettings& se
       table.put("rho", fit.rho);
       table.put("log_lambda", static_cast<Index>(model.smooths.size()), fit.log_lambda);
       table.put("edf", model.design.n_columns(), fit.edf);
-      put_posterior(table, {"smoothed_mean", "smoothed_covariance", "smoothed_slopes"},
-                    model.design, fit.smoothed);
-      put_posterior(table, {"unsmoothed_mean", "unsmoothed_covariance", "unsmoothed_slopes"},
-                    model.test_design, fit.unsmoothed);
-      table.put("test_kappa", fit.test_kappa);
-      table.put("residual_squares", fit.residual_squares);
-      table.put("informative_share", fit.informative_share);
+      put_posterior(table, model.design, fit.smoothed);
     }
     return std::move(table.arrays);
   });

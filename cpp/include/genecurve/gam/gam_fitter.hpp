@@ -7,7 +7,7 @@
 #include "genecurve/gam/line_minimum.hpp"
 #include "genecurve/gam/quadratic.hpp"
 #include "genecurve/gam/sample_likelihood.hpp"
-#include "genecurve/gam/unpenalised.hpp"
+#include "genecurve/gam/working_model.hpp"
 
 namespace genecurve {
 
@@ -16,10 +16,6 @@ struct Gam {
   Vector offset;
   std::vector<Smooth> smooths;
   Vector ridge;
-  // The model that tests use is unpenalised, but for a weak prior if the values are counts. Either
-  // each subject's columns sum to 1 on its samples, or the first column is the constant.
-  SampleDesign test_design;
-  Vector test_prior;
   Vector gaps;  // See Whitening.
   bool gcv = false;
 };
@@ -44,8 +40,6 @@ struct GamFit : Outcome {
   double scale = 1;  // The variance of the working model, where the family does not fix it.
   double rho = 0;
   SamplePosterior smoothed;
-  SamplePosterior unsmoothed;  // Its covariance is for a scale of 1.
-  double test_kappa = 0, residual_squares = 0, informative_share = 1;
 };
 
 template <class Family>
@@ -58,7 +52,6 @@ class GamFitter {
         linear_(model.design, model.smooths),
         working_(model.offset.size(), Family::counts),
         whitening_(model.design, model.gaps),
-        unpenalised_(model.test_design, model.test_prior, model.gaps),
         penalty_{model.ridge, Vector::Zero(model.ridge.size())} {
     exact_.likelihood.set_offset(model.offset);
   }
@@ -79,9 +72,7 @@ class GamFitter {
     if constexpr (Family::counts) ok = fit_counts(prior);
     if (!Family::counts || serial_.rho != 0 || settings_.own_rho || model_.gcv)
       ok = ok && fit_working_model();
-    // The test's weights come from the trend: a gene's own theta would tune them to its noise.
-    fit_.test_kappa = prior.precision > 0 ? prior.mean : fit_.estimate.kappa;
-    ok = ok && summarise() && fit_unpenalised();
+    ok = ok && summarise();
     if (ok) restore_units();
     fit_.status = ok ? Status::ok : Status::not_converged;
     fit_.passes = likelihood.passes + linear_.likelihood.passes;
@@ -147,7 +138,7 @@ class GamFitter {
       if (!linear_.inverse.compute(gram, precision)) return HUGE_VAL;
       linear_.inverse.solve(whitening_.projection, estimate.beta);
       const double df =
-          design.n_samples() - design.trace(linear_.inverse.entries().compact, gram.entries);
+          whitening_.n_observed - design.trace(linear_.inverse.entries().compact, gram.entries);
       variance = linear_.likelihood.residual_squares(estimate.beta) / df;
       return df > 0.5 ? variance / df : HUGE_VAL;
     };
@@ -196,36 +187,19 @@ class GamFitter {
     return true;
   }
 
-  bool fit_unpenalised() {
-    if constexpr (Family::counts) {
-      const Response& response = exact_.likelihood.response;
-      working_.load(response, exact_.likelihood.scale,
-                    count_floor(response, model_.test_design.n_columns()));
-      working_.other = other_variance(fit_.test_kappa);
-    }
-    if (!unpenalised_.fit(working_, serial_)) return false;
-    fit_.unsmoothed.set(unpenalised_.beta, unpenalised_.inverse);
-    fit_.residual_squares = unpenalised_.residual_squares;
-    fit_.informative_share = working_.informative_share();
-    return true;
-  }
-
   void restore_units() {
     const Scale& scale = exact_.likelihood.scale;
-    auto &smoothed = fit_.smoothed, &unsmoothed = fit_.unsmoothed;
-    smoothed.mean *= scale.unit, unsmoothed.mean *= scale.unit;
+    SamplePosterior& smoothed = fit_.smoothed;
+    smoothed.mean *= scale.unit;
     smoothed.mean[0] += scale.level;
-    const Index n_levels = unsmoothed.slopes.cols();
-    (n_levels ? unsmoothed.mean.tail(n_levels) : unsmoothed.mean.head(1)).array() += scale.level;
     if (Family::counts) return;
     const double square = scale.unit * scale.unit;
     smoothed.corner *= square;
     smoothed.slopes.bottomRows(smoothed.slopes.rows() - model_.design.top) *= square;
-    fit_.residual_squares *= square;
     fit_.scale *= square;
     fit_.estimate.kappa -= std::log(square);
     fit_.log_lambda.array() -= std::log(square);
-    fit_.estimate.loglik -= model_.design.n_samples() * std::log(scale.unit);
+    fit_.estimate.loglik -= whitening_.n_observed * std::log(scale.unit);
   }
 
   const Gam& model_;
@@ -234,7 +208,6 @@ class GamFitter {
   Solver<Quadratic, SampleInverse> linear_;
   WorkingModel working_;
   Whitening whitening_;
-  UnpenalisedFit unpenalised_;
   Penalty penalty_;
   Serial serial_;
   Vector step_;

@@ -11,14 +11,11 @@ class Quadratic {
  public:
   static constexpr bool has_kappa = true;
 
-  explicit Quadratic(const SampleDesign& design)
-      : gradient(design.n_columns()),
-        hessian(design),
-        n_(static_cast<double>(design.n_samples())) {}
+  explicit Quadratic(const SampleDesign& design) : gradient(design.n_columns()), hessian(design) {}
 
   // `data` must outlive the fit.
   void load(const Whitening& data) {
-    data_ = &data;
+    data_ = &data, n_ = data.n_observed;
     const double kappa = std::log(n_ / data.squares);
     scale = {0, 1, kappa - 5, kappa, kappa, kappa + 25};
   }
@@ -57,7 +54,7 @@ class Quadratic {
 
  private:
   const Whitening* data_ = nullptr;
-  double n_;
+  double n_ = 0;
 };
 
 }  // namespace genecurve

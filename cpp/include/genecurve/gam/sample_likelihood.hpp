@@ -22,7 +22,6 @@ class SampleLikelihood {
         weights_(state_),
         weighted_(design.rows) {
     response.weight = response.sum = response.offset = response.size = state_;
-    response.weight.head(n_).setOnes();
   }
 
   void set_offset(const Vector& offset) {
@@ -30,11 +29,15 @@ class SampleLikelihood {
     response.size = response.offset.array().exp();
   }
 
+  // A Gaussian value may be NaN, for one that is missing.
   template <class Values>
   void load(const Values& values, KappaPrior prior) {
     response.values.clear();
-    for (Index i = 0; i < n_; ++i)
-      if ((response.sum[i] = values[i]) != 0) response.values.push_back(response.sum[i]);
+    for (Index i = 0; i < n_; ++i) {
+      const bool is_seen = !std::isnan(values[i]);
+      response.weight[i] = is_seen, response.sum[i] = is_seen ? values[i] : 0;
+      if (response.sum[i] != 0) response.values.push_back(response.sum[i]);
+    }
     response.value_weights.assign(response.values.size(), 1);
     scale = family_.load(response);
     prior_ = prior;

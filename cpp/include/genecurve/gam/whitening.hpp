@@ -6,20 +6,11 @@
 #pragma once
 
 #include <cmath>
-#include <tuple>
 
 #include "genecurve/gam/sample_inverse.hpp"
+#include "genecurve/gam/serial.hpp"
 
 namespace genecurve {
-
-struct Serial {
-  double rho = 0;  // The correlation across a gap of 1.
-  // The shares of the counting noise, and of the other noise, that follow the process.
-  double counting_share = 1, other_share = 1;
-  double gap_power = 1;  // 1 measures gaps in time, and 0 in samples.
-
-  auto tied() const { return std::tie(rho, counting_share, other_share, gap_power); }
-};
 
 class Whitening {
  public:
@@ -35,7 +26,8 @@ class Whitening {
         loading_(gaps.size()),
         gain_(gaps.size()) {}
 
-  // Row i has the response z[i] and the variance counting[i] + other.
+  // Row i has the response z[i] and the variance counting[i] + other. It is missing if that is
+  // infinite.
   void compute(const Vector& z, const Vector& counting, double other, const Serial& serial) {
     // Gaussian genes share their weights.
     if (serial.tied() != serial_.tied() || other != other_ || counting != counting_)
@@ -49,7 +41,9 @@ class Whitening {
   }
 
   // Of the errors' covariance.
-  double log_determinant() const { return -2 * simd::sum_of_logs(roots_); }
+  double log_determinant() const {
+    return -2 * simd::sum_of_logs(Vector((roots_.array() > 0).select(roots_, 1)));
+  }
 
   // The residual sum of squares of a fit that explains this much, safe from rounding.
   double left_by(double explained) const { return std::max(squares - explained, 1e-14 * squares); }
@@ -57,7 +51,7 @@ class Whitening {
   // Of the whitened X and z: X'X, X'z, z and z'z.
   SampleGram gram;
   Vector projection, response;
-  double squares = 0;
+  double squares = 0, n_observed = 0;
 
  private:
   void weigh(const Vector& counting, double other, const Serial& serial) {
@@ -72,6 +66,7 @@ class Whitening {
                [&](Index i, simd::Pack white) { simd::store(&white_(j, i), white); });
     }
     gram.design.cross(white_, white_, gram.entries);
+    n_observed = static_cast<double>((roots_.array() > 0).count());
     counting_ = counting, other_ = other, serial_ = serial;
   }
 
@@ -82,6 +77,7 @@ class Whitening {
         carry_[i] = std::copysign(std::pow(std::abs(rho_), std::pow(gaps_[i], gap_power_)), rho_);
     }
     loading_ = (serial.counting_share * counting.array() + serial.other_share * other).sqrt();
+    loading_ = (counting.array() < HUGE_VAL).select(loading_, 0);
     roots_.resize(carry_.size());
     double doubt = 1;  // The variance of the process, which has unit variance, given the past.
     for (Index i = 0; i < carry_.size(); ++i) {
@@ -113,27 +109,5 @@ class Whitening {
   Serial serial_;
   double other_ = -1, rho_ = 0, gap_power_ = 1;
 };
-
-// A column per gene, in `responses` and `counting`: the sum over genes of the restricted
-// log-likelihood, with each gene's own coefficients and scale profiled out.
-inline double serial_loglik(const SampleDesign& design, const Vector& gaps,
-                            const Eigen::Ref<const Matrix>& responses,
-                            const Eigen::Ref<const Matrix>& counting, const Vector& other,
-                            const Serial& serial) {
-  Whitening whitening(design, gaps);
-  SampleInverse inverse(design);
-  const Vector no_penalty = Vector::Zero(design.n_columns());
-  const double df = static_cast<double>(design.n_samples() - design.n_columns());
-  Vector beta = no_penalty, z, own;
-  double total = 0;
-  for (Index gene = 0; gene < responses.cols(); ++gene) {
-    whitening.compute(z = responses.col(gene), own = counting.col(gene), other[gene], serial);
-    if (!inverse.compute(whitening.gram, no_penalty)) return -HUGE_VAL;
-    inverse.solve(whitening.projection, beta);
-    total += whitening.log_determinant() + inverse.log_determinant() +
-             df * std::log(whitening.left_by(beta.dot(whitening.projection)));
-  }
-  return -total / 2;
-}
 
 }  // namespace genecurve

@@ -17,15 +17,14 @@ class WorkingModel {
         values_(n),
         padded_(Vector::Zero(simd::padded(n))) {}
 
-  // `floor` is a rate per unit of size to add to the counts.
-  void load(const Response& response, const Scale& scale, double floor = 0) {
+  void load(const Response& response, const Scale& scale) {
     const Index n = z.size();
     values_ = response.sum.head(n);
     if (counts) {
-      values_ += floor * response.size.head(n);
       base_ = response.size.head(n) * std::exp(scale.level);
     } else {
       z = ((values_ - response.offset.head(n)).array() - scale.level) / scale.unit;
+      counting = (response.weight.head(n).array() > 0).select(Vector::Zero(n), HUGE_VAL);
     }
   }
 
@@ -33,8 +32,10 @@ class WorkingModel {
   void linearise(const SampleDesign& design, const Vector& beta) {
     if (!counts) return;
     design.predict(beta, z);
+    padded_.setZero();
     padded_.head(z.size()) = (-z).cwiseMin(40.0);
-    transform([](simd::Pack x) { return simd::exp(x); });
+    for (Index i = 0; i < padded_.size(); i += simd::lanes)
+      simd::store(&padded_[i], simd::exp(simd::load(&padded_[i])));
     counting = padded_.head(z.size()).cwiseQuotient(base_);
     z.array() += values_.array() * counting.array() - 1;
   }
@@ -45,32 +46,11 @@ class WorkingModel {
     return std::max(1.0, padded_.head(z.size()).cwiseAbs().maxCoeff());
   }
 
-  // Linearises counts at a first link, from each count alone.
-  void saturate() {
-    counting = (values_.array() + 0.5).inverse();
-    padded_.head(z.size()) = (values_.array() + 0.5) / base_.array();
-    transform([](simd::Pack x) { return simd::log(x); });
-    z = padded_.head(z.size()) - 0.5 * counting;
-  }
-
-  // The share of the rows that can show noise: not a zero that the model has learnt to expect.
-  double informative_share() const {
-    return counts ? ((values_.array() >= 1.0) || (counting.array() < 2.0)).cast<double>().mean()
-                  : 1;
-  }
-
   Vector z, counting;  // Row i has the variance counting[i] + other, up to a scale.
   double other = 1;
   const bool counts;
 
  private:
-  template <class Function>
-  void transform(Function function) {
-    padded_.tail(padded_.size() - z.size()).setOnes();
-    for (Index i = 0; i < padded_.size(); i += simd::lanes)
-      simd::store(&padded_[i], function(simd::load(&padded_[i])));
-  }
-
   Vector values_, base_, padded_;
 };
 

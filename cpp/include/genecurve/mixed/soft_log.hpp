@@ -5,6 +5,8 @@
 // of expression in all of them.
 #pragma once
 
+#include <array>
+
 #include "genecurve/glm/samples.hpp"
 #include "genecurve/simd/math.hpp"
 
@@ -19,47 +21,64 @@ using simd::Pack;
 // not dominate; above it a count is nearly a log, so a stray spike does not.
 inline constexpr double thinned_mean = 4;
 
-// The sum over k = 1..y of (1 - (1 - p)^k) / k: the expected harmonic number of y thinned by p.
-inline Pack thinned_harmonic(Pack y, Pack p) {
-  constexpr double euler = 0.577215664901532861;
-  // Gauss and Legendre's rule on (0, 1), for the integral of (1 - (1 - p a)^y) / a.
-  constexpr double nodes[] = {0.0198550717512319, 0.1016667612931866, 0.2372337950418355,
-                              0.4082826787521751, 0.5917173212478249, 0.7627662049581645,
-                              0.8983332387068134, 0.9801449282487681};
-  constexpr double weights[] = {0.0506142681451881, 0.1111905172266872, 0.1568533229389436,
-                                0.1813418916891810, 0.1813418916891810, 0.1568533229389436,
-                                0.1111905172266872, 0.0506142681451881};
-  // Beyond this, the terms in (1 - p)^k have died out, and the rule would need more nodes.
-  const auto is_large = y * p > 12.0;
-  const Pack middle = y + 0.5;
-  const Pack large = simd::log(middle * p) + euler + 1.0 / (24.0 * middle * middle);
-  Pack total{};
-  for (int node = 0; node < 8; ++node)
-    total += weights[node] / nodes[node] * (1.0 - simd::exp(y * simd::log1p(-nodes[node] * p)));
-  return is_large ? large : total;
-}
+namespace series {
+// Past this argument, what the series add to a log is below 5e-6. Their terms reach that far.
+inline constexpr double reach = 10, euler = 0.577215664901532861;
+inline constexpr int n_terms = 34;
+inline constexpr auto inverses = [] {
+  std::array<double, n_terms + 1> result{};
+  for (int k = 1; k <= n_terms; ++k) result[k] = 1.0 / k;
+  return result;
+}();
+inline constexpr auto of_ein = [] {
+  std::array<double, n_terms + 1> result{};
+  double term = -1;
+  for (int k = 1; k <= n_terms; ++k) term /= -k, result[k] = term / k;
+  return result;
+}();
+}  // namespace series
 
-// The entire exponential integral, by its series, for x up to `thinned_mean`.
+// The entire exponential integral.
 inline Pack ein(Pack x) {
-  constexpr int n_terms = 22;
-  Pack total{};
-  for (int k = n_terms; k >= 1; --k) total = x * (1.0 / k) * (1.0 / k - total);
-  return total;
+  const Pack square = x * x;
+  Pack odd{}, even{};
+  for (int k = series::n_terms; k >= 2; k -= 2)
+    even = even * square + series::of_ein[k], odd = odd * square + series::of_ein[k - 1];
+  const Pack small = x * odd + square * even;
+  if (!simd::any(x > series::reach)) return small;
+  return x > series::reach ? simd::log(x) + series::euler : small;
 }
 
-// Each count's departure from its mean, on the scale of a log fold change. `shares` are the
-// shallowest sample's depth over each sample's own.
-inline ByGene soft_log_residuals(const ByGeneView& counts, const ByGeneView& means,
-                                 const Vector& shares) {
-  ByGene result(counts.rows(), counts.cols());
-  for (Index sample = 0; sample < counts.rows(); ++sample)
-    for (Index first = 0; first < counts.cols(); first += simd::lanes) {
-      const Pack mean = simd::max(glm::read(means, sample, first), simd::broadcast(1e-8));
-      const Pack p = simd::min(simd::broadcast(shares[sample]), thinned_mean / mean);
-      const Pack thinned = p * mean;
-      const Pack slope = thinned > 1e-6 ? 1.0 - simd::exp(-thinned) : thinned;
-      const Pack harmonic = thinned_harmonic(glm::read(counts, sample, first), p);
-      glm::write(result, sample, first, (harmonic - ein(thinned)) / slope);
+// Of a count y that is thinned by p.
+struct Thinned {
+  Pack harmonic;  // The expected harmonic number: the sum over k = 1..y of (1 - (1 - p)^k) / k.
+  Pack detected;  // The chance that anything is left, which is the harmonic's slope in log p.
+};
+
+// Both follow from the binomial expansion of (1 - p)^y.
+inline Thinned thinned(Pack y, Pack p) {
+  const auto is_large = y * p > series::reach;
+  Pack term = simd::broadcast(-1), factor = is_large ? Pack{} : -y * p, harmonic{}, detected{};
+  for (int k = 1; k <= series::n_terms; ++k, factor += p) {
+    term *= factor * series::inverses[k];
+    detected += term, harmonic += term * series::inverses[k];
+  }
+  if (!simd::any(is_large)) return {harmonic, detected};
+  const Pack middle = y + 0.5;
+  const Pack large = simd::log(middle * p) + series::euler + 1.0 / (24.0 * middle * middle);
+  return {is_large ? large : harmonic, is_large ? simd::broadcast(1) : detected};
+}
+
+// The slope of Ein(m) in log m.
+inline Pack ein_slope(Pack m) { return m > 1e-6 ? 1.0 - simd::exp(-m) : m; }
+
+// Each rate's departure from its null rate on the scale of Ein, in units of a log fold change.
+inline ByGene soft_log_ratios(const ByGeneView& rates, const ByGeneView& null_rates) {
+  ByGene result(rates.rows(), rates.cols());
+  for (Index row = 0; row < rates.rows(); ++row)
+    for (Index first = 0; first < rates.cols(); first += simd::lanes) {
+      const Pack own = glm::read(rates, row, first), null = glm::read(null_rates, row, first);
+      glm::write(result, row, first, (ein(own) - ein(null)) / ein_slope(null));
     }
   return result;
 }

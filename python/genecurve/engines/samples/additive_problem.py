@@ -9,7 +9,7 @@ from ...data.blocks import Scheduler
 from ...data.dataset import Dataset
 from ...design.factors import is_factor
 from ...design.formula import ParsedFormula, SmoothCall, evaluate, levels_source, quoted
-from ...design.gam import by_factors
+from ...design.gam import GamDesign, by_factors
 from ...design.series import Series, find_series
 
 
@@ -27,8 +27,8 @@ class GamProblem:
     shrink: bool
     gcv: bool
     scheduler: Scheduler
-    # Whether most genes called for a larger k. A coarse model would take their curves for noise.
-    is_mostly_fast: bool = False
+    min_count: float
+    are_cells: bool
 
     def find_series(self) -> Series | None:
         """None if there is no time, or if a series would have two samples at one."""
@@ -56,7 +56,7 @@ class GamProblem:
         names = [name for name, own in self.frame.items() if name in by or is_factor(own)]
         names = [name for name in names if name != self.subject]
         # A factor that gives curves is a likelier reason for a time to repeat than a batch is.
-        calls = self.formula.smooths
+        calls = [call for call in self.formula.smooths if call.bs != "re"]
         of_curves = {levels_source(call.by, self.frame) or call.by for call in calls if call.by}
         names.sort(key=lambda name: name not in of_curves)
         return self.frame[names if self.subject else names[: len(of_curves)]]
@@ -65,6 +65,21 @@ class GamProblem:
         """With this size for the first smooth."""
         first, *others = self.formula.smooths
         return replace(self, formula=replace(self.formula, smooths=(replace(first, k=k), *others)))
+
+    def possible_slopes(self, design: GamDesign) -> list[SmoothCall]:
+        """A random slope in time for each term that `with_subjects` adds. A cycle has none."""
+        curves = [term.call for term in design.smooths if term.call.expression == self.time]
+        if self.subject is None or any(call.bs == "cc" for call in curves):
+            return []
+        by_rank = any(call.by_rank for call in curves)
+        added = [quoted(self.subject), quoted(f"{self.subject} series")]
+        random = [term.call for term in design.terms if term.is_random]
+        sloped = {call.expression for call in random if call.by}
+        return [
+            replace(call, by=self.time, by_rank=by_rank)
+            for call in random
+            if call.expression in added and call.expression not in sloped
+        ]
 
     def with_subjects(self, series: Series) -> tuple[ParsedFormula, pd.DataFrame]:
         """Adds a random level per subject and, if a subject has several series, per series."""

@@ -4,7 +4,6 @@ The shapes that a larger basis adds are random effects under Zellner's g-prior. 
 it takes slow noise for a wiggly curve, in more than half of AR(1) series of 150 times.
 """
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -47,7 +46,7 @@ def with_needed_k(problem: GamProblem, design: GamDesign, series: Series) -> Gam
     # k is a ceiling under which the penalty works, so it is one size more than most of them need.
     enough = np.quantile(larger, 0.9, method="lower")
     k = next((size for size in sizes if size > enough), sizes[-1])
-    return replace(problem.with_k(k), is_mostly_fast=len(larger) > len(genes) / 2)
+    return problem.with_k(k)
 
 
 def best_sizes(

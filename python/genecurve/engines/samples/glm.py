@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._native import core
 from ...data.blocks import Scheduler, slices
+from ...data.dataset import Dataset
 from ...data.gather import Arrays, gather_blocks
 from ...data.matrix import Matrix
 from ...data.tiles import GeneBlock
@@ -42,6 +43,15 @@ class Glm:
         numbers: dict[bytes, int] = {}
         which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in x + 0.0])
         return cls(x[np.unique(which, return_index=True)[1]], which, offset)
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.rows[self.row_of_sample]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The shallowest sample's depth over each one's own."""
+        return np.exp(self.offset.min() - self.offset)
 
     def links(self, coefficients: np.ndarray) -> np.ndarray:
         links = (self.rows @ coefficients)[self.row_of_sample]
@@ -87,6 +97,12 @@ class Glm:
         options = prior_count, floor, False
         return core.fit_counts(self._native(), counts, dispersion[None], *options)[0]
 
+    def fit_soft_logs(
+        self, counts: np.ndarray, dispersion: np.ndarray, sds: np.ndarray, start: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The coefficients, and each sample's residual, counting variance and sensitivity."""
+        return core.fit_soft_logs(self._native(), sds, counts, dispersion[None], start)
+
     def profile(
         self, counts: np.ndarray, log_grid: np.ndarray, coefficients: Any = None, floor: float = 0
     ) -> np.ndarray:
@@ -114,21 +130,28 @@ class Counts:
     scheduler: Scheduler
     matrix: Matrix
     genes: np.ndarray
+    missing: np.ndarray | None = None  # As in a `Dataset`.
+
+    @classmethod
+    def of(cls, dataset: Dataset, scheduler: Scheduler) -> "Counts":
+        return cls(scheduler, dataset.matrix, np.arange(len(dataset.genes)), dataset.missing)
 
     def choose(self, chosen: np.ndarray) -> "Counts":
         return replace(self, genes=self.genes[chosen])
 
     def run(self, work: Callable[..., Any], *arrays: np.ndarray, label: str | None = None) -> Any:
         """`work` takes a block's values, samples by genes, and its part of each array. It returns
-        an array or a tuple of them.
+        an array or a tuple of them. A missing value is NaN.
         """
+        if self.missing is not None:
+            work, arrays = partial(_with_gaps, work), (self.missing[:, self.genes], *arrays)
         places = np.zeros(self.matrix.n_genes, dtype=np.intp)
         places[self.genes] = np.arange(len(self.genes))
         on_block, size = partial(_on_block, work, places, arrays), _size(self.matrix.n_cells)
         joined = gather_blocks(
             self.scheduler, self.matrix, self.genes, 1, on_block, label, size=size
         )
-        results = [np.ascontiguousarray(joined[name].T) for name in sorted(joined)]
+        results = [np.ascontiguousarray(joined[f"result_{i}"].T) for i in range(len(joined))]
         return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -146,6 +169,12 @@ def on_estimates(
 
 def _size(n_samples: int) -> int:
     return max(_VALUES_PER_BLOCK // n_samples, 24)
+
+
+def _with_gaps(
+    work: Callable[..., Any], values: np.ndarray, missing: np.ndarray, *arrays: np.ndarray
+) -> Any:
+    return work(np.where(missing, np.nan, values), *arrays)
 
 
 def _on_block(

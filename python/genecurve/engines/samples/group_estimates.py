@@ -15,6 +15,7 @@ class GroupEstimates:
 
     coefficients: np.ndarray  # Those reported, which are finite even where a group is all zero.
     # For counts, the maximum of the likelihood. For voom, the unweighted fit behind the weights.
+    # For the mixed model, the fit of the soft logs.
     plain: np.ndarray
     dispersion: np.ndarray
     scale: np.ndarray  # What the covariance is to be multiplied by.
@@ -25,11 +26,10 @@ class GroupEstimates:
     # The variance parameter that the method moderates: the gene's own, and its prior's centre.
     own: np.ndarray
     trend: np.ndarray
-    # Of the mixed model: its `Components`, its tests' priors, and each standard null's `Verdict`.
+    # Of the mixed model: its `Components`.
     parts: np.ndarray
     part_dfs: np.ndarray
-    priors: np.ndarray
-    verdicts: np.ndarray
+    random_tests: np.ndarray
 
     @classmethod
     def of(cls, **arrays: np.ndarray) -> "GroupEstimates":
@@ -44,8 +44,7 @@ class GroupEstimates:
             "outliers": np.zeros((2, len(ones))),
             "parts": np.empty((0, 0, len(ones))),
             "part_dfs": np.empty((0, len(ones))),
-            "priors": np.empty((0, 2, len(ones))),
-            "verdicts": np.empty((0, 3, len(ones))),
+            "random_tests": np.empty((0, 3, len(ones))),
         }
         return cls(**neutral | arrays)
 
@@ -55,7 +54,7 @@ class GroupEstimates:
 
     @property
     def status(self) -> np.ndarray:
-        numbers = [self.coefficients, self.ratios, self.scale, *self.verdicts]
+        numbers = [self.coefficients, self.plain, self.ratios, self.scale]
         finite = np.isfinite(np.vstack(numbers)).all(axis=0)
         reasons = {
             Status.CONSTANT: self.scale <= 0,

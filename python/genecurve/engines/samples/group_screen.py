@@ -1,11 +1,11 @@
-"""Which genes a fit of groups takes on."""
+"""Which genes a fit of samples takes on."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ...families import Family
-from ...stats.jackknife import leverages
 from ...status import Status
 from ..failures import LARGEST_VALUE
 from .glm import Counts
@@ -13,6 +13,7 @@ from .glm import Counts
 # edgeR's filter (Chen, Lun and Smyth 2016): past this size, a group's samples count for less.
 _LARGE_GROUP, _SHARE_BEYOND = 10, 0.7
 _LEAST_TOTAL = 10
+_FEWEST_VALUES = 3
 
 
 def least_count(min_count: float | None, method: str) -> float:
@@ -26,7 +27,7 @@ def least_count(min_count: float | None, method: str) -> float:
 
 def samples_needed(x: np.ndarray) -> float:
     """In how many samples a gene must be expressed, given the model matrix."""
-    smallest_group = 1 / leverages(x).max()
+    smallest_group = 1 / (np.linalg.qr(x).Q ** 2).sum(axis=1).max()
     return min(smallest_group, _LARGE_GROUP + _SHARE_BEYOND * (smallest_group - _LARGE_GROUP))
 
 
@@ -44,15 +45,13 @@ def screen(
         if min_count > 0:
             status[survey.gene_totals < _LEAST_TOTAL] = Status.LOW_COUNTS
     else:
-        means, ranges = values.matrix.gene_means, values.run(partial(np.ptp, axis=0))
+        means = values.matrix.gene_means
+        ranges = replace(values, missing=None).run(partial(np.ptp, axis=0))
         status[ranges > LARGEST_VALUE] = Status.NOT_CONVERGED
         status[ranges <= 1e-13 * np.abs(means)] = Status.CONSTANT
     status[survey.gene_detections == 0] = Status.ALL_ZERO
-    if not (status == Status.OK).any():
-        raise ValueError(
-            "No gene can be fitted: each is constant or has too few counts. "
-            "min_count=0 turns the filter off."
-        )
+    if values.missing is not None:
+        status[(~values.missing).sum(axis=0) < _FEWEST_VALUES] = Status.TOO_FEW_SAMPLES
     return status, means
 
 

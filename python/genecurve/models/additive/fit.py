@@ -1,6 +1,6 @@
 """What `fit_gam` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -12,6 +12,7 @@ import pandas as pd
 from ..._native import core
 from ...aliases import Band, Data, Genes, Seed
 from ...data.matrix import NoCountsError
+from ...design.contrast import Contrast
 from ...design.formula import evaluate
 from ...design.permutation import permuter
 from ...design.series import find_series
@@ -31,7 +32,6 @@ from ...messages import NothingToCompareError, check_choice, check_whole
 from ...saving.counts import Source
 from ...stats.bands import KNOWN_DF, critical_values
 from ...stats.effects import Effect, clipped
-from ...stats.gam_evidence import random_test
 from ...stats.results import empirical_log_pvalues, long_table, side_by_side
 from ...stats.statistic import Statistic
 from ...stats.support import inverse_gram
@@ -46,6 +46,7 @@ from .terms import (
     term_rows,
     wood_statistic,
 )
+from .testing import mixed_statistic, random_statistic
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000
@@ -249,16 +250,16 @@ class GamFit(CurveFit[SampleCurve]):
     def _standard_questions(self) -> dict[str, Question]:
         return {name: Question("summary", term=name) for name in self._term_names}
 
+    def _own_test(self, contrasts: Sequence[Contrast]) -> Statistic | None:
+        return mixed_statistic(self._solution, contrasts) if self._solution.tested else None
+
     def _term_test(
         self, name: str, min_log2_fold_change: float = 0, level: float = 0.95
     ) -> Statistic:
         """Only a term of one ordinary column gets its effect here."""
         term = find_term(self.design, name)
         if term is not None and term.is_random:
-            stat, df, log_p, residual_df = random_test(
-                self._solution.unpenalised, self._arrays, name
-            )
-            return Statistic(self._status, stat, df, residual_df, log_p)
+            return random_statistic(self._solution, name)
         if not (contrasts := term_contrasts(self._solution, name)):
             return Statistic.untested(self._status, Status.TOO_FEW_SAMPLES)
         return self._test_contrasts(
@@ -380,7 +381,7 @@ class GamFit(CurveFit[SampleCurve]):
         """The unsmoothed fit has no curve for one subject."""
         random = [self.design.columns(term.name) for term in self.design.terms if term.is_random]
         is_of_subject = any(whole[:, columns].any() for columns in random)
-        return not (is_of_subject or self._solution.has_smoothed_bands)
+        return not (is_of_subject or self._solution.tested is None)
 
     def _places(self, where: Where) -> pd.DataFrame:
         frame = self.design.frame
@@ -456,12 +457,14 @@ class GamFit(CurveFit[SampleCurve]):
     def _whitened(self, raw: np.ndarray, means: np.ndarray, genes: np.ndarray) -> np.ndarray:
         series, result = self._solution.series, np.empty_like(raw)
         working, counting = (raw / means, 1 / means) if self._family.has_counts else (raw, 0 * raw)
+        is_missing = np.isnan(raw)
+        working, counting = np.where(is_missing, 0, working), np.where(is_missing, np.inf, counting)
         ordered = working[series.order].T, counting[series.order].T
         other, rho = self._family.dispersion(self._kappa[genes]), self._arrays["rho"][genes, 0]
         result[series.order] = core.whiten(
             series.gaps, *ordered, other, rho, self.serial.native()
         ).T
-        return result
+        return np.where(is_missing, np.nan, result)
 
     def _adopt(self, source: Source) -> None:
         super()._adopt(source)

@@ -26,6 +26,7 @@ def fit_gam(
     time: Column | None = None,
     rho: Rho = "auto",
     method: Literal["REML", "GCV"] = "REML",
+    min_count: float | None = None,
     obs: pd.DataFrame | None = None,
     layer: str | None = None,
     genes: Genes | None = None,
@@ -48,8 +49,10 @@ def fit_gam(
         Ordinary terms, `offset(x)` and smooths `s(x, k=10, bs="tp", by=None)`. The bases are "tp",
         "cr", "ps", "cc" (cyclic, with an optional `period=`) and "re" (a random effect). Smooths
         `by` a factor are differences from `s(x)` if that is in the formula, and else separate.
+        Random terms can also be written `(1 | donor)` and `(time | subject)`, as for `fit_groups`.
     subject
-        What was sampled repeatedly. Each gets a random level, and AR(1) errors along `time`.
+        What was sampled repeatedly. Each gets a random level, AR(1) errors along `time` and,
+        if the genes show that subjects differ in their trends, a random slope.
         By default, a column with a name such as `subject`, `donor` or `sample` whose levels repeat;
         False for none.
     time
@@ -60,6 +63,8 @@ def fit_gam(
         gene's own ("gene", whose tests are liberal), or a number. 0 turns AR(1) off.
     method
         What chooses the smoothing. The default tests do not depend on it.
+    min_count
+        The filter of genes, as in `fit_groups`. 0 keeps every gene that has a count.
     offset
         "auto" is the depth of the steady genes, unless the formula has an offset.
 
@@ -76,9 +81,19 @@ def fit_gam(
     >>> fit.summary()
     """
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
-    parsed = parse_formula(formula)
+    parsed = parse_formula(formula, takes_random=True)
     prepared = prepare(
-        data, scheduler, "auto", obs, layer, genes, symbols, offset, controls, family
+        data,
+        scheduler,
+        "auto",
+        obs,
+        layer,
+        genes,
+        symbols,
+        offset,
+        controls,
+        family,
+        takes_missing=True,
     )
     find_subject = subject is None
     subject = factor_name(prepared, "subject", subject)
@@ -88,7 +103,7 @@ def fit_gam(
     if subject and not time:
         time = next((call.expression for call in parsed.smooths if call.bs != "re"), None)
     solution = solve_formula(
-        prepared, parsed, offset, time, subject, rho, dispersion, method, find_subject
+        prepared, parsed, offset, time, subject, rho, dispersion, method, min_count, find_subject
     )
     scheduler.finish()
     return GamFit(solution)

@@ -13,14 +13,17 @@ from ...engines.samples.additive_solution import GamSolution
 from ...fits import saved
 from ...fits.study import Study
 from ...saving import designs
-from ...saving.named import Array, Named
+from ...saving.named import Array, Named, optional_array
 from ...stats.serial import Serial
 from ...stats.subject_posterior import SubjectPosterior
 from .fit import GamFit
 
 _ARRAYS: saved.Axes = {
     **saved.CURVE_ARRAYS,
-    **dict.fromkeys(("rho", "test_scale")),
+    **dict.fromkeys(("rho", "test_scale", "test_dispersion")),
+    "soft_mean": "tested coefficient",
+    "parts": "component and stratum",
+    "part_dfs": "stratum",
     "log_lambda": "penalty",
     "random_tests": "number of a random term's test",
 }
@@ -53,10 +56,11 @@ def write_additive(fit: GamFit) -> Named:
             "rho": problem.rho,
             "shrink": problem.shrink,
             "gcv": problem.gcv,
-            "is_mostly_fast": problem.is_mostly_fast,
+            "min_count": problem.min_count,
+            "are_cells": problem.are_cells,
         },
         "shown": _write_shown(solution.shown),
-        "has_smoothed_bands": solution.has_smoothed_bands,
+        "sds": optional_array(solution.sds, "observation"),
         "tested": saved.write_evidence(solution.evidence),
         "estimates": saved.write_arrays(solution.arrays, _ARRAYS),
     }
@@ -78,7 +82,8 @@ def read_solution(data: Named, study: Study) -> GamSolution:
         shrink=refit["shrink"],
         gcv=refit["gcv"],
         scheduler=Scheduler.create(None),
-        is_mostly_fast=refit["is_mostly_fast"],
+        min_count=refit["min_count"],
+        are_cells=refit["are_cells"],
     )
     return GamSolution(
         problem=problem,
@@ -92,7 +97,7 @@ def read_solution(data: Named, study: Study) -> GamSolution:
         shown=_read_shown(data["shown"], design, series),
         evidence=saved.read_evidence(data["tested"]),
         notes=study.notes,
-        has_smoothed_bands=data["has_smoothed_bands"],
+        sds=data["sds"],
     )
 
 
@@ -198,9 +203,7 @@ def _write_tested_design(design: UnpenalisedDesign) -> Named:
         "random": [
             {
                 "name": part.name,
-                "columns": Array(part.columns, "contrast"),
-                "weights": Array(part.weights, "contrast"),
-                "spread": Array(part.spread, "tested column", "tested column"),
+                "spread": Array(part.spread, "tested coefficient", "tested coefficient"),
             }
             for part in design.random
         ],
@@ -213,10 +216,7 @@ def _read_tested_design(data: Named, design: GamDesign) -> UnpenalisedDesign:
         x=np.hstack([fixed, data["contrasts"]]),
         kept=data["kept"],
         orders=data["orders"],
-        random=[
-            RandomPart(part["name"], part["columns"], part["weights"], part["spread"])
-            for part in data["random"]
-        ],
+        random=[RandomPart(part["name"], part["spread"]) for part in data["random"]],
         differences=design.differences,
     )
 

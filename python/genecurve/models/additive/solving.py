@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from ...data.depth import formula_offset
 from ...data.layout import Layout
@@ -13,6 +14,7 @@ from ...data.replicates import explaining_found
 from ...data.times import holds_times
 from ...design.formula import (
     ParsedFormula,
+    SmoothCall,
     as_term,
     evaluate,
     quoted,
@@ -22,6 +24,7 @@ from ...design.formula import (
 from ...design.gam import GamDesign
 from ...engines.samples.additive_problem import GamProblem
 from ...engines.samples.additive_solution import GamSolution, solve
+from ...engines.samples.group_screen import least_count
 from ...messages import check_choice
 from .replicates import with_found_subject
 
@@ -57,6 +60,22 @@ def read_smoothed_times(prepared: Prepared, formula: ParsedFormula) -> None:
             time_name(prepared, name)
 
 
+def with_random_smooths(
+    formula: ParsedFormula, frame: pd.DataFrame
+) -> tuple[ParsedFormula, pd.DataFrame]:
+    """Terms such as (1 | donor:site) as smooths, with a column for each combination of groups."""
+    calls = []
+    for term in formula.random:
+        expression = term.groups[0]
+        if len(term.groups) > 1:
+            name = ":".join(term.groups).replace("`", "")
+            levels = zip(*(labels(evaluate(own, frame)) for own in term.groups), strict=True)
+            frame = frame.assign(**{name: pd.Categorical(list(map(":".join, levels)))})
+            expression = quoted(name)
+        calls.append(SmoothCall(expression, bs="re", by=term.slope))
+    return replace(formula, smooths=(*formula.smooths, *calls), random=()), frame
+
+
 def solve_formula(
     prepared: Prepared,
     formula: ParsedFormula,
@@ -66,6 +85,7 @@ def solve_formula(
     rho: Rho,
     dispersion: str,
     method: str,
+    min_count: float | None,
     find_subject: bool,
     tested: list[str] | None = None,
     grows: bool = False,
@@ -81,6 +101,7 @@ def solve_formula(
     frame = read_variables(
         prepared.observations, variables_of([*formula.expressions, *extra]), slice(None)
     )
+    formula, frame = with_random_smooths(formula, frame)
     offset = formula_offset([evaluate(text, frame) for text in formula.offsets], offset)
     offset = prepared.take_out_gene_offsets(offset)
     recipe = prepared.depth_recipe(offset)
@@ -97,6 +118,8 @@ def solve_formula(
         dispersion == "shrunk",
         method == "GCV",
         prepared.scheduler,
+        least_count(min_count, "mixed"),
+        prepared.are_cells,
     )
     if find_subject:
         problem = with_found_subject(prepared, problem, tested)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Donor, Names, Threshold, unless_none
+from ...cli.options import Donor, MinCount, Names, Threshold, unless_none
 from ...cli.results import Results
 from ...messages import check_threshold, listing
 
@@ -33,9 +33,7 @@ def groups(
     min_cells: Annotated[int, Option(help="The fewest cells in a summed sample.")] = 1,
     split_by: Annotated[str | None, Option(help="Fit each level of this column alone.")] = None,
     unit: Annotated[str, Option(help="What the rows are: auto, sample or cell.")] = "auto",
-    min_count: Annotated[
-        float | None, Option(help="The expression filter; 0 turns it off.")
-    ] = None,
+    min_count: MinCount = None,
     outliers: Annotated[bool, Option(help="Handle outlying counts, with --method wald.")] = True,
     min_log2_fold_change: Threshold = 0.0,
     shrink: Annotated[bool, Option("--shrink", help="Add shrunken fold changes.")] = False,

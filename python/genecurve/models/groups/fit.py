@@ -11,7 +11,9 @@ from ...aliases import Band, Data
 from ...data.blocks import Scheduler
 from ...design.groups import GroupDesign, Hypothesis
 from ...engines.samples.group_estimates import GroupEstimates, Precision
+from ...engines.samples.mixed.components import Components
 from ...engines.samples.mixed.model import Covariance
+from ...engines.samples.mixed.scorer import Scorer
 from ...fits.fit import Fit, Links, Where
 from ...fits.questions import Question, question
 from ...fits.ranking import row_columns
@@ -23,7 +25,7 @@ from ...stats.peers.independent_filter import worth_testing
 from ...stats.results import benjamini_hochberg, long_table, side_by_side, with_shrunk_effect
 from ...stats.statistic import Statistic
 from ...stats.support import inverse_gram
-from ...status import Status
+from ...status import Status, unless_failed
 from .mixed_tester import MixedTester
 from .tester import GroupTest, GroupTester
 
@@ -114,8 +116,8 @@ class GroupFit(Fit):
         independent_filtering
             For "wald", the FDR at which to choose a lowest mean for `padj`, or None.
         data
-            The counts, to refit a null that the fit did not keep. Without them, its statistic
-            comes from the fitted means.
+            For "ql" and "wald": the counts, to refit a null that the fit did not keep. Without
+            them, its statistic comes from the fitted means. "mixed" never needs them.
 
         Returns
         -------
@@ -225,10 +227,11 @@ class GroupFit(Fit):
             [self.design.mean_row(dict(place)) for _, place in places.astype(object).iterrows()]
         )
         known = np.isin(genes, self._fitted)
-        estimates = self._estimates.choose(np.searchsorted(self._fitted, genes[known]))
+        chosen = np.searchsorted(self._fitted, genes[known])
+        estimates = self._estimates.choose(chosen)
         link, se, critical = np.full((3, len(genes), len(rows)), np.nan)
         link[known] = (rows @ estimates.coefficients).T
-        se[known] = self._tester.standard_errors(estimates, rows).T
+        se[known] = self._tester.standard_errors(chosen, rows).T
         n_covered = len(rows) if band == "simultaneous" else 1  # Bonferroni.
         critical[known] = critical_values(1 - (1 - level) / n_covered, estimates.df)[:, None]
         for name in set(places) - set(self.design.factors):
@@ -298,15 +301,27 @@ class GroupFit(Fit):
     @property
     def _tester(self) -> GroupTester | MixedTester:
         estimates, precision, means = self._estimates, self._precision, self._typical_counts
-        model = self.design.x, self._nulls, estimates, precision
-        work = self._scheduler, self._study.positions[self._fitted]
+        positions, missing = self._study.positions[self._fitted], self.dataset.missing
         if precision.sds is not None:
             covariance = Covariance(precision.sds, list(self.design.random.values()))
-            return MixedTester(*model, covariance, means, *work)
+            return MixedTester(
+                Scorer(
+                    precision.glm,
+                    self._models_counts,
+                    covariance,
+                    estimates.coefficients,
+                    estimates.plain,
+                    covariance.noise(estimates.dispersion),
+                    Components(estimates.parts, estimates.part_dfs),
+                    None if missing is None else missing[:, positions],
+                    self._scheduler,
+                )
+            )
+        model = self.design.x, self._nulls, estimates, precision
         excess = None
         if self.method == "ql" and self._models_counts:
             excess = estimates.scale * (1 + estimates.dispersion * means)
-        return GroupTester(*model, excess, *work)
+        return GroupTester(*model, excess, self._scheduler, positions)
 
     def _statistic(self, hypothesis: Hypothesis, test: GroupTest) -> Statistic:
         size, withheld = len(hypothesis.rows), np.where(self._status == Status.OUTLIER, np.nan, 0)
@@ -320,7 +335,7 @@ class GroupFit(Fit):
         chi_square = self._spread(test.chi_square)
         columns = {"t": np.sign(value) * np.sqrt(chi_square)} if size == 1 else {}
         return Statistic(
-            self._status,
+            unless_failed(self._status, Status.TOO_FEW_SAMPLES, np.isinf(effect.se)),
             chi_square + withheld,
             np.full(len(value), size),
             df,

@@ -19,6 +19,8 @@ from ...engines.samples.glm import Counts, Glm
 from ...engines.samples.group_problem import GroupProblem
 from ...engines.samples.group_screen import least_count, samples_needed, screen
 from ...engines.samples.mixed.engine import mixed
+from ...engines.samples.mixed.model import Covariance
+from ...engines.samples.mixed.pattern import MOST_VARIANCE_LEVELS
 from ...engines.samples.peers.deseq2 import wald
 from ...engines.samples.peers.edger import quasi_likelihood
 from ...engines.samples.peers.voom import linear
@@ -29,12 +31,10 @@ from ...messages import check_choice
 from ...stats.variance_prior import FEWEST_GENES
 from ...status import Status
 from .fit import GroupFit
-from .mixed_tester import comparison_of
 from .replicates import with_donors
 from .split import SplitGroupFit, fit_each
 
 METHODS = ("mixed", "ql", "wald", "voom")
-_MOST_VARIANCE_LEVELS = 12  # A factor with more is a pairing or a batch.
 AUTOMATIC_DEPTH = {"mixed": "steady", "ql": "tmm", "wald": "ratio", "voom": "tmm"}
 
 
@@ -114,11 +114,25 @@ def fit_groups(
         raise ValueError("donor must be the name of a column of obs, or False.")
     if (parsed.random or donor) and method != "mixed":
         raise ValueError(f"method={method!r} takes no random terms or donor=. Leave method out.")
-    prepared = prepare(data, scheduler, unit, obs, layer, genes, symbols, offset, controls, family)
+    prepared = prepare(
+        data,
+        scheduler,
+        unit,
+        obs,
+        layer,
+        genes,
+        symbols,
+        offset,
+        controls,
+        family,
+        takes_missing=True,
+    )
     dataset = prepared.dataset
     prepared.are_cells = unit == "cell"  # Under "auto", cells are refused below.
     if method == "wald" and not FAMILIES[prepared.family].has_counts:
         raise ValueError("method='wald' needs counts. For transformed values use method='voom'.")
+    if dataset.missing is not None and method != "mixed":
+        raise ValueError(f"method={method!r} takes no missing values. Leave method out.")
     frame = read_variables(dataset.observations, variables_of(parsed.expressions), slice(None))
     if unit == "auto":
         splits = [] if split_by is None else [dataset.observations.column("split_by", split_by)]
@@ -161,10 +175,15 @@ class _Options:
         layout = Layout.of_frame(frame, columns, sum(":" not in term for term in terms))
         depth = prepared.depth(recipe, layout)
         notes, counts = [*prepared.notes, *design.doubts()], FAMILIES[family].has_counts
-        values = Counts(prepared.scheduler, dataset.matrix, np.arange(len(dataset.genes)))
+        values = Counts.of(dataset, prepared.scheduler)
         min_samples = 0 if prepared.are_cells else samples_needed(design.x)
         status, means = screen(values, FAMILIES[family], depth, self.min_count, min_samples)
         kept = np.flatnonzero(is_kept := status == Status.OK)
+        if len(kept) == 0:
+            raise ValueError(
+                "No gene can be fitted: each is constant or has too few counts. "
+                "min_count=0 turns the filter off."
+            )
         shrink = self.shrink and len(kept) >= FEWEST_GENES
         if self.shrink and not shrink:
             notes.append(f"With fewer than {FEWEST_GENES} genes, each has only its own variance.")
@@ -174,17 +193,15 @@ class _Options:
             # voom's log counts per million add 1 to each library.
             library = max(np.log(dataset.matrix.survey.cell_totals + 1e-9).mean(), np.log(1000))
             depth = depth + np.log1p(np.exp(depth.mean() - depth - library))
-        nulls = [] if is_linear else design.standard_nulls(pairs=self.method != "wald")
-        if self.method == "mixed" and counts:
-            nulls += design.usual_contrasts()
-        comparisons = [comparison_of(design.x, null) for null in nulls]
-        null_models = [Glm.of(each.null, depth) for each in comparisons]
+        keeps_nulls = not is_linear and self.method != "mixed"
+        nulls = design.standard_nulls(pairs=self.method != "wald") if keeps_nulls else []
+        null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
         glm, counts_kept = Glm.of(design.x, depth), values.choose(kept)
         problem = GroupProblem(glm, null_models, counts_kept, means[kept], FAMILIES[family], shrink)
         if self.method == "mixed":
-            random = list(design.random.values())
-            factors = design.factor_codes(_MOST_VARIANCE_LEVELS)
-            estimates, precision = mixed(problem, random, factors, comparisons)
+            covariance = Covariance(np.ones(len(depth)), list(design.random.values()))
+            factors = design.factor_codes(MOST_VARIANCE_LEVELS)
+            estimates, precision = mixed(problem, covariance, factors)
         elif is_linear:
             estimates, precision = linear(problem, robust=self.method == "ql")
         elif self.method == "ql":

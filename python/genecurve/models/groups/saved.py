@@ -101,8 +101,6 @@ def _write_mixed(fit: GroupFit) -> Named:
         "sds": optional_array(fit._precision.sds, "observation"),
         "parts": Array(estimates.parts, "component", "stratum", _GENE),
         "part_dfs": Array(estimates.part_dfs, "stratum", _GENE),
-        "priors": Array(estimates.priors, "stratum", "variance or df", _GENE),
-        "verdicts": Array(estimates.verdicts, "null", "chi-square, df or lean", _GENE),
     }
 
 

@@ -216,6 +216,7 @@ def fit_each(
             layers={},
             raw=None,
             relative_offsets=None if relative is None else relative[rows],
+            missing=None if dataset.missing is None else dataset.missing[rows],
         )
         variables = frame.iloc[rows].reset_index(drop=True)
         for factor in variables.select_dtypes("category"):

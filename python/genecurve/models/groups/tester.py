@@ -81,7 +81,8 @@ class GroupTester:
         beyond = np.maximum(np.sqrt(stat) - allowance, 0) ** 2
         return GroupTest(effect, se, critical * se, strongest, beyond, log_p, estimates.df)
 
-    def standard_errors(self, estimates: GroupEstimates, rows: np.ndarray) -> np.ndarray:
+    def standard_errors(self, genes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        estimates = self.estimates.choose(genes)
         variances = self._run(partial(self.precision.variances, rows), *estimates.for_weights)
         return np.sqrt(variances * estimates.scale)
 

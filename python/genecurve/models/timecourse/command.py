@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Covariates, Threshold, unless_none
+from ...cli.options import Covariates, MinCount, Threshold, unless_none
 from ...cli.results import Results
 from ...messages import check_threshold
 
@@ -31,6 +31,7 @@ def timecourse(
     axis: Annotated[str, Option(help="What to smooth over: auto, linear or rank.")] = "auto",
     rho: Annotated[str, Option(help="auto, gene, or a correlation.")] = "auto",
     method: Annotated[str, Option(help="REML or GCV.")] = "REML",
+    min_count: MinCount = None,
     min_log2_fold_change: Threshold = 0.0,
 ) -> Results:
     """Fit and test curves over measured time, in samples.
@@ -50,6 +51,7 @@ def timecourse(
         subject=unless_none(subject, False),
         covariates=covariates,
         period=period,
+        min_count=min_count,
         **run.options(
             k=int(k) if k.isdecimal() else k,
             axis=axis,

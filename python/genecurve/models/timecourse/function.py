@@ -38,6 +38,7 @@ def fit_timecourse(
     axis: Literal["auto", "linear", "rank"] = "auto",
     rho: Rho = "auto",
     method: Literal["REML", "GCV"] = "REML",
+    min_count: float | None = None,
     obs: pd.DataFrame | None = None,
     layer: str | None = None,
     genes: Genes | None = None,
@@ -85,7 +86,17 @@ def fit_timecourse(
     check_choice("axis", axis, ("auto", "linear", "rank"))
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     prepared = prepare(
-        data, scheduler, "auto", obs, layer, genes, symbols, offset, controls, family
+        data,
+        scheduler,
+        "auto",
+        obs,
+        layer,
+        genes,
+        symbols,
+        offset,
+        controls,
+        family,
+        takes_missing=True,
     )
     time = time_name(prepared, time)
     find_subject = subject is None
@@ -107,6 +118,7 @@ def fit_timecourse(
         rho,
         dispersion,
         method,
+        min_count,
         find_subject,
         tested=[conditions.column] if conditions.column else [],
         grows=k == "auto",

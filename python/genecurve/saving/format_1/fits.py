@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from ...stats.tails import log_tail
 from ..named import Named
 from . import designs
 from .records import fields, last_record
@@ -112,12 +113,27 @@ def _additive(fit: Named) -> Named:
         "design": designs.additive_design(fit["design"]),
         "tested_design": designs.tested_design(solution["unpenalised"]),
         "offset": problem["offset"],
-        "refit": fields(problem, *options, variables="frame") | {"is_mostly_fast": False},
+        "refit": fields(problem, *options, variables="frame")
+        | {"min_count": 0, "are_cells": False},
         "shown": shown | {"layout": None},
-        "has_smoothed_bands": True,
+        "sds": None,
         "tested": _evidence(fit["evidence"]),
-        "estimates": _arrays(fit["arrays"]),
+        "estimates": _arrays(fit["arrays"]) | _random_tests(fit["arrays"], solution["unpenalised"]),
     }
+
+
+def _random_tests(arrays: Named, design: Named) -> Named:
+    """It kept each statistic with the unevenness of its contrasts' variances. The null is the one
+    with the longest tail for that unevenness: a single large variance.
+    """
+    columns = []
+    for place, part in enumerate(design["random"]):
+        value, unevenness, df = arrays["random_tests"][:, 3 * place : 3 * place + 3].T
+        size = len(part["columns"])
+        shift = np.sqrt(np.clip(unevenness / max(size - 1, 1), 0, 1)) * (unevenness > 1e-9)
+        weights = 1 + shift[:, None] * (size * np.eye(1, size) - 1)
+        columns += [value, np.full(len(value), size), df, log_tail(value, weights, df)]
+    return {"random_tests": np.transpose(columns)} if columns else {}
 
 
 def _timecourse(fit: Named) -> Named:

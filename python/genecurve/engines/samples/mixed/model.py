@@ -1,19 +1,17 @@
 """One gene's linear mixed model. Methods take a block of genes, on the last axis."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ...._native import core
-from ..glm import Glm
+from ....data.recipe import Recipe
+from ....design.series import Series
+from ....stats.serial import Serial
 
-# A sample whose null mean is below this share of the gene's mean, and of one count, says nothing
-# about the variance. Counting it would understate that of a gene that is off in some groups.
-_LEAST_SHARE = 0.1
-_LEAST_MEAN = 1e-8
-THINNED_MEAN = 4  # As in the core's soft_log.hpp.
+# The SE of what a gene's missing values leave unknown, over that of its vaguest other estimate.
+_UNKNOWN = 1e4
 
 
 class Response(NamedTuple):
@@ -26,10 +24,6 @@ class Response(NamedTuple):
     counting: np.ndarray
 
 
-# From a block's values and dispersions.
-Responder = Callable[[np.ndarray, np.ndarray], Response]
-
-
 class Strata(NamedTuple):
     """The residual stratum, and then that of each random term (Henderson's method III)."""
 
@@ -37,9 +31,14 @@ class Strata(NamedTuple):
     dfs: np.ndarray
     # Row k * n_terms + j: what a unit of term j's variance adds to the squares of term k.
     loadings: np.ndarray
-    # Of each tested column in turn, with no allowance for random terms.
+    # With the random terms taken as fixed: those of each tested column in turn, and the
+    # determinants in the restricted likelihood of the null.
     coordinates: np.ndarray
-    is_tested: np.ndarray
+    log_determinant: np.ndarray
+
+    @property
+    def mean_squares(self) -> np.ndarray:
+        return self.squares / np.maximum(self.dfs, 1)
 
 
 class Scores(NamedTuple):
@@ -52,69 +51,63 @@ class Scores(NamedTuple):
 
     @property
     def roots(self) -> np.ndarray:
-        """A matrix per gene, on the first axis."""
-        return self.root.T.reshape(-1, len(self.z), len(self.z))
+        return self.root.reshape(len(self.z), *self.z.shape)
+
+    def inverse_roots(self) -> np.ndarray:
+        """Each gene's product with its own transpose is the covariance of the tested effects."""
+        roots, size = self.roots, len(self.z)
+        diagonal = np.einsum("jjg->jg", roots)
+        vaguest = np.min(diagonal, axis=0, where=diagonal > 0, initial=np.inf)
+        diagonal = np.where(self.is_tested > 0, diagonal, vaguest / _UNKNOWN)
+        inverse = np.zeros_like(roots)
+        inverse[range(size), range(size)] = 1
+        for j in reversed(range(size)):
+            inverse[j, j:] /= diagonal[j]
+            inverse[:j, j:] -= roots[:j, j, None] * inverse[j, j:]
+        return inverse
+
+    def effects(self) -> np.ndarray:
+        """Of the tested columns."""
+        return (self.inverse_roots() * self.z).sum(axis=1)
 
 
 @dataclass(frozen=True)
 class Covariance:
     """What every gene's covariance shares.
 
-    A gene's is scale * diag(counting + dispersion * sds^2), plus a variance times Z Z' for each
-    random term's columns Z.
+    A gene's is a scale times that of errors with the variances counting + dispersion * sds^2, plus
+    a variance times Z Z' for each random term's columns Z. Errors are correlated within `series`.
     """
 
     sds: np.ndarray
     random: list[np.ndarray]
+    series: Series | None = None
+    serial: Serial = field(default_factory=Serial)
+
+    def noise(self, dispersion: np.ndarray) -> np.ndarray:
+        """Each gene's dispersion and rho, as the core takes them."""
+        return np.array([dispersion, np.full(len(dispersion), self.serial.rho)])
 
 
-@dataclass(frozen=True)
 class MixedModel:
-    null: np.ndarray  # Columns, as is the next.
-    tested: np.ndarray
-    covariance: Covariance
-
-    def strata(self, respond: Responder, values: np.ndarray, dispersion: np.ndarray) -> Strata:
-        response = respond(values, dispersion)
-        return Strata(*core.analyse_variance(self._native(), *response, dispersion[None]))
-
-    def scores(
-        self, respond: Responder, values: np.ndarray, dispersion: np.ndarray, variances: np.ndarray
-    ) -> Scores:
-        """By generalised least squares. `variances` are the scale, and each random term's."""
-        response = respond(values, dispersion)
-        return Scores(*core.score_mixed(self._native(), *response, dispersion[None], variances))
-
-    def _native(self) -> Any:
-        # Only the null's span matters. With its sparse columns first, the factor stays sparse.
-        null = self.null[:, np.argsort(np.count_nonzero(self.null, axis=0), kind="stable")]
-        parts, sds = [null, self.tested, *self.covariance.random], self.covariance.sds
+    def __init__(self, null: np.ndarray, tested: np.ndarray, covariance: Covariance) -> None:
+        """`null` and `tested` are columns."""
+        parts, series = [null, tested, *covariance.random], covariance.series
+        series = series or Series.independent(len(null))
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
-        return core.MixedDesign(np.hstack(parts), ends, sds, np.zeros(len(sds)))
+        self.columns, self.serial, order = np.hstack(parts), covariance.serial, series.order
+        arrays = self.columns[order], ends, order, covariance.sds[order], series.gaps
+        self._design = Recipe(_native_design, *arrays)
+
+    def strata(self, response: Response, noise: np.ndarray) -> Strata:
+        arguments = self._design.get(), self.serial.native(), *response, noise
+        return Strata(*core.analyse_variance(*arguments))
+
+    def scores(self, response: Response, noise: np.ndarray, variances: np.ndarray) -> Scores:
+        """By generalised least squares. `variances` are the scale, and each random term's."""
+        arguments = self._design.get(), self.serial.native(), *response, noise, variances
+        return Scores(*core.score_mixed(*arguments))
 
 
-def soft_logs(null: Glm, sds: np.ndarray, counts: np.ndarray, dispersion: np.ndarray) -> Response:
-    """About the null's own fit, so that they are additive wherever the null is."""
-    means = null.means(null.finite_coefficients(counts, dispersion))
-    shares = np.exp(null.offset.min() - null.offset)
-    rates = means * shares[:, None]
-    is_informative = rates > _LEAST_SHARE * np.minimum(rates.mean(axis=0), 1)
-    counting = np.where(is_informative, 1 / np.maximum(means, _LEAST_MEAN), np.inf)
-    values = core.soft_log_residuals(counts, means, shares)
-    if np.ptp(sds) > 0:
-        # At equal means, a noisier group has the lower mean log, by half of its extra variance
-        # where the soft log bends as a log does.
-        thinned = np.clip(rates, _LEAST_MEAN, THINNED_MEAN)
-        values += np.outer((sds**2 - 1) / 2, dispersion) * (1 - thinned / np.expm1(thinned))
-    return Response(values, counting)
-
-
-def working_residuals(means: np.ndarray, counts: np.ndarray) -> Response:
-    # Weights that differ by more than this would be lost to rounding.
-    means = np.maximum(means, _LEAST_MEAN * np.maximum(10 * means.max(axis=0), 1))
-    return Response(counts / means - 1, 1 / means)
-
-
-def plain_values(offset: np.ndarray, values: np.ndarray, dispersion: np.ndarray) -> Response:
-    # Centred values would be another model if it had no intercept, so they stay as they are.
-    return Response(values - offset[:, None], np.zeros_like(values))
+def _native_design(*arrays: np.ndarray) -> object:
+    return core.MixedDesign(*arrays)

@@ -1,16 +1,18 @@
 """What genes share: how the dispersion follows abundance, and which groups vary more."""
 
-from functools import partial
-
 import numpy as np
 from scipy.linalg import orth
 
 from ....stats.trends import Trend
 from ...pilot import evenly_spaced
-from ..glm import Counts
-from .components import mean_squares
-from .model import MixedModel, Responder, Response, Strata
+from ..glm import POISSON, Counts
+from ..group_problem import GroupProblem
+from .model import Strata
+from .residuals import Residuals
 
+MOST_VARIANCE_LEVELS = 12  # A factor with more is a pairing or a batch.
+# Genes above this mean, or else the most abundant fifth, show what genes' variances have in common.
+_REFERENCE_MEAN, _REFERENCE_QUANTILE = 10, 0.8
 FIRST_DISPERSION = 0.1
 _LEAST_DISPERSION = 1e-3
 _TREND_GENES, _GENES_PER_BIN, _MOST_BINS, _TREND_ROUNDS = 2000, 150, 10, 2
@@ -19,15 +21,22 @@ _PATTERN_GENES, _PATTERN_VALUES, _PATTERN_ROUNDS = 600, 1_000_000, 12
 _FEWEST_PATTERN_GENES = 50
 _FEWEST_LEVEL_DF = 1.5  # Three samples of a group have 2, and two have 1.
 _MOST_VARIANCE_RATIO = 20
+_SETTLED = 0.02
 
 
-def trended_dispersion(
-    model: MixedModel,
-    respond: Responder,
-    counts: Counts,
-    means: np.ndarray,
-    is_reference: np.ndarray,
-) -> np.ndarray:
+def are_reference(means: np.ndarray) -> np.ndarray:
+    return means >= min(_REFERENCE_MEAN, np.quantile(means, _REFERENCE_QUANTILE))
+
+
+def dispersion_of(problem: GroupProblem, residuals: Residuals) -> np.ndarray:
+    """The variance of each gene's errors beyond counting, before its own scale multiplies it."""
+    counts, means = problem.counts, problem.means
+    if not problem.family.has_theta:
+        return np.full(len(means), POISSON if problem.family.has_counts else 1.0)
+    return (_trended_dispersion if problem.shrink else _own_dispersion)(residuals, counts, means)
+
+
+def _trended_dispersion(residuals: Residuals, counts: Counts, means: np.ndarray) -> np.ndarray:
     """At which the residual mean square of genes like each is 1, on average."""
     order = np.argsort(means, kind="stable")
     genes = np.sort(evenly_spaced(order, _TREND_GENES))
@@ -35,32 +44,30 @@ def trended_dispersion(
     n_bins = np.clip(len(genes) // _GENES_PER_BIN, 1, _MOST_BINS)
     bins = np.array_split(np.argsort(means[genes], kind="stable"), n_bins)
     for _ in range(_TREND_ROUNDS):
-        own, dfs = _matching(model, respond, counts.choose(genes), means[genes], dispersion[genes])
+        own, dfs = _matching(residuals, counts.choose(genes), means[genes], dispersion[genes])
         knots = np.array([abundance[genes][each].mean() for each in bins])
         values = np.array([_trimmed_mean(own[each], dfs[each]) for each in bins])
         # Counting noise hides the dispersion of sparse genes, which is seldom below that of others.
-        least = _trimmed_mean(own, dfs * is_reference[genes])
+        least = _trimmed_mean(own, dfs * are_reference(means)[genes])
         values = np.maximum(values, np.minimum(least, values[-1]))
         dispersion = Trend(knots, np.maximum(values, _LEAST_DISPERSION)).at(abundance)
     return dispersion
 
 
-def own_dispersion(
-    model: MixedModel, respond: Responder, counts: Counts, means: np.ndarray
-) -> np.ndarray:
+def _own_dispersion(residuals: Residuals, counts: Counts, means: np.ndarray) -> np.ndarray:
     dispersion = np.full(len(means), FIRST_DISPERSION)
     for _ in range(_TREND_ROUNDS):
-        own = _matching(model, respond, counts, means, dispersion)[0]
+        own = _matching(residuals, counts, means, dispersion)[0]
         dispersion = np.maximum(own, _LEAST_DISPERSION)
     return dispersion
 
 
 def _matching(
-    model: MixedModel, respond: Responder, counts: Counts, means: np.ndarray, start: np.ndarray
+    residuals: Residuals, counts: Counts, means: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The dispersion that would make each gene's residual mean square 1, and its df."""
-    strata = Strata(*counts.run(partial(model.strata, respond), start))
-    return start + (mean_squares(strata)[0] - 1) * (start + 1 / means), strata.dfs[0]
+    strata = Strata(*counts.run(residuals.strata, start))
+    return start + (strata.mean_squares[0] - 1) * (start + 1 / means), strata.dfs[0]
 
 
 def _trimmed_mean(values: np.ndarray, dfs: np.ndarray) -> float:
@@ -70,31 +77,31 @@ def _trimmed_mean(values: np.ndarray, dfs: np.ndarray) -> float:
 
 
 def relative_sds(
-    model: MixedModel,
-    respond: Responder,
-    counts: Counts,
-    dispersion: np.ndarray,
-    factors: list[np.ndarray],
+    residuals: Residuals, counts: Counts, dispersion: np.ndarray, factors: list[np.ndarray]
 ) -> np.ndarray:
     """Each sample's biological SD, as a product over the levels that it has.
 
     It maximises the restricted likelihood of these genes together, each with its own scale.
     """
-    n_samples = len(model.null)
+    n_samples = len(residuals.glm.offset)
     most = min(_PATTERN_GENES, max(_PATTERN_VALUES // n_samples, _FEWEST_PATTERN_GENES))
     variances = np.ones(n_samples)
     if not factors or len(dispersion) < _FEWEST_PATTERN_GENES:
         return variances
     genes = evenly_spaced(np.arange(len(dispersion)), most)
-    values, counting = Response(*counts.choose(genes).run(respond, dispersion[genes]))
+    values, counting, sensitivities = counts.choose(genes).run(
+        residuals.for_pattern, dispersion[genes]
+    )
     complete = np.isfinite(values + counting).all(axis=0)
     if np.count_nonzero(complete) < _FEWEST_PATTERN_GENES:
         return variances
-    values = values[:, complete]
+    # Soft logs compress a noisy sample more than a quiet one.
+    values = values[:, complete] / sensitivities[:, complete].mean(axis=1, keepdims=True)
     noise = np.median(counting[:, complete] / dispersion[genes][complete], axis=1)
-    columns = np.hstack([model.null, model.tested, *model.covariance.random])
+    columns = residuals.model.columns
     basis = orth(columns / np.linalg.norm(columns, axis=0))
     for _ in range(_PATTERN_ROUNDS):
+        last = variances.copy()
         for levels in factors:
             observed, expected = _squares(basis, values, variances + noise)
             found, due = np.bincount(levels, observed), np.bincount(levels, expected)
@@ -102,6 +109,8 @@ def relative_sds(
             variances *= np.divide(found, due, np.ones(len(due)), where=is_known)[levels]
             variances = np.maximum(variances, variances.max() / _MOST_VARIANCE_RATIO)
             variances /= variances.mean()
+        if np.abs(np.log(variances / last)).max() < _SETTLED:
+            break
     # Genes vary together, so a few samples can look quiet in all of them by chance.
     variances = np.maximum(variances, np.median(variances))
     return np.sqrt(variances / variances.mean())

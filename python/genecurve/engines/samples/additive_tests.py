@@ -1,0 +1,110 @@
+"""An additive model's unpenalised form as a mixed model: its estimates, and their covariance."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...data.gather import Arrays
+from ...design.gam import GamDesign
+from ...design.series import Series
+from ...design.unpenalised import UnpenalisedDesign
+from ...families import FAMILIES
+from ...stats.evidence import DonorVariances, Evidence
+from ...stats.posterior import Posterior
+from ...stats.serial import Serial
+from ...stats.tails import log_f_tail
+from .additive_problem import GamProblem
+from .glm import Glm
+from .group_problem import GroupProblem
+from .mixed.components import Components
+from .mixed.engine import mixed
+from .mixed.model import Covariance, Scores
+from .mixed.pattern import MOST_VARIANCE_LEVELS
+from .mixed.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class TestedModel:
+    problem: GamProblem
+    design: GamDesign
+    unpenalised: UnpenalisedDesign
+    series: Series
+    serial: Serial
+    sds: np.ndarray
+
+    def fit(self, genes: GroupProblem, rho: np.ndarray | None) -> tuple["TestedModel", Arrays]:
+        """The model with its `sds` learnt, and arrays with a row per gene."""
+        frame = self.design.frame.drop(columns=self.design.grouping_variables)
+        codes = [pd.factorize(frame[name])[0] for name in sorted(frame)]
+        factors = [own for own in codes if own.max() < MOST_VARIANCE_LEVELS]
+        found, precision = mixed(genes, self._covariance, factors, rho, label=None)
+        n_genes = len(found.scale)
+        arrays = {
+            "status": found.status,
+            "tested_mean": found.coefficients,
+            "soft_mean": found.plain,
+            "test_dispersion": found.dispersion,
+            "test_scale": found.scale,
+            "parts": found.parts,
+            "part_dfs": found.part_dfs,
+            "random_tests": np.array([_f_test(*own) for own in found.random_tests[::-1]]),
+        }
+        assert precision.sds is not None
+        by_gene = {name: own.reshape(-1, n_genes).T for name, own in arrays.items()}
+        return replace(self, sds=precision.sds), by_gene
+
+    def scorer(self, arrays: Arrays, mean: np.ndarray, genes: np.ndarray) -> Scorer:
+        """Of some rows of the fit's arrays. `mean` has the tested coefficients."""
+        problem, size = self.problem, 1 + len(self.unpenalised.random)
+        soft, dispersion, rho, parts, dfs = (
+            np.ascontiguousarray(arrays[name][genes].T)
+            for name in ("soft_mean", "test_dispersion", "rho", "parts", "part_dfs")
+        )
+        missing = problem.dataset.missing
+        return Scorer(
+            Glm.of(self.unpenalised.fixed, problem.offset),
+            FAMILIES[problem.family].has_counts,
+            self._covariance,
+            np.ascontiguousarray(mean[genes].T),
+            soft,
+            np.vstack([dispersion, rho]),
+            Components(parts.reshape(size, size, -1), dfs),
+            None if missing is None else missing[:, problem.genes[genes]],
+            problem.scheduler,
+        )
+
+    def evidence(self, arrays: Arrays, mean: np.ndarray, genes: np.ndarray) -> Evidence:
+        """For effects and bands. Rows other than `genes` are NaN."""
+        size, n_terms = mean.shape[1], len(self.unpenalised.random)
+        packed = np.full((len(mean), size * (size + 1) // 2), np.nan)
+        scorer = self.scorer(arrays, mean, genes)
+        packed[genes] = scorer.precision(np.empty((size, 0)), np.eye(size), _packed_covariance).T
+        dfs, subjects = arrays["part_dfs"], None
+        if n_terms:
+            spreads = np.array([part.spread for part in self.unpenalised.random[::-1]])
+            totals = arrays["parts"][:, :: n_terms + 2][:, 1:]
+            subjects = DonorVariances(spreads, totals, dfs[:, 1:], np.zeros_like(totals))
+        kappa = -np.log(arrays["test_dispersion"][:, 0])
+        crossover = FAMILIES[self.problem.family].crossover(kappa, self.problem.offset.mean())
+        return Evidence(Posterior(mean, packed), np.ones(len(mean)), dfs[:, 0], subjects, crossover)
+
+    @property
+    def _covariance(self) -> Covariance:
+        design, is_serial = self.design, self.serial.rho or self.problem.rho == "gene"
+        random = [design.x[:, design.columns(part.name)] for part in self.unpenalised.random[::-1]]
+        return Covariance(self.sds, random, self.series if is_serial else None, self.serial)
+
+
+def _f_test(ratio: np.ndarray, size: np.ndarray, df: np.ndarray) -> list[np.ndarray]:
+    """The first four of a `Statistic`'s numbers. Missing values can make `size` differ by gene."""
+    value, log_p = ratio * size, np.full(len(size), np.nan)
+    for own in np.unique(size[size > 0]):
+        log_p[size == own] = log_f_tail(value[size == own], int(own), df[size == own])
+    return [value, size, df, log_p]
+
+
+def _packed_covariance(scores: Scores) -> np.ndarray:
+    roots = scores.inverse_roots()
+    rows = [(roots[: i + 1, i:] * roots[i, i:]).sum(axis=1) for i in range(len(roots))]
+    return np.concatenate(rows)
