@@ -48,7 +48,7 @@ class GroupTester:
         matrix: Matrix | None,
     ) -> GroupTest:
         estimates, rows, size = self.estimates, hypothesis.effect_rows, len(hypothesis.rows)
-        effects, ses = rows @ estimates.coefficients, self.standard_errors(estimates, rows)
+        effects, ses = rows @ estimates.coefficients, self._standard_errors(estimates, rows)
         strongest, genes = np.abs(effects / ses).argmax(axis=0), np.arange(len(self.positions))
         effect, se = effects[strongest, genes], ses[strongest, genes]
         stat, allowance = (effect / se) ** 2, threshold / se
@@ -82,7 +82,9 @@ class GroupTester:
         return GroupTest(effect, se, critical * se, strongest, beyond, log_p, estimates.df)
 
     def standard_errors(self, genes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        estimates = self.estimates.choose(genes)
+        return self._standard_errors(self.estimates.choose(genes), rows)
+
+    def _standard_errors(self, estimates: GroupEstimates, rows: np.ndarray) -> np.ndarray:
         variances = self._run(partial(self.precision.variances, rows), *estimates.for_weights)
         return np.sqrt(variances * estimates.scale)
 

@@ -33,7 +33,10 @@ class Components:
         shares = scores.shares.reshape(len(self.dfs), *scores.z.shape)
         by_square = np.einsum("kcg,kjg->jcg", shares, relative)
         inverses = ((by_square**2 / self.dfs[:, None]).sum(axis=0) * weights).sum(axis=0)
-        return np.divide(weights.sum(axis=0), inverses, self.dfs[0].copy(), where=inverses > 0)
+        dfs = np.divide(weights.sum(axis=0), inverses, self.dfs[0].copy(), where=inverses > 0)
+        # A sum of mean squares has at least this many. A difference can seem to have none, though
+        # it is never let fall below zero, and then no effect of any size would be significant.
+        return np.maximum(dfs, self.dfs.min(axis=0))
 
 
 @dataclass(frozen=True)

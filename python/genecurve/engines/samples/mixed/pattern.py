@@ -21,7 +21,7 @@ _PATTERN_GENES, _PATTERN_VALUES, _PATTERN_ROUNDS = 600, 1_000_000, 12
 _FEWEST_PATTERN_GENES = 50
 _FEWEST_LEVEL_DF = 1.5  # Three samples of a group have 2, and two have 1.
 _MOST_VARIANCE_RATIO = 20
-_SETTLED = 0.02
+_SETTLED = 0.01
 
 
 def are_reference(means: np.ndarray) -> np.ndarray:
@@ -88,16 +88,18 @@ def relative_sds(
     variances = np.ones(n_samples)
     if not factors or len(dispersion) < _FEWEST_PATTERN_GENES:
         return variances
-    genes = evenly_spaced(np.arange(len(dispersion)), most)
-    values, counting, sensitivities = counts.choose(genes).run(
-        residuals.for_pattern, dispersion[genes]
-    )
-    complete = np.isfinite(values + counting).all(axis=0)
-    if np.count_nonzero(complete) < _FEWEST_PATTERN_GENES:
+    genes = evenly_spaced(np.arange(len(dispersion)), 2 * most)
+    found = counts.choose(genes).run(residuals.for_pattern, dispersion[genes])
+    values, counting, sensitivities, changes = found
+    chosen = np.flatnonzero(np.isfinite(values + counting).all(axis=0))
+    if len(chosen) < _FEWEST_PATTERN_GENES:
         return variances
+    # The level of a test rests on the null genes. One that responds is noisier where it moves.
+    steadiest = np.argsort(changes[chosen] / (values[:, chosen].var(axis=0) + 1e-300))
+    chosen = chosen[steadiest[: max(len(chosen) // 2, _FEWEST_PATTERN_GENES)]]
     # Soft logs compress a noisy sample more than a quiet one.
-    values = values[:, complete] / sensitivities[:, complete].mean(axis=1, keepdims=True)
-    noise = np.median(counting[:, complete] / dispersion[genes][complete], axis=1)
+    values = values[:, chosen] / sensitivities[:, chosen].mean(axis=1, keepdims=True)
+    noise = np.median(counting[:, chosen] / dispersion[genes][chosen], axis=1)
     columns = residuals.model.columns
     basis = orth(columns / np.linalg.norm(columns, axis=0))
     for _ in range(_PATTERN_ROUNDS):

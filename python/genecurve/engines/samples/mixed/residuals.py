@@ -60,8 +60,9 @@ class Residuals:
         return Strata(*self.analyse(values, self.covariance.noise(dispersion))[3:])
 
     def for_pattern(self, values: np.ndarray, dispersion: np.ndarray) -> tuple[np.ndarray, ...]:
-        _, _, response, sensitivities = self.fit(values, dispersion)
-        return *self.informative(response), sensitivities
+        """The `Response`, its sensitivities, and the variance of the fitted links."""
+        _, soft, response, sensitivities = self.fit(values, dispersion)
+        return *self.informative(response), sensitivities, (self.glm.x @ soft).var(axis=0)
 
     def step(
         self, values: np.ndarray, noise: np.ndarray, soft: np.ndarray, variances: np.ndarray

@@ -1,17 +1,21 @@
 """Serial correlation, pooled over genes: one gene's estimate is too noisy to test with."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
 from ....design.series import Series
 from ....stats.serial import Serial
+from ....stats.variance_prior import FEWEST_GENES
 from .model import Covariance, MixedModel, Response, Strata
 
-_RHOS = np.tanh(np.arange(47) * 0.05)  # Up to 0.98.
-_SCAN = range(0, len(_RHOS), 6)
-_OTHER_SHARES = 0.95, 0.85, 0.7, 0.5, 0.3, 0.15
+_RHOS = np.tanh(np.arange(55) * 0.05)  # Up to 0.99.
+_SCAN_STEP = 6
+# In a lone series of a few genes, noise must forget its past this many times. Slower noise cannot
+# be told from a trend, and allowing for it would hide a step of 10 SD in 24 samples.
+_MEMORIES = 6
+_OTHER_SHARES = 0.95, 0.85, 0.7, 0.55, 0.4, 0.27, 0.15
 # Tests guard against a correlation that is too low. Of those whose log-likelihood is this near the
 # best, which is 2 SE, they take the most cautious (Berger and Boos 1994).
 _DROP = 2.0
@@ -19,11 +23,13 @@ _DROP = 2.0
 _LEAST_GAIN = 3.0
 _NEGLIGIBLE = 0.06  # A correlation between neighbours that changes no test.
 
-# A lone series' curves: the highest order of their shapes, and their variance over the noise's.
-_TOP_ORDERS, _INFLATIONS = (1, 3, 5, 9, 19, np.inf), 4.0 ** np.arange(1, 8)
+# A lone series' curves have their shapes up to some order, beyond which they soon fade.
+# A wave has little of the lower orders. A size is a shape's variance over the noise's.
+_TOP_ORDERS, _BELOW_WAVE = 2 ** np.arange(0, 5.6, 0.5), 0.1
+_SIZES = np.array([6, 24, 100, 600, 10_000])
 # A curve can mimic any slow noise, so the mixture's prior counts this share of the genes as flat.
-_PRIOR_FLAT_SHARE = 0.25
-_MIXTURE_ROUNDS = 10
+_PRIOR_FLAT_SHARE = 0.08
+_MIXTURE_ROUNDS = 30
 
 # From a noise model: its log-likelihood, and how far it lets the genes stand out.
 Judge = Callable[[Serial], tuple[float, float]]
@@ -42,26 +48,50 @@ def pool_serial(
     Replicate series show their slow noise whatever the curves are. In a lone one, only the genes
     that are flat do.
     """
+    is_pooled = len(dispersion) >= FEWEST_GENES
     is_lone = series.of_sample.max() + 1 <= (orders == 1).sum()
     is_shape = (orders > 0) & is_lone
     shapes = np.flatnonzero(is_shape)[np.argsort(orders[is_shape], kind="stable")]
     covariance = Covariance(np.ones(len(x)), [], series)
     model = MixedModel(np.hstack([x[:, ~is_shape], *random]), x[:, shapes], covariance)
-    widths = np.unique(np.searchsorted(orders[shapes], _TOP_ORDERS, "right"))
+    curves = _curves(orders[shapes])
+    typical = Response(*(np.median(own / dispersion, axis=1, keepdims=True) for own in response))
+
+    def information(serial: Serial) -> np.ndarray:
+        """On each shape, for a typical gene."""
+        model.serial = serial
+        scores = model.scores(typical, np.array([[1], [serial.rho]], float), np.ones((1, 1)))
+        return np.diagonal(scores.roots[..., 0]) ** 2 + 1e-300
+
+    in_white_noise = information(Serial())
 
     def judge(serial: Serial) -> tuple[float, float]:
         model.serial = serial
         strata = model.strata(response, replace(covariance, serial=serial).noise(dispersion))
-        return _mixture(strata, widths) if is_lone else (_restricted(strata), -serial.rho)
+        if not is_lone:
+            return _restricted(strata), -serial.rho
+        return _mixture(strata, 1 + curves * information(serial) / in_white_noise)
 
-    search = _Search(judge, is_lone)
+    longest = np.bincount(series.of_sample).max()
+    rhos = _RHOS if is_pooled or not is_lone else _RHOS[_RHOS <= np.exp(-_MEMORIES / longest)]
+    # Counting noise seldom lasts, but a few genes cannot show that, nor any other independent part.
+    search = _Search(judge, Serial(counting_share=float(not is_pooled)), rhos, is_lone)
     if np.ptp(series.gaps[np.isfinite(series.gaps)]) > 0.01:
         search.vary("gap_power", (0.5, 0.0))
-    if np.isfinite(response.counting[response.counting > 0]).any():
-        search.vary("counting_share", (0.5, 0.0))
-    search.vary("other_share", _OTHER_SHARES)
+    if is_pooled:
+        if np.isfinite(response.counting[response.counting > 0]).any():
+            search.vary("counting_share", (0.5, 1.0))
+        search.vary("other_share", _OTHER_SHARES)
     found = search.most_cautious()
     return found if found.rho * found.other_share > _NEGLIGIBLE else Serial()
+
+
+def _curves(orders: np.ndarray) -> np.ndarray:
+    """Kinds of curve by shapes: the variance of each, over the noise's."""
+    tops = _TOP_ORDERS[_TOP_ORDERS <= orders.max(initial=1), None]
+    smooth = np.minimum(tops / orders, 1) ** 6
+    waving = (smooth * np.where(orders < tops / 1.5, _BELOW_WAVE, 1))[2:]
+    return np.kron(_SIZES[:, None], np.vstack([smooth, waving]))
 
 
 def _restricted(strata: Strata) -> float:
@@ -69,17 +99,19 @@ def _restricted(strata: Strata) -> float:
     return -(strata.dfs[0] * np.log(strata.squares[0]) + strata.log_determinant[0]).sum() / 2
 
 
-def _mixture(strata: Strata, widths: np.ndarray) -> tuple[float, float]:
-    """Each gene is noise alone, or noise and a random curve under Zellner's g-prior."""
-    explained = np.cumsum(strata.coordinates**2, axis=0)
-    total, dfs = strata.squares[0] + explained[-1], strata.dfs[0] + len(explained)
-    shares = (explained[widths - 1] / total)[:, None] * (1 - 1 / _INFLATIONS)[:, None]
-    log_factors = -(np.outer(widths, np.log(_INFLATIONS))[:, :, None] + dfs * np.log1p(-shares)) / 2
-    log_factors = np.vstack([np.zeros(len(total)), log_factors.reshape(-1, len(total))])
+def _mixture(strata: Strata, inflations: np.ndarray) -> tuple[float, float]:
+    """Each gene is noise alone, or noise and a random curve. `inflations` has a row for each kind
+    of curve: how many times it multiplies the variance of each coordinate.
+    """
+    squares = strata.coordinates**2
+    total, dfs = strata.squares[0] + squares.sum(axis=0), strata.dfs[0] + len(squares)
+    left = (strata.squares[0] + 1 / inflations @ squares) / total
+    log_factors = -(np.log(inflations).sum(axis=1, keepdims=True) + dfs * np.log(left)) / 2
+    log_factors = np.vstack([np.zeros(len(total)), log_factors])
     top = log_factors.max(axis=0)
     factors, prior = np.exp(log_factors - top), np.full(len(log_factors), 1 / len(log_factors))
     prior[0] = 1 + _PRIOR_FLAT_SHARE * len(total)
-    weights = prior / prior.sum()
+    weights = np.minimum(prior, 1) / 2
     for _ in range(_MIXTURE_ROUNDS):
         weights = weights * (factors @ (1 / (weights @ factors))) + prior
         weights /= weights.sum()
@@ -91,11 +123,14 @@ def _mixture(strata: Strata, widths: np.ndarray) -> tuple[float, float]:
 class _Search:
     """Over a lattice, one parameter at a time, each with its best rho."""
 
-    def __init__(self, judge: Judge, has_many_peaks: bool) -> None:
+    def __init__(
+        self, judge: Judge, simplest: Serial, rhos: np.ndarray, has_many_peaks: bool
+    ) -> None:
+        self._rhos, self._scan = rhos, range(0, len(rhos), _SCAN_STEP)
         self._judge, self._has_many_peaks = judge, has_many_peaks
         self._seen: dict[Serial, tuple[float, float]] = {}
-        self._form = Serial()
-        self._place = self._best_place(self._form, _SCAN)
+        self._simplest = self._form = simplest
+        self._place = self._best_place(self._form, self._scan)
 
     def vary(self, name: str, values: Iterable[float]) -> None:
         """The `values` lead away from the simplest."""
@@ -104,7 +139,7 @@ class _Search:
         place, last = self._place, self._score(self._form, self._place) - _LEAST_GAIN
         for value in values:
             form = replace(self._form, **{name: value})
-            place = self._best_place(form, _SCAN if self._has_many_peaks else [place])
+            place = self._best_place(form, self._scan if self._has_many_peaks else [place])
             score = self._score(form, place)
             if score > self._score(self._form, self._place):
                 self._form, self._place = form, place
@@ -114,7 +149,7 @@ class _Search:
 
     def most_cautious(self) -> Serial:
         least, place = self._score(self._form, self._place) - _DROP, self._place
-        while place + 1 < len(_RHOS) and self._score(self._form, place + 1) > least:
+        while place + 1 < len(self._rhos) and self._score(self._form, place + 1) > least:
             place += 1
         plausible = [serial for serial, (score, _) in self._seen.items() if score > least]
         return min(plausible, key=lambda serial: self._seen[serial][1], default=Serial())
@@ -123,16 +158,16 @@ class _Search:
         place = max(starts, key=lambda own: self._score(form, own))
         for step in (2, 1):
             for direction in (step, -step):
-                while 0 <= (other := place + direction) < len(_RHOS):
+                while 0 <= (other := place + direction) < len(self._rhos):
                     if not self._score(form, other) > self._score(form, place):
                         break
                     place = other
         return place
 
     def _score(self, form: Serial, place: int) -> float:
-        serial = replace(form, rho=float(_RHOS[place])) if place else Serial()
+        serial = replace(form, rho=float(self._rhos[place])) if place else Serial()
         if serial not in self._seen:
             score, boldness = self._judge(serial)
-            shares = serial.counting_share, serial.other_share, serial.gap_power
-            self._seen[serial] = score - _LEAST_GAIN * sum(own < 1 for own in shares), boldness
+            n_moved = np.not_equal(astuple(form), astuple(self._simplest)).sum() if place else 0
+            self._seen[serial] = score - _LEAST_GAIN * n_moved, boldness
         return self._seen[serial][0]
