@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from genecurve.engines.failures import mark_failures
-from genecurve.stats.jackknife import jackknife_ratio
 from genecurve.stats.peers import wood
 from genecurve.status import Status
 
@@ -109,11 +108,6 @@ def test_a_lone_count_that_is_replaced_as_an_outlier():
     counts[:, -1] = 0
     table = GROUPS(with_spike(counts, 1e12), obs=SAMPLES, method="wald", offset=None).test()
     assert table["pvalue"][table["status"] == "ok"].notna().all()
-
-
-def test_the_jackknife_of_a_curve_that_dives_to_zero():
-    counts, means = np.array([[0.0, 3, 5, 1e5]]).T, np.array([[0, 1e-200, 4, 1e5]]).T
-    assert np.isfinite(jackknife_ratio(np.full(4, 0.25), counts, means, np.ones(1)))
 
 
 def test_a_failed_gene_keeps_only_what_was_counted():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from genecurve._native import core
+from genecurve.engines.samples.glm import Glm
 from scipy import special, stats
 
 N_SAMPLES, N_GENES = 24, 11
@@ -12,27 +13,50 @@ def ein(x):
     return special.exp1(x) + np.log(x) + np.euler_gamma
 
 
-def test_soft_logs_are_the_sum_that_defines_them():
+def soft_fit(counts, x, offset, dispersion):
+    glm = Glm.of(x, offset)
+    dispersion = np.full(counts.shape[1], dispersion)
+    start = glm.finite_coefficients(counts, dispersion, 0.125)
+    return glm.fit_soft_logs(counts, dispersion, np.ones(len(x)), start)
+
+
+def test_the_soft_fit_centres_the_sums_that_define_soft_logs():
     rng = np.random.default_rng(0)
-    means, shares = rng.lognormal(1, 2.5, (30, N_GENES)), rng.uniform(0.05, 1, 30)
+    x, offset = np.c_[np.ones(30), np.arange(30) % 2], rng.uniform(-1, 1, 30)
+    means = np.exp(offset[:, None] + rng.normal(2, 2.5, N_GENES))
     counts = rng.poisson(means * rng.lognormal(0, 1, means.shape)).astype(float)
-    kept = np.minimum(shares[:, None], 4 / means)
+    soft, residuals, counting, sensitivities = soft_fit(counts, x, offset, 0.01)
+    shares = np.exp(offset.min() - offset)[:, None]
+    kept = np.minimum(shares, 4 * counting)
 
     @np.vectorize
     def harmonic(count, share):
         k = np.arange(1, count + 1)
         return ((1 - (1 - share) ** k) / k).sum()
 
-    expected = (harmonic(counts, kept) - ein(kept * means)) / -np.expm1(-kept * means)
-    np.testing.assert_allclose(core.soft_log_residuals(counts, means, shares), expected, atol=1e-4)
+    # The last step is taken without evaluating the soft logs again.
+    slopes, step = -np.expm1(-kept / counting), x @ soft + offset[:, None] + np.log(counting)
+    expected = (harmonic(counts, kept) - ein(kept / counting)) / slopes
+    np.testing.assert_allclose(residuals + step, expected, atol=1e-4)
+    np.testing.assert_allclose(x.T @ (residuals / (counting + 0.01)), 0, atol=1e-8)
+    detected = np.where(kept < shares, (1 - (1 - kept) ** counts) / slopes, 1)
+    np.testing.assert_allclose(sensitivities, detected, atol=1e-3)
 
 
-@pytest.mark.parametrize("mean", [0.05, 1, 7, 300])
-@pytest.mark.parametrize("share", [0.1, 1.0])
-def test_soft_logs_of_poisson_counts_are_unbiased_at_any_depth(mean, share):
-    counts = np.arange(600.0)[None]
-    values = core.soft_log_residuals(counts, np.full_like(counts, mean), np.array([share]))
-    assert abs(stats.poisson.pmf(counts, mean)[0] @ values[0]) < 1e-5
+@pytest.mark.parametrize("mean", [0.3, 7, 300])
+def test_soft_logs_of_poisson_counts_are_unbiased_at_any_depth(mean):
+    is_deep = np.arange(4000) % 2
+    offset = np.log(10) * is_deep
+    quantiles = (np.arange(4000) // 2 + 0.5) / 2000
+    counts = stats.poisson.ppf(quantiles, mean * np.exp(offset))[:, None]
+    soft = soft_fit(counts, np.c_[np.ones(4000), is_deep], offset, 0.01)[0]
+    np.testing.assert_allclose(soft[:, 0], [np.log(mean), 0], atol=2e-3)
+
+
+def test_soft_log_ratios():
+    rates, null = np.random.default_rng(1).lognormal(1, 2.5, (2, 30, N_GENES))
+    expected = (ein(rates) - ein(null)) / -np.expm1(-null)
+    np.testing.assert_allclose(core.soft_log_ratios(rates, null), expected, 1e-4, 1e-4)
 
 
 @pytest.fixture(params=[0, 0.6])
@@ -44,18 +68,24 @@ def problem(request):
     null, tested = np.c_[np.ones(N_SAMPLES), time], np.c_[subject % 2, rng.normal(size=N_SAMPLES)]
     parts = [null, tested, levels, levels * time[:, None]]
     sds, ends = rng.uniform(0.5, 2, N_SAMPLES), np.cumsum([own.shape[1] for own in parts])
-    design = core.MixedDesign(np.hstack(parts), ends.tolist(), sds, rho * (time > 0))
+    order = np.argsort(-subject, kind="stable")
+    gaps = np.where(time > 0, 1, np.inf)
+    design = core.MixedDesign(np.hstack(parts)[order], ends.tolist(), order, sds[order], gaps)
     values, counting = rng.normal(size=(N_SAMPLES, N_GENES)), rng.random((N_SAMPLES, N_GENES))
     counting[np.arange(N_GENES), np.arange(N_GENES)] = np.inf
     dispersion = rng.uniform(0.1, 1, (1, N_GENES))
-    pattern = np.outer(sds, sds) * (levels @ levels.T) * rho ** abs(time - time[:, None])
+    correlations = (levels @ levels.T) * rho ** abs(time - time[:, None])
 
     def of_gene(gene):
         seen = np.isfinite(counting[:, gene])
-        errors = dispersion[0, gene] * pattern[np.ix_(seen, seen)] + np.diag(counting[seen, gene])
+        other, own = dispersion[0, gene] * sds[seen] ** 2, counting[seen, gene]
+        lasting = np.sqrt(0.3 * own + 0.8 * other)
+        errors = np.outer(lasting, lasting) * correlations[np.ix_(seen, seen)]
+        np.fill_diagonal(errors, own + other)
         return values[seen, gene], [own[seen] for own in parts], errors
 
-    return (design, values, counting, dispersion), of_gene
+    noise = np.vstack([dispersion, np.full(N_GENES, rho)])
+    return (design, core.Serial(0, 0.3, 0.8, 1), values, counting, noise), of_gene
 
 
 def test_strata_are_hendersons(problem):
@@ -67,13 +97,27 @@ def test_strata_are_hendersons(problem):
         values, parts = whiten @ values, [whiten @ own for own in parts]
         spans = [np.hstack(parts[: last + 1]) for last in range(4)]
         hats = [*(own @ np.linalg.pinv(own, 1e-10) for own in spans), np.eye(len(values))]
-        tested, levels, slopes, residual = np.diff(hats, axis=0)
-        assert (coordinates[:, gene] ** 2).sum() == pytest.approx(values @ tested @ values)
+        _, levels, slopes, residual = np.diff(hats, axis=0)
+        untested = np.hstack([parts[0], *parts[2:]])
+        within = hats[3] - untested @ np.linalg.pinv(untested, 1e-10)
+        assert (coordinates[:, gene] ** 2).sum() == pytest.approx(values @ within @ values)
         for row, stratum in enumerate([residual, levels, slopes]):
             assert squares[row, gene] == pytest.approx(values @ stratum @ values)
             assert dfs[row, gene] == pytest.approx(np.trace(stratum))
         expected = [np.trace(z.T @ own @ z) for own in (levels, slopes) for z in parts[2:]]
         np.testing.assert_allclose(loadings[:, gene], expected, atol=1e-9)
+
+
+def test_the_restricted_likelihood_has_both_determinants():
+    rng, time = np.random.default_rng(3), np.cumsum([0, 1, 2, 0.5, 1, 3, 1.0])
+    x, gaps = np.c_[np.ones(7), time], np.r_[np.inf, np.diff(time)]
+    design = core.MixedDesign(x, [2, 2], np.arange(7), np.ones(7), gaps)
+    values, noise = rng.normal(size=(7, 3)), np.array([[1, 2, 0.5], [0.2, 0.9, 0.5]])
+    found = core.analyse_variance(design, core.Serial(0, 0, 1, 1), values, 0 * values, noise)[4]
+    for own, (variance, rho) in zip(found[0], noise.T, strict=True):
+        errors = variance * rho ** abs(time - time[:, None])
+        determinants = np.linalg.det(errors) * np.linalg.det(x.T @ np.linalg.solve(errors, x))
+        assert own == pytest.approx(np.log(determinants))
 
 
 def test_scores_are_those_of_generalised_least_squares(problem):
