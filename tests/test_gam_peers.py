@@ -32,22 +32,13 @@ def test_whitening_matches_the_dense_covariance(rho, shares):
     rng = np.random.default_rng(0)
     time, subject = np.cumsum(rng.uniform(0.2, 3, 14)), np.arange(14) // 5
     gaps = np.where(np.diff(subject, prepend=-1) == 0, np.diff(time, prepend=0), np.inf)
-    x, z, counting = np.vander(time / 10, 3), rng.normal(size=14), rng.random(14)
+    z, counting = rng.normal(size=14), rng.random(14)
     lasting = np.sqrt(shares[0] * counting + shares[1] * 0.3)
     covariance = np.outer(lasting, lasting) * rho ** np.abs(np.subtract.outer(time, time))
     covariance *= np.equal.outer(subject, subject)
     np.fill_diagonal(covariance, counting + 0.3)
     root, serial = np.linalg.cholesky(covariance), core.Serial(rho, *shares, 1)
-    white_x, white_z = np.linalg.solve(root, x), np.linalg.solve(root, z)
+    white_z = np.linalg.solve(root, z)
     np.testing.assert_allclose(
         core.whiten(gaps, z[None], counting[None], [0.3], [rho], serial)[0], white_z
     )
-    squares = np.linalg.lstsq(white_x, white_z, rcond=None)[1][0]
-    expected = (
-        np.linalg.slogdet(covariance)[1]
-        + np.linalg.slogdet(white_x.T @ white_x)[1]
-        + 11 * np.log(squares)
-    )
-    design = core.SampleDesign(x, [0], [3])
-    found = core.serial_loglik(design, gaps, z[:, None], counting[:, None], [0.3], serial)
-    assert found == pytest.approx(-expected / 2)

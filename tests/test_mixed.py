@@ -82,9 +82,17 @@ def test_random_terms_that_cannot_be_fitted_are_explained(formula, options, mess
         gc.fit_groups(np.ones((32, 20), int), formula, obs=cohort(), **options)
 
 
-def test_other_models_name_their_own_way_to_give_replicates():
-    with pytest.raises(ValueError, match="bs='re'"):
-        gc.fit_gam(np.ones((32, 20), int), "~ s(time) + (1 | d)", obs=cohort())
+@pytest.mark.parametrize("random", ["(1 | d)", "(time | d)", "(1 | d/site)"])
+def test_one_model_gives_one_answer_as_groups_or_as_an_additive_model(random):
+    obs, formula = cohort(), f"~ time + site + disease + {random}"
+    counts = draw(obs, np.random.default_rng(14), obs["site"] == "rim", 2, d=0.3)[:, :1200]
+    groups, additive = (fit(counts, formula, obs=obs) for fit in (gc.fit_groups, gc.fit_gam))
+    for term, theirs in additive.summary().groupby("term"):
+        if not term.startswith("s("):
+            ours = groups.test(term=term)
+            assert list(ours["status"]) == list(theirs["status"])
+            differs = np.abs(np.log(ours["pvalue"].to_numpy() / theirs["pvalue"].to_numpy()))
+            assert np.nanquantile(differs, 0.95) < 0.1
 
 
 def test_a_balanced_design_gives_the_split_plot_analysis():
@@ -149,7 +157,7 @@ def test_a_stray_count_does_not_hide_a_gene_and_a_spike_does_not_make_one():
     counts[:, 0] = [0, 0, 0, 140, 12800, 13900, 12100, 14400]
     counts[:, 1] = [50, 55, 48, 52, 51, 47, 54, 50_000]
     table = gc.fit_groups(counts, "~ g", obs=obs).test()
-    assert table["padj"].iloc[0] < 1e-3
+    assert table["pvalue"].iloc[0] < 1e-5
     assert table["pvalue"].iloc[1] > 0.05
     tested = table.dropna(subset="pvalue")
     assert ((tested["pvalue"] < 0.05) == (tested["lower"] * tested["upper"] > 0)).all()

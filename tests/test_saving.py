@@ -79,6 +79,7 @@ def test_retuning_a_constant_moves_only_new_questions(name, path, monkeypatch):
     fit.save(path)
     standard, before = fit.standard_tests(), new_question(fit)
     monkeypatch.setattr(difference, "_POWER", 1 / 3)
+    monkeypatch.setattr("genecurve.stats.curve_test._HIGHEST_PVALUE", 0.5)
     loaded = gc.load(path)
     assert not np.allclose(new_question(loaded), before, equal_nan=True)
     for test, table in loaded.standard_tests().items():

@@ -40,18 +40,14 @@ def test_fits_match_dense_algebra(rho):
     beta = covariance @ x.T @ white @ y[:, 0] / gene["sigma"] ** 2
     np.testing.assert_allclose(found["link"], rows @ beta, atol=0.05 * found["se"].min())
 
-    model = fit._solution.unpenalised
-    x, finest = white @ model.x, model.random[0]
-    beta, squares = np.linalg.lstsq(x, white @ y[:, 0], rcond=None)[:2]
-    covariance = np.linalg.inv(x.T @ x) * squares / model.residual_df
-    np.testing.assert_allclose(fit._evidence.posterior.mean[0], beta[: len(model.kept)])
-    slope = fit.design.columns("s(time)")[:1]
-    assert fit._evidence.at(slope).covariance[0, 0] == pytest.approx(covariance[slope, slope])
-    weighted = covariance[finest.columns][:, finest.columns] * finest.weights
-    variances = np.linalg.eigvals(weighted).real
-    stat = beta[finest.columns] ** 2 @ finest.weights / variances.mean()
-    expected = [stat, variances.var() / variances.mean() ** 2]
-    np.testing.assert_allclose(fit._arrays["random_tests"][0, :2], expected, atol=1e-9)
+    tested, arrays = fit._solution.unpenalised, fit._arrays
+    scale, *variances = arrays["parts"][0].reshape(4, 4).sum(axis=1)
+    random = [fit.design.x[:, fit.design.columns(part.name)] for part in tested.random[::-1]]
+    errors = scale * correlation + sum(v * z @ z.T for v, z in zip(variances, random, strict=True))
+    weighted = np.linalg.solve(errors, tested.fixed).T
+    covariance = np.linalg.inv(weighted @ tested.fixed)
+    np.testing.assert_allclose(fit._evidence.posterior.mean[0], covariance @ weighted @ y[:, 0])
+    np.testing.assert_allclose(fit._evidence.at(slice(None)).covariance[0], covariance, atol=1e-9)
 
 
 @pytest.mark.parametrize(

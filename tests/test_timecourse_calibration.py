@@ -133,3 +133,63 @@ def test_permutations_keep_subjects_whole():
     assert_calibrated(table[~samples.var["dynamic"]])
     assert (table["padj"][samples.var["dynamic"]] < 0.05).mean() > 0.7
     assert table["pvalue"].min() == pytest.approx(1 / (1 + 5 * 4400), rel=1e-12)
+
+
+def drifting(rng, n_times, n_genes, rho):
+    noise = rng.normal(size=(n_times, n_genes))
+    for step in range(1, n_times):
+        noise[step] = rho * noise[step - 1] + (1 - rho**2) ** 0.5 * noise[step]
+    return noise
+
+
+def test_oscillating_genes_are_not_taken_for_serial_noise():
+    rng, time = np.random.default_rng(1), np.linspace(0, 1, 24)
+    waves = np.sin(4 * np.pi * time[:, None] + rng.uniform(0, 7, 600)) * (np.arange(600) < 300)
+    counts = rng.poisson(np.exp(5 + 0.5 * waves + rng.normal(0, 0.17, waves.shape)))
+    called = gc.fit_timecourse(counts, time).test_time()["padj"] < 0.05
+    assert called[:300].mean() > 0.9
+    assert called[300:].mean() < 0.06
+
+
+def test_slow_drift_under_white_noise_is_not_called_in_a_small_panel():
+    rng, tables = np.random.default_rng(2), []
+    for _ in range(8):
+        logs = 0.2 * (drifting(rng, 60, 40, 0.95) + rng.normal(size=(60, 40)))
+        tables.append(gc.fit_timecourse(rng.poisson(200 * np.exp(logs)), range(60)).test_time())
+    assert (pd.concat(tables)["pvalue"] < 0.05).mean() < 0.09
+
+
+def test_a_fast_rhythm_and_a_plain_step_are_found_in_one_gene():
+    rng = np.random.default_rng(3)
+    days = np.linspace(0, 8, 300)
+    rhythm = np.sin(2 * np.pi * days) + rng.normal(0, 0.5, 300)
+    assert gc.fit_timecourse(rhythm, days).test_time()["pvalue"].iloc[0] < 1e-6
+    step = 5 * np.tanh(np.arange(24) / 3 - 3) + rng.normal(size=24)
+    assert gc.fit_timecourse(step, range(24)).test_time()["pvalue"].iloc[0] < 0.01
+
+
+def test_subjects_own_slopes_neither_fake_a_shape_nor_erase_a_level():
+    rng, index = np.random.default_rng(4), pd.MultiIndex.from_product([range(10), range(8)])
+    obs = index.to_frame(False, ["subject", "time"]).eval("arm = subject % 2")
+    levels, slopes = rng.normal(0, 0.2, (2, 10, 4000))[:, obs["subject"]]
+    logs = (
+        5 + levels + slopes * (obs[["time"]].to_numpy() / 3 - 1.2) + rng.normal(0, 0.17, (80, 4000))
+    )
+    logs[:, :200] += np.outer(obs["arm"], np.resize([0.7, -0.7], 200))
+    fit = gc.fit_timecourse(rng.poisson(np.exp(logs)), "time", condition="arm", obs=obs)
+    assert any("random slope" in note for note in fit.notes)
+    assert_calibrated(fit.test_condition("shape"))
+    assert (fit.test_condition("level")["padj"][:200] < 0.05).mean() > 0.85
+
+
+def test_a_gene_that_is_off_in_one_condition_is_found_with_subjects():
+    rng, index = (
+        np.random.default_rng(5),
+        pd.MultiIndex.from_product([range(4), ["a", "b"], range(5)]),
+    )
+    obs = index.to_frame(False, ["donor", "arm", "time"])
+    levels, slopes = rng.normal(0, 0.15, (2, 4, 500))[:, obs["donor"]]
+    logs = 4 + levels + slopes * (obs[["time"]].to_numpy() - 2) + rng.normal(0, 0.15, (40, 500))
+    logs[:, :20] += np.where((obs["arm"] == "b") & (obs["time"] > 2), 0, -6)[:, None]
+    fit = gc.fit_timecourse(rng.poisson(np.exp(logs)), "time", condition="arm", obs=obs)
+    assert (fit.test_condition()["padj"][:20] < 0.01).all()

@@ -1,6 +1,6 @@
 """Where the observations lie in a model's design, as far as their depth needs to know."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,14 +33,18 @@ class Layout:
     n_main_effects: int = 0
 
     @classmethod
-    def of_frame(
-        cls, frame: pd.DataFrame, terms: Sequence[np.ndarray], n_main_effects: int = 0
-    ) -> "Layout":
-        """Of a formula's variables. Its first number serves as the time."""
+    def of_frame(cls, frame: pd.DataFrame, terms: Mapping[str, np.ndarray]) -> "Layout":
+        """Of a formula's variables and fixed terms. Its first number serves as the time."""
+        # By name, so that the order of the formula changes nothing.
+        names = sorted(terms, key=lambda name: (name.count(":"), name))
+        columns, n_main_effects = (
+            [terms[name] for name in names],
+            sum(":" not in own for own in names),
+        )
         numbers, factors = frame.select_dtypes("number"), frame.select_dtypes("category")
         times = numbers.iloc[:, 0].to_numpy() if numbers.shape[1] else np.zeros(len(frame))
         codes = [column.cat.codes.to_numpy() for _, column in factors.items()]
-        return cls(np.ones(len(frame), dtype=bool), times, codes, terms, n_main_effects)
+        return cls(np.ones(len(frame), dtype=bool), times, codes, columns, n_main_effects)
 
     def columns(self) -> Sequence[np.ndarray]:
         """The terms or, without any, stretches of time."""

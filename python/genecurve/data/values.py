@@ -42,6 +42,10 @@ def settle_values(
     fractional = may_be_counts and not dataset.looks_whole
     if takes_missing and (not may_be_counts or (fractional and family == "auto")):
         dataset = with_gaps_marked(dataset)
+    elif takes_missing and family == "auto":
+        dataset.matrix.stage()
+        if np.isnan(dataset.matrix.gene_totals).any():
+            dataset.check_values("nb")
     if dataset.missing is not None:
         dataset.check_values(_automatic_family(dataset, []) if family == "auto" else family)
         notes.append(describe_gaps(dataset.missing))

@@ -169,11 +169,6 @@ class GroupDesign:
                 )
         return None
 
-    def factor_codes(self, most_levels: int) -> list[np.ndarray]:
-        """Each sample's level of the factors that have few, by the factors' names."""
-        codes = [pd.factorize(self.frame[name])[0] for name in sorted(self.factors)]
-        return [own for own in codes if own.max() < most_levels]
-
     def doubts(self) -> list[str]:
         """Notes on numbers that may have been meant as labels."""
         notes = [

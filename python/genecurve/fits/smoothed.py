@@ -51,16 +51,21 @@ class Smoothed:
         The unsmoothed fit, which also gives the degrees of freedom.
     as_tested
         Turns rows over these coefficients into rows over those that tests use.
+    band_smoothing
+        How far a simultaneous band about the unsmoothed fit is drawn toward the smoothed one.
     """
 
     posterior: Shown
     evidence: Evidence
     support: Support | None
     as_tested: Callable[[np.ndarray], np.ndarray]
+    band_smoothing: float = 0.0
 
     def __getitem__(self, genes: slice | np.ndarray) -> "Smoothed":
         support = self.support and self.support[genes]
-        return Smoothed(self.posterior[genes], self.evidence[genes], support, self.as_tested)
+        return replace(
+            self, posterior=self.posterior[genes], evidence=self.evidence[genes], support=support
+        )
 
     def evaluate(self, blocks: Sequence[Block], n_places: int, level: float, band: Band) -> Links:
         """Places in no block are NaN."""
@@ -86,7 +91,13 @@ class Smoothed:
         """With few samples, smoothing can flatten a gentle bump, and a band about it too."""
         if block.unsmoothed_links is None:
             return smoothed
-        found = self._unsmoothed(block.rows, block.whole, with_length=True)
+        free, share = (
+            self._unsmoothed(block.rows, block.whole, with_length=True),
+            self.band_smoothing,
+        )
+        found = _Along(
+            *(own + share * (other - own) for own, other in zip(free, smoothed, strict=True))
+        )
         if self.support:
             # Where a gene is off, unsmoothed links are far from normal, and ring on either side.
             links = block.unsmoothed_links

@@ -7,7 +7,7 @@ _MOST_GENES, _ROUNDS = 5000, 150
 
 def shrink_effects(effects: np.ndarray, se: np.ndarray) -> np.ndarray:
     """Posterior means under a mixture of normals centred at zero, learnt by EM (Stephens 2017)."""
-    known = np.flatnonzero(np.isfinite(effects + se) & (se > 0))
+    known = np.flatnonzero(np.isfinite(effects + se) & (se**2 > 1e-200))
     result = np.full(len(effects), np.nan)
     if len(known) == 0:
         return result

@@ -88,9 +88,9 @@ def solve(
         tested, kept, problem.genes, is_ok
     )
     arrays |= _known_without_a_fit(problem, status)
-    evidence = model.evidence(arrays, arrays.pop("tested_mean"), np.flatnonzero(is_ok))
     posterior = (arrays.pop(f"smoothed_{name}") for name in ("mean", "covariance", "slopes"))
     shown = SubjectPosterior(engine.layout, *posterior)
+    evidence = model.evidence(arrays, arrays.pop("tested_mean"), np.flatnonzero(is_ok), shown)
     return GamSolution(
         problem, design, unpenalised, series, serial, model.sds, arrays, shown, evidence, notes
     )

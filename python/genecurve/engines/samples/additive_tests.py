@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ...data.gather import Arrays
 from ...design.gam import GamDesign
@@ -13,6 +12,7 @@ from ...families import FAMILIES
 from ...stats.evidence import DonorVariances, Evidence
 from ...stats.posterior import Posterior
 from ...stats.serial import Serial
+from ...stats.subject_posterior import SubjectPosterior
 from ...stats.tails import log_f_tail
 from .additive_problem import GamProblem
 from .glm import Glm
@@ -20,7 +20,6 @@ from .group_problem import GroupProblem
 from .mixed.components import Components
 from .mixed.engine import mixed
 from .mixed.model import Covariance, Scores
-from .mixed.pattern import MOST_VARIANCE_LEVELS
 from .mixed.scorer import Scorer
 
 
@@ -36,9 +35,7 @@ class TestedModel:
     def fit(self, genes: GroupProblem, rho: np.ndarray | None) -> tuple["TestedModel", Arrays]:
         """The model with its `sds` learnt, and arrays with a row per gene."""
         frame = self.design.frame.drop(columns=self.design.grouping_variables)
-        codes = [pd.factorize(frame[name])[0] for name in sorted(frame)]
-        factors = [own for own in codes if own.max() < MOST_VARIANCE_LEVELS]
-        found, precision = mixed(genes, self._covariance, factors, rho, label=None)
+        found, precision = mixed(genes, self._covariance, frame, rho, label=None)
         n_genes = len(found.scale)
         arrays = {
             "status": found.status,
@@ -74,12 +71,18 @@ class TestedModel:
             problem.scheduler,
         )
 
-    def evidence(self, arrays: Arrays, mean: np.ndarray, genes: np.ndarray) -> Evidence:
+    def evidence(
+        self, arrays: Arrays, mean: np.ndarray, genes: np.ndarray, smoothed: SubjectPosterior
+    ) -> Evidence:
         """For effects and bands. Rows other than `genes` are NaN."""
         size, n_terms = mean.shape[1], len(self.unpenalised.random)
         packed = np.full((len(mean), size * (size + 1) // 2), np.nan)
         scorer = self.scorer(arrays, mean, genes)
-        packed[genes] = scorer.precision(np.empty((size, 0)), np.eye(size), _packed_covariance).T
+        found, is_whole = scorer.precision(np.empty((size, 0)), np.eye(size), _packed_covariance)
+        packed[genes] = found.T
+        if scorer.missing is not None:
+            gappy = genes[~is_whole]
+            mean[gappy], packed[gappy] = self._across_gaps(smoothed[gappy])
         dfs, subjects = arrays["part_dfs"], None
         if n_terms:
             spreads = np.array([part.spread for part in self.unpenalised.random[::-1]])
@@ -88,6 +91,15 @@ class TestedModel:
         kappa = -np.log(arrays["test_dispersion"][:, 0])
         crossover = FAMILIES[self.problem.family].crossover(kappa, self.problem.offset.mean())
         return Evidence(Posterior(mean, packed), np.ones(len(mean)), dfs[:, 0], subjects, crossover)
+
+    def _across_gaps(self, smoothed: SubjectPosterior) -> tuple[np.ndarray, np.ndarray]:
+        """For genes that lack every value of some time, which only a smoothed curve can bridge."""
+        design = self.design
+        random = [j for part in self.unpenalised.random for j in design.columns(part.name)]
+        columns = np.setdiff1d(np.arange(design.x.shape[1]), random)
+        onto = np.linalg.lstsq(self.unpenalised.fixed, design.x[:, columns], rcond=None)[0]
+        covariance = onto @ smoothed.covariance(columns) @ onto.T
+        return smoothed.mean[:, columns] @ onto.T, covariance[:, *np.tril_indices(len(onto))]
 
     @property
     def _covariance(self) -> Covariance:
@@ -104,7 +116,8 @@ def _f_test(ratio: np.ndarray, size: np.ndarray, df: np.ndarray) -> list[np.ndar
     return [value, size, df, log_p]
 
 
-def _packed_covariance(scores: Scores) -> np.ndarray:
+def _packed_covariance(scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    """And whether the gene's values fix every coefficient."""
     roots = scores.inverse_roots()
     rows = [(roots[: i + 1, i:] * roots[i, i:]).sum(axis=1) for i in range(len(roots))]
-    return np.concatenate(rows)
+    return np.concatenate(rows), scores.is_tested.all(axis=0)

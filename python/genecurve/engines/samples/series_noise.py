@@ -5,7 +5,6 @@ subjects have slopes of their own.
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtr, ndtri
 
 from ...design.formula import SmoothCall
 from ...design.gam import GamDesign
@@ -22,7 +21,7 @@ from .mixed.residuals import Residuals
 from .mixed.serial import pool_serial
 
 _MOST_GENES, _FEWEST_GENES, _MOST_PRODUCTS = 600, 60, 10**7
-_WELL_COUNTED = 5  # With fewer counts a sample, a log is mostly an artefact of small numbers.
+_WELL_COUNTED = 5
 _FEWEST_TIMES_FOR_SLOPES = 4
 # Slopes are kept if the mean normal score of genes' F tests passes this, plus half its SE. The
 # first term is a variance about 5% larger, and for one gene the sum is p < 0.27 (Bancroft 1944).
@@ -56,9 +55,8 @@ def learn_noise(
     if slopes:
         covariance = replace(covariance, serial=serial)
         strata = MixedModel(x, x[:, :0], covariance).strata(response, covariance.noise(dispersion))
-        dfs, squares = np.maximum(strata.dfs, 1), strata.mean_squares
-        scores = ndtri(fdtr(dfs, dfs[0], squares / squares[0]).clip(1e-4, 1 - 1e-4))
-        is_shown = scores.mean(axis=1) > _LEAST_MEAN_SCORE + 0.5 / np.sqrt(len(dispersion))
+        least = _LEAST_MEAN_SCORE + 0.5 / np.sqrt(len(dispersion))
+        is_shown = strata.normal_scores().mean(axis=1) > least
         kept = zip(slopes.items(), is_shown[-len(slopes) :], strict=True)
         slopes = {call: columns for (call, columns), is_kept in kept if is_kept}
     if serial.rho:
@@ -72,8 +70,9 @@ def _some_genes(problem: GroupProblem, model: UnpenalisedDesign) -> tuple[GroupP
     """Those that vary about their curves, and their centred logs."""
     glm, means, has_counts = problem.glm, problem.means, problem.family.has_counts
     genes = np.argsort(means, kind="stable")
-    if has_counts and np.count_nonzero(means >= _WELL_COUNTED) >= _FEWEST_GENES:
-        genes = genes[means[genes] >= _WELL_COUNTED]
+    if has_counts:
+        # Counting noise blurs the correlation of the rest.
+        genes = genes[-max(int((means >= _WELL_COUNTED).sum()) // 2, _FEWEST_GENES) :]
     most = np.clip(_MOST_PRODUCTS // (glm.x.size * glm.x.shape[1]), _FEWEST_GENES, _MOST_GENES)
     genes = np.sort(evenly_spaced(genes, most))
     values = problem.counts.choose(genes).run(np.copy)

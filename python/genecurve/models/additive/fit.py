@@ -26,7 +26,7 @@ from ...fits.curve_fit import PATH_POINTS, CurveFit
 from ...fits.fit import Links, Residual, Where
 from ...fits.questions import Question, presented, question
 from ...fits.ranking import row_columns
-from ...fits.smoothed import Block
+from ...fits.smoothed import Block, Smoothed
 from ...fits.study import Study
 from ...messages import NothingToCompareError, check_choice, check_whole
 from ...saving.counts import Source
@@ -46,10 +46,12 @@ from .terms import (
     term_rows,
     wood_statistic,
 )
-from .testing import mixed_statistic, random_statistic
+from .testing import are_unknown, mixed_statistic, random_statistic
 
 # Enough permuted p-values, over all genes, to resolve a BH threshold.
 _NULL_PVALUES = 50_000
+# A curve with no penalty rings between a few sampled times, and its band covers 97% at 95%.
+_BAND_SMOOTHING = 0.1
 
 
 class GamFit(CurveFit[SampleCurve]):
@@ -349,6 +351,9 @@ class GamFit(CurveFit[SampleCurve]):
     def _as_tested(self, rows: np.ndarray) -> np.ndarray:
         return self._solution.unpenalised.rows(rows)
 
+    def _smoothed_of(self, genes: slice | np.ndarray = slice(None)) -> Smoothed:
+        return replace(super()._smoothed_of(genes), band_smoothing=_BAND_SMOOTHING)
+
     def _inverse_gram(self) -> np.ndarray:
         rows = self._as_tested(self.design.x)
         return inverse_gram(rows.T @ rows)
@@ -371,7 +376,9 @@ class GamFit(CurveFit[SampleCurve]):
         shadowed = [name for name in names.values() if name in places and name not in names]
         shown = places.drop(columns=shadowed).rename(columns=names)
         links = self._smoothed_of(genes).evaluate(blocks, len(places), level, band)
-        return shown, links._replace(link=links.link + self._redrawing(genes, places))
+        link = links.link + self._redrawing(genes, places)
+        link[are_unknown(self._solution, genes, links.se**2)] = np.nan
+        return shown, links._replace(link=link)
 
     def _redrawing(self, genes: np.ndarray, places: pd.DataFrame) -> np.ndarray | float:
         """Genes by places: what is added to the links that the rows give. See `Curve`."""

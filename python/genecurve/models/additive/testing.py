@@ -9,8 +9,18 @@ from ...design.groups import Hypothesis
 from ...engines.samples.additive_solution import GamSolution
 from ...stats.curve_test import Directions, cauchy_combination
 from ...stats.statistic import Statistic
-from ...stats.tails import log_tail
+from ...stats.tails import log_f_tail, log_tail
 from ...status import Status, unless_failed
+
+# Over the residual variance: that of a level with no values, which only its vague prior holds.
+_UNKNOWN = 1e5
+
+
+def are_unknown(solution: GamSolution, genes: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Of estimates with a row per gene: whether the gene lacks every value that would fix them."""
+    if solution.problem.dataset.missing is None:
+        return np.zeros(variances.shape, dtype=bool)
+    return variances > _UNKNOWN * solution.arrays["test_scale"][genes]
 
 
 def mixed_statistic(solution: GamSolution, contrasts: Sequence[Contrast]) -> Statistic:
@@ -31,9 +41,25 @@ def mixed_statistic(solution: GamSolution, contrasts: Sequence[Contrast]) -> Sta
     strongest = np.nan_to_num(found[:, 3]).argmin(axis=0)
     numbers[:, genes] = found[strongest, :, np.arange(len(genes))].T
     numbers[3, genes] = cauchy_combination(found[:, 3])
-    is_unseen = np.isin(np.arange(len(status)), genes[~scores.is_tested.any(axis=0)])
-    numbers[:, is_unseen] = np.nan
-    return Statistic(unless_failed(status, Status.TOO_FEW_SAMPLES, is_unseen), *numbers)
+    if len(gappy := genes[~scores.is_tested.any(axis=0)]):
+        numbers[:, gappy] = _across_gaps(solution, directions.rows, gappy)
+    return Statistic(unless_failed(status, Status.TOO_FEW_SAMPLES, np.isnan(numbers[3])), *numbers)
+
+
+def _across_gaps(solution: GamSolution, rows: np.ndarray, genes: np.ndarray) -> np.ndarray:
+    """Wald's test on the smoothed curves, which stand in where a gene's values fix no estimate."""
+    evidence = solution.evidence[genes]
+    values = evidence.posterior.mean @ rows.T
+    covariance = rows @ evidence.posterior.covariance(slice(None)) @ rows.T
+    value = np.vecdot(
+        values, (np.linalg.pinv(covariance, hermitian=True) @ values[..., None])[..., 0]
+    )
+    df = evidence.df(rows)
+    numbers = np.array(
+        [value, np.full(len(genes), len(rows)), df, log_f_tail(value, len(rows), df)]
+    )
+    is_unknown = are_unknown(solution, genes, np.einsum("gii->gi", covariance)).any(axis=1)
+    return np.where(is_unknown, np.nan, numbers)
 
 
 def random_statistic(solution: GamSolution, name: str) -> Statistic:

@@ -20,7 +20,6 @@ from ...engines.samples.group_problem import GroupProblem
 from ...engines.samples.group_screen import least_count, samples_needed, screen
 from ...engines.samples.mixed.engine import mixed
 from ...engines.samples.mixed.model import Covariance
-from ...engines.samples.mixed.pattern import MOST_VARIANCE_LEVELS
 from ...engines.samples.peers.deseq2 import wald
 from ...engines.samples.peers.edger import quasi_likelihood
 from ...engines.samples.peers.voom import linear
@@ -169,10 +168,8 @@ class _Options:
         if reason := design.random_problem():
             raise ValueError(reason)
         design = with_donors(prepared, design, self.donor, self.method)
-        # By name, so that the order of the formula changes nothing.
-        terms = sorted(design.terms, key=lambda term: (term.count(":"), term))
-        columns = [design.x[:, design.columns([term])] for term in terms]
-        layout = Layout.of_frame(frame, columns, sum(":" not in term for term in terms))
+        terms = {term: design.x[:, design.columns([term])] for term in design.terms}
+        layout = Layout.of_frame(frame, terms)
         depth = prepared.depth(recipe, layout)
         notes, counts = [*prepared.notes, *design.doubts()], FAMILIES[family].has_counts
         values = Counts.of(dataset, prepared.scheduler)
@@ -200,8 +197,8 @@ class _Options:
         problem = GroupProblem(glm, null_models, counts_kept, means[kept], FAMILIES[family], shrink)
         if self.method == "mixed":
             covariance = Covariance(np.ones(len(depth)), list(design.random.values()))
-            factors = design.factor_codes(MOST_VARIANCE_LEVELS)
-            estimates, precision = mixed(problem, covariance, factors)
+            fixed = frame[variables_of(self.formula.ordinary, frame)]
+            estimates, precision = mixed(problem, covariance, fixed)
         elif is_linear:
             estimates, precision = linear(problem, robust=self.method == "ql")
         elif self.method == "ql":

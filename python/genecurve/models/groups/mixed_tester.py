@@ -26,6 +26,7 @@ class MixedTester:
         effects = hypothesis.effect_rows @ scorer.coefficients
         # Each effect is zero under the null, so it is a combination of the tested rows.
         ses = scorer.precision(*bases, partial(_standard_errors, hypothesis.effect_rows @ bases[1]))
+        ses[np.isnan(ses)] = np.inf
         strongest, genes = np.abs(effects / ses).argmax(axis=0), np.arange(effects.shape[1])
         effect, se = effects[strongest, genes], ses[strongest, genes]
         if by_wald:

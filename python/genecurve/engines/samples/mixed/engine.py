@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ....stats.trends import Trend
 from ..group_estimates import GroupEstimates, Precision
@@ -16,11 +17,11 @@ from .residuals import Residuals
 def mixed(
     problem: GroupProblem,
     covariance: Covariance,
-    factors: list[np.ndarray],
+    variables: pd.DataFrame,
     rho: np.ndarray | None = None,
     label: str | None = "Fitting",
 ) -> tuple[GroupEstimates, Precision]:
-    """`factors` are the codes of those whose levels may differ in variance. `rho` is each gene's
+    """`variables` are those whose levels may differ in variance. `rho` is each gene's
     own, if it is not the covariance's.
     """
     counts, means, has_counts = problem.counts, problem.means, problem.family.has_counts
@@ -34,7 +35,7 @@ def mixed(
         teacher, least_scale = Teacher(means, dispersion > 0, problem.shrink), 0 * dispersion
     if problem.shrink and (problem.family.has_theta or not has_counts):
         genes = np.flatnonzero(teacher.is_reference)
-        sds = relative_sds(residuals, counts.choose(genes), dispersion[genes], factors)
+        sds = relative_sds(residuals, counts.choose(genes), dispersion[genes], variables)
         residuals = Residuals(problem.glm, has_counts, replace(covariance, sds=sds))
 
     noise = covariance.noise(dispersion) if rho is None else np.array([dispersion, rho])

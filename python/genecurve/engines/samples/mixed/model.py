@@ -1,9 +1,10 @@
 """One gene's linear mixed model. Methods take a block of genes, on the last axis."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import fdtr, ndtri
 
 from ...._native import core
 from ....data.recipe import Recipe
@@ -40,6 +41,12 @@ class Strata(NamedTuple):
     def mean_squares(self) -> np.ndarray:
         return self.squares / np.maximum(self.dfs, 1)
 
+    def normal_scores(self) -> np.ndarray:
+        """Of each random term's mean square against the residual one."""
+        dfs, squares = np.maximum(self.dfs, 1), self.mean_squares
+        shares = fdtr(dfs[1:], dfs[0], squares[1:] / squares[0])
+        return np.where(self.dfs[1:] > 0, ndtri(shares.clip(1e-4, 1 - 1e-4)), 0)
+
 
 class Scores(NamedTuple):
     z: np.ndarray  # Independent standard normals under the null, one for each tested column.
@@ -58,6 +65,7 @@ class Scores(NamedTuple):
         roots, size = self.roots, len(self.z)
         diagonal = np.einsum("jjg->jg", roots)
         vaguest = np.min(diagonal, axis=0, where=diagonal > 0, initial=np.inf)
+        vaguest[np.isinf(vaguest)] = np.nan
         diagonal = np.where(self.is_tested > 0, diagonal, vaguest / _UNKNOWN)
         inverse = np.zeros_like(roots)
         inverse[range(size), range(size)] = 1
@@ -109,5 +117,5 @@ class MixedModel:
         return Scores(*core.score_mixed(*arguments))
 
 
-def _native_design(*arrays: np.ndarray) -> object:
+def _native_design(*arrays: Any) -> Any:
     return core.MixedDesign(*arrays)

@@ -1,6 +1,7 @@
 """What genes share: how the dispersion follows abundance, and which groups vary more."""
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import orth
 
 from ....stats.trends import Trend
@@ -10,7 +11,7 @@ from ..group_problem import GroupProblem
 from .model import Strata
 from .residuals import Residuals
 
-MOST_VARIANCE_LEVELS = 12  # A factor with more is a pairing or a batch.
+_MOST_LEVELS = 12  # A factor with more is a pairing or a batch.
 # Genes above this mean, or else the most abundant fifth, show what genes' variances have in common.
 _REFERENCE_MEAN, _REFERENCE_QUANTILE = 10, 0.8
 FIRST_DISPERSION = 0.1
@@ -77,15 +78,17 @@ def _trimmed_mean(values: np.ndarray, dfs: np.ndarray) -> float:
 
 
 def relative_sds(
-    residuals: Residuals, counts: Counts, dispersion: np.ndarray, factors: list[np.ndarray]
+    residuals: Residuals, counts: Counts, dispersion: np.ndarray, variables: pd.DataFrame
 ) -> np.ndarray:
-    """Each sample's biological SD, as a product over the levels that it has.
+    """Each sample's biological SD, as a product over its levels of these variables.
 
     It maximises the restricted likelihood of these genes together, each with its own scale.
     """
     n_samples = len(residuals.glm.offset)
     most = min(_PATTERN_GENES, max(_PATTERN_VALUES // n_samples, _FEWEST_PATTERN_GENES))
     variances = np.ones(n_samples)
+    codes = (pd.factorize(variables[name])[0] for name in sorted(variables))
+    factors = [own for own in codes if own.max() < _MOST_LEVELS]
     if not factors or len(dispersion) < _FEWEST_PATTERN_GENES:
         return variances
     genes = evenly_spaced(np.arange(len(dispersion)), 2 * most)

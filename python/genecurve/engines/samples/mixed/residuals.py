@@ -34,8 +34,8 @@ class Residuals:
         if self.has_counts:
             if start is None:
                 start = glm.finite_coefficients(values, dispersion, PRIOR_COUNT)
-            soft, *response, sensitivities = glm.fit_soft_logs(values, dispersion, sds, start)
-            return Fitted(start, soft, Response(*response), sensitivities)
+            soft, *found, sensitivities = glm.fit_soft_logs(values, dispersion, sds, start)
+            return Fitted(start, soft, Response(*found), sensitivities)
         is_seen = ~np.isnan(values)
         values = np.where(is_seen, values - glm.offset[:, None], 0)
         coefficients = glm.fit_weighted(values, is_seen / sds[:, None] ** 2)[0]

@@ -1,25 +1,27 @@
 """Serial correlation, pooled over genes: one gene's estimate is too noisy to test with."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ....design.series import Series
 from ....stats.serial import Serial
 from ....stats.variance_prior import FEWEST_GENES
+from ..glm import POISSON
 from .model import Covariance, MixedModel, Response, Strata
 
-_RHOS = np.tanh(np.arange(55) * 0.05)  # Up to 0.99.
-_SCAN_STEP = 6
+_RHOS = np.tanh(np.arange(216) * 0.0125)  # Up to 0.99.
+# Along those: the steps of a scan, of the climb for each form of noise, and of that for the best.
+_SCAN_STEP, _ROUGH_STEPS, _FINE_STEPS = 24, (8, 4), (2, 1)
 # In a lone series of a few genes, noise must forget its past this many times. Slower noise cannot
 # be told from a trend, and allowing for it would hide a step of 10 SD in 24 samples.
 _MEMORIES = 6
 _OTHER_SHARES = 0.95, 0.85, 0.7, 0.55, 0.4, 0.27, 0.15
-# Tests guard against a correlation that is too low. Of those whose log-likelihood is this near the
-# best, which is 2 SE, they take the most cautious (Berger and Boos 1994).
+# Few genes, or a lone series, leave the correlation in doubt. Of the values whose log-likelihood is
+# this near the best, which is 2 SE, tests take the most cautious (Berger and Boos 1994).
 _DROP = 2.0
-# The gain in log-likelihood for which a share, or the measure of gaps, leaves its simplest value.
+# The gain in log-likelihood for which a parameter leaves its simplest value.
 _LEAST_GAIN = 3.0
 _NEGLIGIBLE = 0.06  # A correlation between neighbours that changes no test.
 
@@ -52,15 +54,17 @@ def pool_serial(
     is_lone = series.of_sample.max() + 1 <= (orders == 1).sum()
     is_shape = (orders > 0) & is_lone
     shapes = np.flatnonzero(is_shape)[np.argsort(orders[is_shape], kind="stable")]
-    covariance = Covariance(np.ones(len(x)), [], series)
-    model = MixedModel(np.hstack([x[:, ~is_shape], *random]), x[:, shapes], covariance)
+    covariance = Covariance(np.ones(len(x)), random, series)
+    model = MixedModel(x[:, ~is_shape], x[:, shapes], covariance)
     curves = _curves(orders[shapes])
     typical = Response(*(np.median(own / dispersion, axis=1, keepdims=True) for own in response))
 
     def information(serial: Serial) -> np.ndarray:
         """On each shape, for a typical gene."""
         model.serial = serial
-        scores = model.scores(typical, np.array([[1], [serial.rho]], float), np.ones((1, 1)))
+        scores = model.scores(
+            typical, np.array([[1], [serial.rho]], float), np.ones((1 + len(random), 1))
+        )
         return np.diagonal(scores.roots[..., 0]) ** 2 + 1e-300
 
     in_white_noise = information(Serial())
@@ -73,30 +77,36 @@ def pool_serial(
         return _mixture(strata, 1 + curves * information(serial) / in_white_noise)
 
     longest = np.bincount(series.of_sample).max()
-    rhos = _RHOS if is_pooled or not is_lone else _RHOS[_RHOS <= np.exp(-_MEMORIES / longest)]
-    # Counting noise seldom lasts, but a few genes cannot show that, nor any other independent part.
-    search = _Search(judge, Serial(counting_share=float(not is_pooled)), rhos, is_lone)
+    rhos = _RHOS if is_pooled or not is_lone else _RHOS[np.exp(-_MEMORIES / longest) >= _RHOS]
+    # Counting noise does not last, but a few genes cannot tell it, or other white noise, from the
+    # rest. Poisson's law has no other noise.
+    is_told_apart = is_pooled and dispersion.max() > POISSON
+    search = _Search(judge, Serial(counting_share=float(not is_told_apart)), rhos, is_lone)
     if np.ptp(series.gaps[np.isfinite(series.gaps)]) > 0.01:
         search.vary("gap_power", (0.5, 0.0))
     if is_pooled:
-        if np.isfinite(response.counting[response.counting > 0]).any():
-            search.vary("counting_share", (0.5, 1.0))
         search.vary("other_share", _OTHER_SHARES)
-    found = search.most_cautious()
+    found = search.most_cautious() if is_lone or not is_pooled else search.simplest_fitting()
     return found if found.rho * found.other_share > _NEGLIGIBLE else Serial()
 
 
 def _curves(orders: np.ndarray) -> np.ndarray:
     """Kinds of curve by shapes: the variance of each, over the noise's."""
-    tops = _TOP_ORDERS[_TOP_ORDERS <= orders.max(initial=1), None]
+    tops = _TOP_ORDERS[orders.max(initial=1) >= _TOP_ORDERS, None]
     smooth = np.minimum(tops / orders, 1) ** 6
     waving = (smooth * np.where(orders < tops / 1.5, _BELOW_WAVE, 1))[2:]
     return np.kron(_SIZES[:, None], np.vstack([smooth, waving]))
 
 
 def _restricted(strata: Strata) -> float:
-    """The restricted log-likelihood, with each gene's own scale."""
-    return -(strata.dfs[0] * np.log(strata.squares[0]) + strata.log_determinant[0]).sum() / 2
+    """The restricted log-likelihood within subjects, with each gene's own scale.
+
+    Between subjects there may be any excess. But a rho that would make them differ by more than
+    they do is ruled out, however well it fits within them.
+    """
+    within = (strata.dfs[0] * np.log(strata.squares[0]) + strata.log_determinant[0]).sum()
+    shortfalls = np.minimum(strata.normal_scores().mean(axis=1), 0)
+    return -(within + strata.dfs.shape[1] * (shortfalls**2).sum()) / 2
 
 
 def _mixture(strata: Strata, inflations: np.ndarray) -> tuple[float, float]:
@@ -129,7 +139,7 @@ class _Search:
         self._rhos, self._scan = rhos, range(0, len(rhos), _SCAN_STEP)
         self._judge, self._has_many_peaks = judge, has_many_peaks
         self._seen: dict[Serial, tuple[float, float]] = {}
-        self._simplest = self._form = simplest
+        self._form = simplest
         self._place = self._best_place(self._form, self._scan)
 
     def vary(self, name: str, values: Iterable[float]) -> None:
@@ -147,16 +157,25 @@ class _Search:
                 return
             last = score
 
+    def simplest_fitting(self) -> Serial:
+        place = self._best_place(self._form, [self._place], _FINE_STEPS)
+        gain = self._score(self._form, place) - self._score(self._form, 0)
+        return self._serial(self._form, place if gain > _LEAST_GAIN else 0)
+
     def most_cautious(self) -> Serial:
-        least, place = self._score(self._form, self._place) - _DROP, self._place
-        while place + 1 < len(self._rhos) and self._score(self._form, place + 1) > least:
-            place += 1
+        place = self._best_place(self._form, [self._place], _FINE_STEPS)
+        least = self._score(self._form, place) - _DROP
+        for step in (_SCAN_STEP, *_ROUGH_STEPS, *_FINE_STEPS):
+            while place + step < len(self._rhos) and self._score(self._form, place + step) > least:
+                place += step
         plausible = [serial for serial, (score, _) in self._seen.items() if score > least]
         return min(plausible, key=lambda serial: self._seen[serial][1], default=Serial())
 
-    def _best_place(self, form: Serial, starts: Iterable[int]) -> int:
+    def _best_place(
+        self, form: Serial, starts: Iterable[int], steps: Iterable[int] = _ROUGH_STEPS
+    ) -> int:
         place = max(starts, key=lambda own: self._score(form, own))
-        for step in (2, 1):
+        for step in steps:
             for direction in (step, -step):
                 while 0 <= (other := place + direction) < len(self._rhos):
                     if not self._score(form, other) > self._score(form, place):
@@ -164,10 +183,13 @@ class _Search:
                     place = other
         return place
 
+    def _serial(self, form: Serial, place: int) -> Serial:
+        return replace(form, rho=float(self._rhos[place])) if place else Serial()
+
     def _score(self, form: Serial, place: int) -> float:
-        serial = replace(form, rho=float(self._rhos[place])) if place else Serial()
+        serial = self._serial(form, place)
         if serial not in self._seen:
             score, boldness = self._judge(serial)
-            n_moved = np.not_equal(astuple(form), astuple(self._simplest)).sum() if place else 0
+            n_moved = (serial.other_share < 1) + (serial.gap_power < 1)
             self._seen[serial] = score - _LEAST_GAIN * n_moved, boldness
         return self._seen[serial][0]
