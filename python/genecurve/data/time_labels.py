@@ -5,7 +5,8 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -133,6 +134,12 @@ def parse_dates(labels: Sequence[str]) -> pd.DatetimeIndex | None:
 
 def in_time_order(levels: pd.Index) -> pd.Index:
     """The levels that are times change places to be in order. Others, such as "ctrl", stay."""
+    return levels[_time_order(tuple(levels))] if levels.dtype.kind == "O" else levels
+
+
+@lru_cache(maxsize=64)  # Every evaluation of a curve asks again, and parsing dates is slow.
+def _time_order(given: tuple[Any, ...]) -> np.ndarray:
+    levels = pd.Index(given, dtype=object, tupleize_cols=False)
     places = [i for i, level in enumerate(levels) if isinstance(level, str) and has_unit(level)]
     order = np.arange(len(levels))
     with suppress(TimeLabelError):
@@ -141,4 +148,4 @@ def in_time_order(levels: pd.Index) -> pd.Index:
             order[places] = order[places][np.argsort(times, kind="stable")]
         elif levels.inferred_type == "string" and (dates := parse_dates(list(levels))) is not None:
             order = dates.argsort()
-    return levels[order]
+    return order

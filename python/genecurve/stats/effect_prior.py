@@ -7,7 +7,7 @@ _MOST_GENES, _ROUNDS = 5000, 150
 
 def shrink_effects(effects: np.ndarray, se: np.ndarray) -> np.ndarray:
     """Posterior means under a mixture of normals centred at zero, learnt by EM (Stephens 2017)."""
-    known = np.flatnonzero(np.isfinite(effects + se) & (se**2 > 1e-200))
+    known = np.flatnonzero(np.isfinite(effects + se) & (se > 0))
     result = np.full(len(effects), np.nan)
     if len(known) == 0:
         return result
@@ -20,7 +20,7 @@ def shrink_effects(effects: np.ndarray, se: np.ndarray) -> np.ndarray:
     likelihoods = np.exp(logs - logs.max(axis=1, keepdims=True))
     # Spread over the range of z, so that the sample does not depend on the genes' order.
     step = -(-len(known) // _MOST_GENES)
-    sample = likelihoods[np.argsort(np.abs(effects / se)[known])[step // 2 :: step]]
+    sample = likelihoods[np.argsort(np.abs(effects[known] / se[known]))[step // 2 :: step]]
     shares = np.full(len(variances), 1 / len(variances))
     for _ in range(_ROUNDS):
         # A share of one gene, spread over the components, lets an unsampled large effect stay.

@@ -62,7 +62,7 @@ def learn_noise(
     if serial.rho:
         # A fit that ignores the correlation absorbs some of the noise, so its dispersion errs low.
         covariance, dispersion = noise(serial, slopes)
-        serial = pool_serial(response, dispersion, x, orders, covariance.random, series)
+        serial = pool_serial(response, dispersion, x, orders, covariance.random, series, serial)
     return serial, list(slopes)
 
 

@@ -104,6 +104,7 @@ class MixedModel:
         series = series or Series.independent(len(null))
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
         self.columns, self.serial, order = np.hstack(parts), covariance.serial, series.order
+        self.n_tested = tested.shape[1]
         arrays = self.columns[order], ends, order, covariance.sds[order], series.gaps
         self._design = Recipe(_native_design, *arrays)
 

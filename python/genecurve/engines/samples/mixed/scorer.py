@@ -80,9 +80,7 @@ class Scorer:
 
         masks = [] if self.missing is None else [self.missing]
         arrays = coefficients, self.noise, self.components.variances, *masks
-        return on_estimates(
-            self.scheduler, max(len(self.glm.x), len(self.soft) ** 2), work, *arrays
-        )
+        return on_estimates(self.scheduler, max(len(self.glm.x), model.n_tested**2), work, *arrays)
 
 
 def _without_root(scores: Scores) -> Scores:

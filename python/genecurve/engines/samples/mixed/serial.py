@@ -31,7 +31,7 @@ _TOP_ORDERS, _BELOW_WAVE = 2 ** np.arange(0, 5.6, 0.5), 0.1
 _SIZES = np.array([6, 24, 100, 600, 10_000])
 # A curve can mimic any slow noise, so the mixture's prior counts this share of the genes as flat.
 _PRIOR_FLAT_SHARE = 0.08
-_MIXTURE_ROUNDS = 30
+_MIXTURE_ROUNDS = 20
 
 # From a noise model: its log-likelihood, and how far it lets the genes stand out.
 Judge = Callable[[Serial], tuple[float, float]]
@@ -44,8 +44,10 @@ def pool_serial(
     orders: np.ndarray,
     random: list[np.ndarray],
     series: Series,
+    near: Serial | None = None,
 ) -> Serial:
-    """`orders` has that of each column of `x`, or 0 if it is of no smooth.
+    """`orders` has that of each column of `x`, or 0 if it is of no smooth. Given an estimate that
+    is `near`, only its rho is refined.
 
     Replicate series show their slow noise whatever the curves are. In a lone one, only the genes
     that are flat do.
@@ -81,10 +83,10 @@ def pool_serial(
     # Counting noise does not last, but a few genes cannot tell it, or other white noise, from the
     # rest. Poisson's law has no other noise.
     is_told_apart = is_pooled and dispersion.max() > POISSON
-    search = _Search(judge, Serial(counting_share=float(not is_told_apart)), rhos, is_lone)
-    if np.ptp(series.gaps[np.isfinite(series.gaps)]) > 0.01:
+    search = _Search(judge, near or Serial(counting_share=float(not is_told_apart)), rhos, is_lone)
+    if not near and np.ptp(series.gaps[np.isfinite(series.gaps)]) > 0.01:
         search.vary("gap_power", (0.5, 0.0))
-    if is_pooled:
+    if not near and is_pooled:
         search.vary("other_share", _OTHER_SHARES)
     found = search.most_cautious() if is_lone or not is_pooled else search.simplest_fitting()
     return found if found.rho * found.other_share > _NEGLIGIBLE else Serial()
@@ -133,14 +135,14 @@ def _mixture(strata: Strata, inflations: np.ndarray) -> tuple[float, float]:
 class _Search:
     """Over a lattice, one parameter at a time, each with its best rho."""
 
-    def __init__(
-        self, judge: Judge, simplest: Serial, rhos: np.ndarray, has_many_peaks: bool
-    ) -> None:
-        self._rhos, self._scan = rhos, range(0, len(rhos), _SCAN_STEP)
+    def __init__(self, judge: Judge, start: Serial, rhos: np.ndarray, has_many_peaks: bool) -> None:
+        self._rhos, scan = rhos, range(0, len(rhos), _SCAN_STEP)
         self._judge, self._has_many_peaks = judge, has_many_peaks
         self._seen: dict[Serial, tuple[float, float]] = {}
-        self._form = simplest
-        self._place = self._best_place(self._form, self._scan)
+        self._form = start
+        self._place = self._best_place(
+            start, [int(rhos.searchsorted(start.rho))] if start.rho else scan
+        )
 
     def vary(self, name: str, values: Iterable[float]) -> None:
         """The `values` lead away from the simplest."""
@@ -149,7 +151,10 @@ class _Search:
         place, last = self._place, self._score(self._form, self._place) - _LEAST_GAIN
         for value in values:
             form = replace(self._form, **{name: value})
-            place = self._best_place(form, self._scan if self._has_many_peaks else [place])
+            # Slow drift under white noise is far from any rho that fits without that noise.
+            place = self._best_place(
+                form, [place, *[len(self._rhos) * 2 // 3] * self._has_many_peaks]
+            )
             score = self._score(form, place)
             if score > self._score(self._form, self._place):
                 self._form, self._place = form, place
