@@ -63,9 +63,8 @@ class Smoothed:
 
     def __getitem__(self, genes: slice | np.ndarray) -> "Smoothed":
         support = self.support and self.support[genes]
-        return replace(
-            self, posterior=self.posterior[genes], evidence=self.evidence[genes], support=support
-        )
+        own = self.posterior[genes], self.evidence[genes], support
+        return Smoothed(*own, self.as_tested, self.band_smoothing)
 
     def evaluate(self, blocks: Sequence[Block], n_places: int, level: float, band: Band) -> Links:
         """Places in no block are NaN."""

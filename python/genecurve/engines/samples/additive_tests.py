@@ -120,4 +120,4 @@ def _packed_covariance(scores: Scores) -> tuple[np.ndarray, np.ndarray]:
     """And whether the gene's values fix every coefficient."""
     roots = scores.inverse_roots()
     rows = [(roots[: i + 1, i:] * roots[i, i:]).sum(axis=1) for i in range(len(roots))]
-    return np.concatenate(rows), scores.is_tested.all(axis=0)
+    return np.concatenate(rows), scores.is_tested.min(axis=0) > 0

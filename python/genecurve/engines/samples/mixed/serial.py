@@ -152,9 +152,8 @@ class _Search:
         for value in values:
             form = replace(self._form, **{name: value})
             # Slow drift under white noise is far from any rho that fits without that noise.
-            place = self._best_place(
-                form, [place, *[len(self._rhos) * 2 // 3] * self._has_many_peaks]
-            )
+            far = [len(self._rhos) * 2 // 3] if self._has_many_peaks else []
+            place = self._best_place(form, [place, *far])
             score = self._score(form, place)
             if score > self._score(self._form, self._place):
                 self._form, self._place = form, place
