@@ -7,7 +7,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -n
 EIGEN = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")/cmeel.prefix
 CMAKE := PATH="$(BIN):$$PATH" cmake
 
-.PHONY: install demo test test-cpp lint docs
+.PHONY: install demo test test-cpp trial lint docs
 
 install: $(VENV)/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist worksteal
+
+trial: install
+	cd benchmarks && $(BIN)/python -m trial --quick
 
 # Unoptimised, since that compiles fastest and the tests are small. Eight lanes are AVX-512's
 # width, which the Python tests reach only on a processor that has it.

@@ -40,7 +40,7 @@ class GamProblem:
 
     def series(self) -> Series:
         series = self.find_series()
-        if series is None and self.subject and self.rho != 0:
+        if series is None and self.subject and self.time and self.rho != 0:
             raise ValueError(
                 f"A subject in {self.subject!r} has two samples at the same time. Sum technical "
                 "replicates, or pass rho=0 to keep only a random level per subject."

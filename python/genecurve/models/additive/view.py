@@ -54,6 +54,8 @@ class GamView(CurveView):
             ]
         scale = "moderated across genes" if problem.shrink else "estimated for each gene"
         tests = f"Tests were contrasts of an unpenalised fit, with a scale {scale}."
+        if self.fit._solution.tested:
+            tests = f"Tests used a mixed model of the unpenalised fit, with variances {scale}."
         return [f"{model}.", self.values(), *serial, tests]
 
     def question(self, test: str, table: pd.DataFrame) -> str:
@@ -62,8 +64,8 @@ class GamView(CurveView):
         return f"Does {test} matter, given the other terms?"
 
     def picture(self, key: Any) -> Picture:
-        if not self.fit.design.smooths:
-            nothing = "This model has no smooth term, so there is no curve to draw."
+        if not self.fit._has_curves:
+            nothing = "This model has no smooth or numeric term, so there is no curve to draw."
             return Picture.empty(self.fit, nothing)
         return super().picture(key)
 
