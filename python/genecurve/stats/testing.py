@@ -18,9 +18,7 @@ from .statistic import Statistic
 from .support import Support
 from .tails import log_tail
 
-# A component that curves on the same cells nearly fix is all approximation error. Its variance is
-# floored at this share of what it would be for separate cells.
-_VARIANCE_FLOOR = 0.05
+_RIDGE = 0.05  # Keeps the whitening of nearly collinear components finite.
 _NUMBERS_PER_CHUNK = 2**19
 _FEW_COMPONENTS = 20
 
@@ -174,7 +172,8 @@ def _joint_test(
     owner = np.repeat(range(len(contrasts)), [len(each.emphasis) for each in contrasts])
     say = (says / np.max(says, axis=0))[owner].T
     single_points = all(len(contrast.summary) == 1 for contrast in contrasts)
-    floor = (1e-8 if single_points else _VARIANCE_FLOOR) * unshared + 1e-300
+    # Two curves on the very same cells do not differ, and rounding must not say otherwise.
+    floor = 1e-8 * unshared + 1e-300
     scales = np.sqrt(emphasis / np.maximum(np.einsum("gii->gi", covariance), floor))
     values *= scales
     covariance *= scales[:, :, None] * scales[:, None, :]
@@ -228,7 +227,7 @@ def _partly_whitened(
     values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray, owner: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Within each contrast. Uncorrelated components just keep their emphasis."""
-    ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _VARIANCE_FLOOR - emphasis)
+    ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _RIDGE - emphasis)
     whitener = np.linalg.inv(np.linalg.cholesky(ridged))
     return (whitener @ values[:, :, None])[:, :, 0], whitener @ covariance @ whitener.mT
 
