@@ -30,14 +30,15 @@ def per_gene(cells: Any, repeats: int = 3, **options: Any) -> float:
 
 
 def beside_mgcv(name: str, cells: Any, k: int, smoothing: str, n_peer: int, **options: Any) -> None:
-    ours = per_gene(cells, time="time", weights="lineage", k=k, smoothing=smoothing, **options)
+    options |= {"time": "time", "weights": "lineage", "smoothing": smoothing}
+    ours, default = (per_gene(cells, k=each, **options) for each in (k, "auto"))
     table = cells.obs[["time", "lineage"]].assign(o=np.log(cells.X.sum(axis=1)))
     counts = cells[:, :: cells.n_vars // n_peer].to_df()
     theirs = (
         1e3 * run_r("mgcv_lineages.R", k, smoothing, cells=table, counts=counts)["seconds"].mean()
     )
     rust, which = fastest_in_rust(table, counts.iloc[:, ::3], k)
-    row(name, ours, theirs, f"{theirs / ours:.0f}x", which, rust, f"{rust / ours:.0f}x")
+    row(name, ours, theirs, f"{theirs / ours:.0f}x", which, rust, f"{rust / ours:.0f}x", default)
 
 
 def fastest_in_rust(cells: pd.DataFrame, counts: pd.DataFrame, k: int) -> tuple[float, str]:
@@ -99,7 +100,7 @@ def memory_and_interrupt() -> None:
 
 def main() -> None:
     memory_and_interrupt()
-    row("data", "genecurve, ms a gene", "mgcv", "ratio", "fastest in Rust", "its ms", "ratio")
+    row("data", "ms a gene", "mgcv", "ratio", "fastest in Rust", "its ms", "ratio", "k=auto, ms")
     if len(sys.argv) > 1:
         paul = read_set(Path(sys.argv[1]), "paul2015")
         paul.obs["time"] = paul.obs["pseudotime_1"].where(
@@ -108,13 +109,13 @@ def main() -> None:
         beside_mgcv(
             "paul2015, tradeSeq's model", paul, 6, "shared", 60, offset="library", dispersion="gene"
         )
-        beside_mgcv("paul2015, defaults", paul, 8, "separate", 60)
+        beside_mgcv("paul2015, k=8", paul, 8, "separate", 60)
     small = gc.simulate.lineages(2660, 2000, soft=False, diverging=0.1)
     small.obs["time"] = small.obs["pseudotime"]
-    beside_mgcv("2,660 simulated cells, 2,000 genes, defaults", small, 8, "separate", 40)
+    beside_mgcv("2,660 simulated cells, 2,000 genes, k=8", small, 8, "separate", 40)
     large = gc.simulate.lineages(20_000, 1000, soft=False, diverging=0.1)
     large.obs["time"] = large.obs["pseudotime"]
-    beside_mgcv("20,000 simulated cells, defaults", large, 8, "separate", 20)
+    beside_mgcv("20,000 simulated cells, k=8", large, 8, "separate", 20)
 
     row("20,000 cells, 1,000 genes", "ms a gene")
     rng, options = np.random.default_rng(0), {"time": "time", "weights": "lineage"}

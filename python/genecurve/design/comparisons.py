@@ -269,7 +269,7 @@ class Aligner:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Points where the cells are, how well both sides are sampled there, and each curve is."""
         curves = [self._inside(own, overlap) for own in (*comparison.plus, *comparison.minus)]
-        n_points = max(_POINTS, *(2 * own.size for own in comparison.plus))
+        n_points = max(_POINTS, *(2 * (own.coarse_size or own.size) for own in comparison.plus))
         edges = np.linspace(*overlap, n_points + 1)[1:-1]
         if sum(len(clock) for clock, _ in curves) < 5000:
             distinct = np.unique(np.concatenate([clock for clock, _ in curves]))

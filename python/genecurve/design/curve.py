@@ -26,6 +26,7 @@ class Curve(ABC):
     cells: np.ndarray
     times: np.ndarray
     weights: np.ndarray
+    coarse_size: int | None = None  # If only some genes use all of its shapes, how many all do.
 
     @property
     @abstractmethod

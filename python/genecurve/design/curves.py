@@ -32,7 +32,7 @@ class LineageCurve(Curve):
     cells: np.ndarray
     times: np.ndarray
     weights: np.ndarray
-    coarse_size: int | None = None  # If some genes use only the spline's first functions.
+    coarse_size: int | None = None
 
     @property
     def period(self) -> float | None:
