@@ -11,6 +11,7 @@ from .smooths import periodic_spline
 
 # A thin plate spline has a function per distinct value until there are this many.
 _MOST_CENTRES = 500
+_WAVE_PIECES = 120  # Cubics then follow a sine to within 1e-8.
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,17 @@ def cyclic(distinct: np.ndarray, k: int, period: float | None) -> RawBasis:
         knots = np.linspace(start, start + period, k)
     periodic = periodic_spline(knots)
     return RawBasis(Cubics.of(periodic), periodic.penalty(2), 1)
+
+
+def cosinor(start: float, period: float) -> RawBasis:
+    """A constant, a cosine and a sine, none of them penalised."""
+
+    def waves(times: np.ndarray) -> np.ndarray:
+        angles = 2 * np.pi * (times - start) / period
+        return np.column_stack([np.ones(len(times)), np.cos(angles), np.sin(angles)])
+
+    knots = np.linspace(start, start + period, _WAVE_PIECES + 1)
+    return RawBasis(Cubics.through(waves, knots), np.zeros((3, 3)), 3)
 
 
 def factor(distinct: np.ndarray) -> RawBasis:

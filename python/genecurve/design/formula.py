@@ -29,7 +29,7 @@ from .smooths import MOST_KNOTS
 
 MOST_COLUMNS = 500
 USUAL_K = 10
-BASES = ("tp", "cr", "ps", "cc", "re")
+BASES = ("tp", "cr", "ps", "cc", "cos", "re")
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,14 @@ class SmoothCall:
     def __post_init__(self) -> None:
         check_whole("k", self.k, 2, MOST_KNOTS)
         check_choice("bs", self.bs, BASES)
-        if self.period is not None and not (self.bs == "cc" and self.period > 0):
-            raise ValueError("period must be positive, and applies only to bs='cc'.")
+        if self.period is not None and not (self.is_cyclic and self.period > 0):
+            raise ValueError("period must be positive, and applies only to bs='cc' or 'cos'.")
+        if self.bs == "cos" and self.period is None:
+            raise ValueError("bs='cos' needs a period.")
+
+    @property
+    def is_cyclic(self) -> bool:
+        return self.bs in ("cc", "cos")
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,11 @@ def _smooth_terms(
     x = column.to_numpy()
     raw = _raw_basis(call, np.unique(x), name, notes)
     at_samples = raw.functions.at(_in_first_cycle(x, x.min(), call.period))
-    mixture, wiggliness = diagonalise(at_samples, x, np.ones(len(x)), raw.penalty, raw.n_free)
+    if call.bs == "cos":
+        triangle = np.linalg.qr(at_samples / np.sqrt(len(x)), mode="r")
+        mixture, wiggliness = np.linalg.inv(triangle) * np.sign(triangle.diagonal()), np.empty(0)
+    else:
+        mixture, wiggliness = diagonalise(at_samples, x, np.ones(len(x)), raw.penalty, raw.n_free)
     variables = variables_of(map(as_term, filter(None, (call.expression, call.by))), frame)
     if call.start is not None:
         # Every function but the constant is moved to be zero at the baseline.
@@ -135,7 +139,7 @@ def _smooth_terms(
         columns = SmoothColumns(functions, limits, level, raw.only_at_knots)
         orders = np.arange(first, mixture.shape[1])
         # A cycle's first sine and cosine are equally smooth, as is each later pair.
-        orders = (orders + 1) // 2 * 2 - 1 + (orders == 0) if call.bs == "cc" else orders
+        orders = (orders + 1) // 2 * 2 - 1 + (orders == 0) if call.is_cyclic else orders
         return Term(
             name + suffix,
             call,
@@ -189,6 +193,10 @@ def _raw_basis(
     available = len(distinct)
     if call.period:
         available = len(np.unique(((distinct - distinct[0]) / call.period).round(9) % 1)) + 1
+        if call.bs == "cos":
+            if available <= 3:
+                raise ValueError(f"{name} needs three or more distinct times of the cycle.")
+            return bases.cosinor(distinct[0], call.period)
     k = min(call.k, available)
     if call.k > available < 4 and not call.period:
         note = f"{name} has only {len(distinct)} distinct values, so it is fitted as a factor."

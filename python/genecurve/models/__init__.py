@@ -9,6 +9,7 @@ MODELS = (
     "lineages",
     "timecourse",
     "additive",
+    "rhythms",
     "branches",
     "groups",
     "changepoints",

@@ -2,6 +2,7 @@
 
 from .breaks import change_times, changepoints, segmented, shapes
 from .curves import curves, derivative, difference, gene_grid
+from .cycles import phases
 from .diagnostics import aic, branch_residuals, pvalues, residuals
 from .embedding import embedding
 from .groups import dispersion_trend, group_means, ma, mean_variance, pca, volcano
@@ -28,6 +29,7 @@ __all__ = [
     "mean_variance",
     "model_comparison",
     "pca",
+    "phases",
     "pvalues",
     "residuals",
     "segmented",

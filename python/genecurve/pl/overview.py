@@ -54,7 +54,7 @@ def heatmap(
         picture = canvas.curve_view(fit).curve_picture(_POINTS, lineages, conditions)
     if not (curves := picture.tracks):
         raise ValueError(picture.caption)
-    profiles = _profiles(picture, chosen, view.has_counts)
+    profiles = _profiles(picture, chosen, view.has_counts, view.is_cyclic)
     rows = profiles.reshape(len(chosen), -1)
     # Genes that peak at the same end are ordered by where their high stretch lies.
     centre = (
@@ -63,6 +63,9 @@ def heatmap(
         / (np.maximum(rows, 0).sum(axis=1) + 1e-12)
     )
     order = np.lexsort((centre, rows.argmax(axis=1)))
+    if view.is_cyclic:
+        wave = profiles.sum(axis=1)[:, :-1] @ np.exp(2j * np.pi * np.linspace(0, 1, _POINTS)[:-1])
+        order = np.argsort(np.angle(wave) % (2 * np.pi))
 
     ax = style.own_axes(
         ax, (3 + 1.4 * min(len(curves), 8), 2 + 0.12 * min(len(chosen), _MOST_LABELS))
@@ -111,8 +114,8 @@ def _drawn_genes(view: View, genes: Genes | None, n_genes: int) -> np.ndarray:
     return chosen
 
 
-def _profiles(picture: Picture, genes: np.ndarray, counts: bool) -> np.ndarray:
-    """Genes by tracks by evenly spaced times, standardised together."""
+def _profiles(picture: Picture, genes: np.ndarray, counts: bool, is_cyclic: bool) -> np.ndarray:
+    """Genes by tracks by evenly spaced times, standardised together. Cycles lose their levels."""
     means = picture.bands(np.isin(np.arange(len(picture.fit.genes)), genes))[0]
     even = []
     for track, part in zip(picture.tracks, picture.by_track(means), strict=True):
@@ -122,7 +125,7 @@ def _profiles(picture: Picture, genes: np.ndarray, counts: bool) -> np.ndarray:
     if counts:
         # How far below 2% of its peak a gene falls is noise.
         values = np.log(values + 0.02 * np.nanmax(values, axis=(1, 2), keepdims=True))
-    values -= np.nanmean(values, axis=(1, 2), keepdims=True)
+    values -= np.nanmean(values, axis=2 if is_cyclic else (1, 2), keepdims=True)
     return np.nan_to_num(values / (np.nanstd(values, axis=(1, 2), keepdims=True) + 1e-12))
 
 

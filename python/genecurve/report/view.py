@@ -32,6 +32,8 @@ class View(ABC):
     table_title: ClassVar[str] = "Design"
     # Whether its picture runs along time, whatever the test.
     has_curves: ClassVar[bool] = False
+    # Whether each curve is one turn of a cycle.
+    is_cyclic: ClassVar[bool] = False
     # By the name of a test: what it asks, and what its effect is.
     questions: ClassVar[dict[str, str]] = {}
     # The columns of a test that the gene table shows, beside its p-values.

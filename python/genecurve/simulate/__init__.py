@@ -4,6 +4,7 @@ from .branches import branches
 from .breaks import breaks
 from .groups import groups
 from .lineages import lineages
+from .rhythms import rhythms
 from .timecourse import timecourse
 
-__all__ = ["branches", "breaks", "groups", "lineages", "timecourse"]
+__all__ = ["branches", "breaks", "groups", "lineages", "rhythms", "timecourse"]

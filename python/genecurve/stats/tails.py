@@ -32,6 +32,15 @@ def log_f_tail(stat: np.ndarray, size: int, residual_df: np.ndarray) -> np.ndarr
     return core.log_f_tail(stats, size, dfs)[0]
 
 
+def log_f_tails(stat: np.ndarray, sizes: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
+    """The same with a whole size for each gene. One with none has NaN."""
+    result = np.full(len(stat), np.nan)
+    for size in np.unique(sizes[sizes > 0]):
+        own = sizes == size
+        result[own] = log_f_tail(stat[own], int(size), residual_df[own])
+    return result
+
+
 def log_threshold_tail(root: np.ndarray, allowance: np.ndarray, df: np.ndarray) -> np.ndarray:
     """log P(|t + allowance| > root): the truth is on the threshold (McCarthy and Smyth 2009)."""
     near, far = (log_f_tail((root + sign * allowance) ** 2, 1, df) - np.log(2) for sign in (-1, 1))

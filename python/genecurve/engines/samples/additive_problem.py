@@ -69,7 +69,7 @@ class GamProblem:
     def possible_slopes(self, design: GamDesign) -> list[SmoothCall]:
         """A random slope in time for each term that `with_subjects` adds. A cycle has none."""
         curves = [term.call for term in design.smooths if term.call.expression == self.time]
-        if self.subject is None or any(call.bs == "cc" for call in curves):
+        if self.subject is None or any(call.is_cyclic for call in curves):
             return []
         by_rank = any(call.by_rank for call in curves)
         added = [quoted(self.subject), quoted(f"{self.subject} series")]

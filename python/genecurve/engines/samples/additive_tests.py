@@ -13,7 +13,7 @@ from ...stats.evidence import DonorVariances, Evidence
 from ...stats.posterior import Posterior
 from ...stats.serial import Serial
 from ...stats.subject_posterior import SubjectPosterior
-from ...stats.tails import log_f_tail
+from ...stats.tails import log_f_tails
 from .additive_problem import GamProblem
 from .glm import Glm
 from .group_problem import GroupProblem
@@ -110,10 +110,7 @@ class TestedModel:
 
 def _f_test(ratio: np.ndarray, size: np.ndarray, df: np.ndarray) -> list[np.ndarray]:
     """The first four of a `Statistic`'s numbers. Missing values can make `size` differ by gene."""
-    value, log_p = ratio * size, np.full(len(size), np.nan)
-    for own in np.unique(size[size > 0]):
-        log_p[size == own] = log_f_tail(value[size == own], int(own), df[size == own])
-    return [value, size, df, log_p]
+    return [ratio * size, size, df, log_f_tails(ratio * size, size, df)]
 
 
 def _packed_covariance(scores: Scores) -> tuple[np.ndarray, np.ndarray]:

@@ -106,7 +106,7 @@ class SampleCurve(Curve):
         if not self.design.smooths:
             return False
         smooth = self.design.smooths[0]
-        return len(smooth.wiggliness) == 0 and smooth.call.k > 2
+        return len(smooth.wiggliness) == 0 and smooth.call.k > 2 and smooth.call.bs != "cos"
 
 
 def ordinary_variables(design: GamDesign) -> tuple[list[str], list[str]]:

@@ -428,9 +428,7 @@ class GamFit(CurveFit[SampleCurve]):
         if band == "pointwise" or along not in places:
             known = _known(rows)
             return [(np.arange(len(places)), known[:: 1 + len(known) // 50])] if len(known) else []
-        others, times = [name for name in places if name != along], self.design.frame[along]
-        grid = np.linspace(times.min(), times.max(), PATH_POINTS)
-        grid = np.union1d(grid, times.unique()[:PATH_POINTS])
+        others, grid = [name for name in places if name != along], self._path(str(along))
         groups = (
             places.groupby(others, observed=True).indices.values() if others else [places.index]
         )
@@ -440,6 +438,12 @@ class GamFit(CurveFit[SampleCurve]):
             if len(known := _known(self.design.rows(path))):
                 curves.append((np.asarray(members), known))
         return curves
+
+    def _path(self, along: str) -> np.ndarray:
+        """The times that a simultaneous band covers."""
+        times = self.design.frame[along]
+        grid = np.linspace(times.min(), times.max(), PATH_POINTS)
+        return np.union1d(grid, times.unique()[:PATH_POINTS])
 
     def _table_rows(self) -> pd.DataFrame:
         if self.design.smooths:

@@ -15,6 +15,7 @@ _BASES = {
     "cr": "cubic regression splines",
     "ps": "P-splines",
     "cc": "cyclic cubic splines",
+    "cos": "cosine waves",
 }
 _RANK_BASIS = "cubic splines with a curvature penalty weighted by the spacing of the times"
 
@@ -40,7 +41,9 @@ class GamView(CurveView):
         if bases := dict.fromkeys(
             _RANK_BASIS if term.call.by_rank else _BASES[term.call.bs] for term in design.smooths
         ):
-            model += f", using {in_words(bases)} smoothed by {'GCV' if problem.gcv else 'REML'}"
+            model += f", using {in_words(bases)}"
+        if any(len(term.wiggliness) for term in design.smooths):
+            model += f" smoothed by {'GCV' if problem.gcv else 'REML'}"
         if design.differences.pairs:
             model += ", each condition's curve separately"
         serial = []

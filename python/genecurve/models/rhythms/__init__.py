@@ -1,0 +1,1 @@
+"""Rhythms of a known or estimated period."""
