@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 GIVEN = "(given)"  # Stands for a setting that is too long to show, such as an array.
 
 
@@ -51,4 +53,5 @@ def check_threshold(value: float) -> None:
 def check_window(window: Any) -> None:
     is_pair = isinstance(window, Collection) and len(window) == 2
     if window is not None and not (is_pair and window[0] < window[1]):
-        raise ValueError(f"window must be a start and a later end, not {window!r}.")
+        shown = tuple(np.asarray(window).tolist()) if is_pair else window
+        raise ValueError(f"window must be a start and a later end, not {shown!r}.")

@@ -43,7 +43,10 @@ class Clock:
             if self.unit not in SECONDS:
                 raise ValueError("This fit's times have no unit, so give times as numbers.")
             return given.total_seconds().to_numpy() / SECONDS[self.unit]
-        return given.to_numpy(dtype=float, na_value=np.nan)
+        try:
+            return given.to_numpy(dtype=float, na_value=np.nan)
+        except ValueError:
+            raise ValueError(f"This fit's times are plain numbers, unlike {times!r}.") from None
 
     def shown(self, times: Any) -> Any:
         """As dates if the user gave dates."""

@@ -58,7 +58,7 @@ class GamDesign:
             names = dict.fromkeys(self.term_of_column[column] for column in free[dependent])
             raise ValueError(
                 f"These terms are confounded: {listing(names)}. Drop one or, if it identifies the "
-                "subject, pass it as subject=."
+                "subject, pass it as subject=. fit_timecourse takes a baseline that all share."
             )
 
     @cached_property

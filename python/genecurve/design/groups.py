@@ -111,7 +111,7 @@ class GroupDesign:
             raise ValueError(
                 f"The terms {listing(terms)} are confounded, because no sample has "
                 f"{listing([self.names[j] for j in empty], 3)}. Drop the interaction, or combine "
-                "the factors into one column."
+                "the factors into one column. fit_timecourse takes a baseline that all share."
             )
         columns = self.x[:, dependent]
         spreads = columns.std(axis=0) / np.abs(columns).max(axis=0)
@@ -123,8 +123,8 @@ class GroupDesign:
         if len(dependent):
             raise ValueError(
                 f"These terms are confounded: {listing(terms)}. Their effects cannot be told "
-                "apart, so drop one. If each donor or sample has only one condition, it is "
-                "already the replicate: leave it out, and sum its repeats with pseudobulk."
+                "apart, so drop one. If each donor has only one condition, write (1 | donor) in "
+                "its place. For a baseline that all conditions share, use fit_timecourse."
             )
         if count == width:
             raise ValueError(

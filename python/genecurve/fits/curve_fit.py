@@ -12,6 +12,7 @@ from ..data.trajectory import find_levels
 from ..design.comparisons import Aligner
 from ..design.contrast import Contrast
 from ..design.curve import Curve
+from ..design.seen import seen_span
 from ..engines.estimates import Estimates
 from ..messages import check_choice, check_fraction, check_whole, listing
 from ..stats.clusters import cluster_profiles
@@ -84,6 +85,19 @@ class CurveFit(Fit, Generic[Own]):
     def _end_state(self, curve: Own) -> float:
         """The time that stands for the curve after its end."""
         return curve.span[1]
+
+    def _are_seen(self, curve: Own, times: np.ndarray, genes: Any) -> np.ndarray:
+        """Genes by times: false beyond a gene's own values, if some of those are missing."""
+        if self.dataset.missing is None:
+            return np.ones((1, len(times)), dtype=bool)
+        first, last = self._seen_span(curve, genes)
+        if self._is_cyclic:
+            return np.broadcast_to((first <= last)[:, None], (len(first), len(times)))
+        return (first[:, None] <= times) & (times <= last[:, None])
+
+    def _seen_span(self, curve: Own, genes: Any) -> tuple[np.ndarray, np.ndarray]:
+        assert self.dataset.missing is not None
+        return seen_span(curve.times, self.dataset.missing[curve.cells][:, self.positions[genes]])
 
     # What users call.
 
@@ -163,6 +177,7 @@ class CurveFit(Fit, Generic[Own]):
         slopes = smoothed.evaluate(blocks, len(places), level, band)
         for block, (curve, own) in zip(blocks, self._times_by_curve(where), strict=True):
             slopes.link[:, block.members] += curve.redrawing(smoothed.posterior.mean, own, True)
+            slopes.link[:, block.members] += np.where(self._are_seen(curve, own, chosen), 0, np.nan)
         numbers = np.array([slopes.link, slopes.se, *slopes.bounds()]) * self._family.effect_factor
         columns = dict(zip(("derivative", "se", "lower", "upper"), numbers, strict=True))
         return long_table(self._gene_index[chosen], places, columns)
@@ -217,14 +232,16 @@ class CurveFit(Fit, Generic[Own]):
         where = self._where(times, None, lineages, conditions, n_points)
         evidence, support = self._evidence[chosen], self._support_of(chosen)
         places, parts = [], []
-        for name, clock, contrast, whole in self._differences(respect, align, where):
+        for name, pair, clock, contrast, whole in self._differences(respect, align, where):
             places.append(pd.DataFrame({"comparison": name, self.time_name: clock}))
-            parts.append(pointwise_effects(contrast, whole, evidence, support, level, band))
+            found = pointwise_effects(contrast, whole, evidence, support, level, band).as_array()
+            is_seen = np.all([self._are_seen(curve, clock, chosen) for curve in pair], axis=0)
+            parts.append(np.where(is_seen, found, np.nan))
         if not parts:
             raise ValueError(
                 f"No two {respect}s overlap in time, so there is no difference to give."
             )
-        effect = Effect(*np.concatenate([own.as_array() for own in parts], axis=2))
+        effect = Effect(*np.concatenate(parts, axis=2))
         return long_table(self._gene_index[chosen], pd.concat(places), effect.columns(self._family))
 
     @presented
@@ -390,8 +407,8 @@ class CurveFit(Fit, Generic[Own]):
 
     def _differences(
         self, respect: Respect, align: Align, where: Where
-    ) -> Iterator[tuple[str, np.ndarray, Contrast, np.ndarray]]:
-        """For each pair: its name, its times, its contrast there, and its rows along all of it."""
+    ) -> Iterator[tuple[str, list[Own], np.ndarray, Contrast, np.ndarray]]:
+        """For each pair: its name and curves, its times, its contrast there, and all its rows."""
         aligner = self._aligner(align)
         for pair in pairs(respect, self.select_curves(where.lineages, where.conditions)).values():
             for comparison in between(respect, pair, strict=False):
@@ -407,7 +424,7 @@ class CurveFit(Fit, Generic[Own]):
                 plus, minus = aligner.sides(comparison, clock)
                 contrast = replace(Contrast.of_point("", plus[0], minus[0]), plus=plus, minus=minus)
                 whole = np.subtract(*aligner.sides(comparison, path))
-                yield comparison.name, clock, contrast, whole
+                yield comparison.name, pair, clock, contrast, whole
 
     # Tests.
 
@@ -480,6 +497,9 @@ class CurveFit(Fit, Generic[Own]):
         if support := self._support_of(genes):
             links = np.minimum(links, support.ceiling)
         counts = self._family.mean(links + self.typical_offset[genes, None])
+        counts = np.where(
+            self._are_seen(curve, curve.times, genes).any(axis=1)[:, None], counts, np.nan
+        )
         is_moving = self._changes(self._shape_rests_on(curve), alpha)[genes]
         return describe_curves(times, counts, is_moving, self._is_cyclic)
 

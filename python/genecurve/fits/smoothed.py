@@ -126,7 +126,15 @@ class Smoothed:
             return Range(
                 curve_range(*moments, self.support, self.support.leverages(tested)), length
             )
-        return Range(clipped(curve_range(*moments), self.support), length)
+        effect = curve_range(*moments)
+        if not are_means:
+            # A penalty can flatten a departure from a line altogether, and its SE with it.
+            free = self.evidence.at(plain)
+            upper = curve_range(
+                Points(free.mean, free.covariance, tested[:, plain]), *moments[1:]
+            ).upper
+            effect = replace(effect, upper=np.fmax(effect.upper, upper))
+        return Range(clipped(effect, self.support), length)
 
     def with_largest_range(
         self,

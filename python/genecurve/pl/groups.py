@@ -153,6 +153,7 @@ def pca(
     values = fit.observed(fit.genes["status"].to_numpy() == "ok", adjusted=True).to_numpy()
     # The added count keeps the noise of small counts from leading.
     values = np.log2(values + 5) if style.has_counts(fit) else values
+    values = np.where(np.isnan(values), np.nanmean(values, axis=0), values)
     values = values[:, np.argsort(-values.var(axis=0))[:n_genes]]
     if values.shape[1] < 2:
         raise ValueError("A PCA needs two or more fitted genes.")

@@ -46,6 +46,17 @@ class Statistic:
             unless_failed(status, reason), value, df, residual_df, log_p, Effect.missing(len(df))
         )
 
+    def without(self, genes: np.ndarray, reason: Status) -> "Statistic":
+        """With no test of the genes in this mask."""
+        blank = np.where(genes, np.nan, 0)
+        return replace(
+            self,
+            status=unless_failed(self.status, reason, genes),
+            value=self.value + blank,
+            log_pvalue=self.log_pvalue + blank,
+            effect=self.effect and Effect(*self.effect.as_array() + blank),
+        )
+
     def beyond(
         self, threshold: float, n_candidates: int = 1, length: np.ndarray | float = 0.0
     ) -> "Statistic":

@@ -84,7 +84,9 @@ class Support:
         # middle one of it, of a band one SE wide where the gene is on, and of all its counts.
         one_se_wide = np.where(count < one_read, 0, count * np.exp(z * VAGUE_SE))
         bound = np.median([bound, one_se_wide, self.total[gene] + z**2], axis=0)
-        upper[vague] = np.fmin(upper[vague], np.log(bound) - self.typical_offset[gene])
+        # A curve can dive so far that even a wide band about it is below what zeros can show.
+        least, most = (np.log(own) - self.typical_offset[gene] for own in (one_read / 2, bound))
+        upper[vague] = np.fmin(np.fmax(upper[vague], least), most)
         return lower, upper
 
 

@@ -9,7 +9,9 @@ from ..._native import core
 from ...data.gather import Arrays, gather_blocks
 from ...data.recipe import Recipe
 from ...data.tiles import GeneBlock
+from ...design.formula import evaluate
 from ...design.gam import GamDesign
+from ...design.seen import with_ends_held
 from ...design.series import Series
 from ...design.subjects import Layout, Subjects
 from ...families import FAMILIES
@@ -47,6 +49,7 @@ class GamEngine:
             gaps=subjects.gaps,
             gcv=problem.gcv,
         )
+        self._curves = [] if problem.dataset.missing is None else _samples_by_time(design)
         self._cost = len(design.x) * layout.n_shared**2 // 20 + 100
 
     def dispersion_prior(self) -> DispersionPrior:
@@ -70,9 +73,25 @@ class GamEngine:
     ) -> Arrays:
         problem, cost = self._problem, 21 * self._cost if own_rho else self._cost
         settings = self._model, problem.family, serial, own_rho
-        by_gene = prior.at(self._matrix.gene_means), problem.dataset.missing
+        by_gene = prior.at(self._matrix.gene_means), problem.dataset.missing, self._curves
         work = partial(_fit_block, *settings, *by_gene, self.layout)
         return gather_blocks(problem.scheduler, self._matrix, genes, cost, work, label)
+
+
+def _samples_by_time(design: GamDesign) -> list[list[np.ndarray]]:
+    """For each curve of the first smooth, unless that is a cycle."""
+    if not design.smooths or (call := design.smooths[0].call).is_cyclic:
+        return []
+    times = evaluate(call.expression, design.frame)
+    by = [own for term in design.smooths for own in term.variables if own in design.by_factors]
+    curves = design.frame.groupby(by[0], observed=True).indices.values() if by else [times.index]
+    return [
+        [
+            np.asarray(own)[cell]
+            for cell in times.iloc[own].groupby(times.iloc[own]).indices.values()
+        ]
+        for own in curves
+    ]
 
 
 def _native_model(
@@ -89,6 +108,7 @@ def _fit_block(
     own_rho: bool,
     kappa_priors: np.ndarray,
     missing: np.ndarray | None,
+    curves: list[list[np.ndarray]],
     layout: Layout,
     block: GeneBlock,
 ) -> Arrays:
@@ -97,7 +117,7 @@ def _fit_block(
         block.dense(),
     )
     if missing is not None:
-        values = np.where(missing[:, block.genes], np.nan, values)
+        values = with_ends_held(np.where(missing[:, block.genes], np.nan, values), curves)
     arrays = dict(
         core.fit_gam_block(*settings, values[layout.samples].T, kappa_priors[block.genes])
     )

@@ -91,6 +91,10 @@ class GamProblem:
         if series.repeats and n_series > n_subjects > 1:
             names.append(f"{self.subject} series")
             frame = frame.assign(**{names[-1]: pd.Categorical(series.of_sample.astype(str))})
-        known = {call.expression for call in self.formula.smooths} | set(self.formula.ordinary)
+        known = {call.expression for call in self.formula.smooths if not call.by}
+        known |= set(self.formula.ordinary)
         added = [SmoothCall(quoted(name), bs="re") for name in names if quoted(name) not in known]
-        return replace(self.formula, smooths=(*self.formula.smooths, *added)), frame
+        # A level comes before a slope of the same subjects.
+        slopes = [call for call in self.formula.smooths if call.bs == "re" and call.by]
+        others = [call for call in self.formula.smooths if call not in slopes]
+        return replace(self.formula, smooths=(*others, *added, *slopes)), frame

@@ -378,6 +378,9 @@ class GamFit(CurveFit[SampleCurve]):
         links = self._smoothed_of(genes).evaluate(blocks, len(places), level, band)
         link = links.link + self._redrawing(genes, places)
         link[are_unknown(self._solution, genes, links.se**2)] = np.nan
+        if self.dataset.missing is not None and self._has_curves and where.newdata is None:
+            seen = [self._are_seen(*own, genes) for own in self._times_by_curve(where)]
+            link[~np.hstack(seen)] = np.nan
         return shown, links._replace(link=link)
 
     def _redrawing(self, genes: np.ndarray, places: pd.DataFrame) -> np.ndarray | float:

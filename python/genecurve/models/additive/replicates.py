@@ -7,7 +7,10 @@ import pandas as pd
 from ...data.observations import labels
 from ...data.prepare import Prepared
 from ...data.replicates import explaining_found
-from ...design.formula import SmoothCall, evaluate, factors_of, quoted, variables_of
+from ...design.formula import ParsedFormula, SmoothCall, evaluate, factors_of, quoted, variables_of
+from ...design.gam import GamDesign
+from ...design.own_responses import own_responses
+from ...design.unpenalised import unpenalised_design
 from ...engines.samples.additive_problem import GamProblem
 
 # Tests keep a curve's bends only if some degrees of freedom are left within subjects.
@@ -35,6 +38,41 @@ def with_found_subject(
     if problem.find_series() is None and problem.rho in ("auto", 0):
         return _with_repeated_measurements(replace(problem, rho=0), prepared.notes)
     _refuse_rare_repeats(subject, len(frame), len(levels.categories))
+    return problem
+
+
+def with_random_smooths(
+    formula: ParsedFormula, frame: pd.DataFrame
+) -> tuple[ParsedFormula, pd.DataFrame]:
+    """Terms such as (1 | donor:site) as smooths, with a column for each combination of groups."""
+    calls = []
+    for term in formula.random:
+        expression = term.groups[0]
+        if len(term.groups) > 1:
+            name = ":".join(term.groups).replace("`", "")
+            levels = zip(*(labels(evaluate(own, frame)) for own in term.groups), strict=True)
+            frame = frame.assign(**{name: pd.Categorical(list(map(":".join, levels)))})
+            expression = quoted(name)
+        calls.append(SmoothCall(expression, bs="re", by=term.slope))
+    return replace(formula, smooths=(*formula.smooths, *calls), random=()), frame
+
+
+def with_own_responses(problem: GamProblem, notes: list[str]) -> GamProblem:
+    """For a model with no time, whose subjects have no series to carry their own responses."""
+    formula, frame, subject = problem.formula, problem.frame, str(problem.subject)
+    fixed = frame[variables_of(formula.ordinary, frame)]
+    terms = own_responses(fixed, factors_of(formula.ordinary, frame), subject, frame[subject])
+    for term in terms:
+        wider, columns = with_random_smooths(
+            replace(problem.formula, random=(term,)), problem.frame
+        )
+        candidate = replace(problem, formula=wider, frame=columns)
+        try:
+            unpenalised_design(GamDesign.build(*candidate.with_subjects(candidate.series()), []))
+        except ValueError:
+            continue  # The other terms leave it nothing to be estimated from.
+        problem = candidate
+        notes.append(f"Each {subject} may respond in its own way, as in {term}.")
     return problem
 
 

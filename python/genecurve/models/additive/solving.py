@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from ...data.depth import formula_offset
 from ...data.layout import Layout
@@ -14,7 +13,6 @@ from ...data.replicates import explaining_found
 from ...data.times import holds_times
 from ...design.formula import (
     ParsedFormula,
-    SmoothCall,
     as_term,
     evaluate,
     quoted,
@@ -26,7 +24,7 @@ from ...engines.samples.additive_problem import GamProblem
 from ...engines.samples.additive_solution import GamSolution, solve
 from ...engines.samples.group_screen import least_count
 from ...messages import check_choice
-from .replicates import with_found_subject
+from .replicates import with_found_subject, with_own_responses, with_random_smooths
 
 Rho = float | Literal["auto", "gene"]
 
@@ -58,22 +56,6 @@ def read_smoothed_times(prepared: Prepared, formula: ParsedFormula) -> None:
     for name in variables_of(smoothed):
         if name in prepared.observations.obs and holds_times(prepared.observations.obs[name]):
             time_name(prepared, name)
-
-
-def with_random_smooths(
-    formula: ParsedFormula, frame: pd.DataFrame
-) -> tuple[ParsedFormula, pd.DataFrame]:
-    """Terms such as (1 | donor:site) as smooths, with a column for each combination of groups."""
-    calls = []
-    for term in formula.random:
-        expression = term.groups[0]
-        if len(term.groups) > 1:
-            name = ":".join(term.groups).replace("`", "")
-            levels = zip(*(labels(evaluate(own, frame)) for own in term.groups), strict=True)
-            frame = frame.assign(**{name: pd.Categorical(list(map(":".join, levels)))})
-            expression = quoted(name)
-        calls.append(SmoothCall(expression, bs="re", by=term.slope))
-    return replace(formula, smooths=(*formula.smooths, *calls), random=()), frame
 
 
 def solve_formula(
@@ -123,6 +105,8 @@ def solve_formula(
     )
     if find_subject:
         problem = with_found_subject(prepared, problem, tested)
+    if problem.subject and problem.time is None:
+        problem = with_own_responses(problem, prepared.notes)
 
     n_notes = len(prepared.notes)
 

@@ -232,6 +232,7 @@ class GroupFit(Fit):
         link, se, critical = np.full((3, len(genes), len(rows)), np.nan)
         link[known] = (rows @ estimates.coefficients).T
         se[known] = self._tester.standard_errors(chosen, rows).T
+        link[np.isinf(se)] = np.nan
         n_covered = len(rows) if band == "simultaneous" else 1  # Bonferroni.
         critical[known] = critical_values(1 - (1 - level) / n_covered, estimates.df)[:, None]
         for name in set(places) - set(self.design.factors):
@@ -333,9 +334,10 @@ class GroupFit(Fit):
         comparison = np.empty(len(value), object)
         comparison[self._fitted] = self._row_names(hypothesis)[test.strongest]
         chi_square = self._spread(test.chi_square)
+        is_unseen = np.isnan(chi_square) & (self.dataset.missing is not None)
         columns = {"t": np.sign(value) * np.sqrt(chi_square)} if size == 1 else {}
         return Statistic(
-            unless_failed(self._status, Status.TOO_FEW_SAMPLES, np.isinf(effect.se)),
+            unless_failed(self._status, Status.TOO_FEW_SAMPLES, is_unseen),
             chi_square + withheld,
             np.full(len(value), size),
             df,

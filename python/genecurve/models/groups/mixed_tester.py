@@ -26,9 +26,10 @@ class MixedTester:
         effects = hypothesis.effect_rows @ scorer.coefficients
         # Each effect is zero under the null, so it is a combination of the tested rows.
         ses = scorer.precision(*bases, partial(_standard_errors, hypothesis.effect_rows @ bases[1]))
-        ses[np.isnan(ses)] = np.inf
         strongest, genes = np.abs(effects / ses).argmax(axis=0), np.arange(effects.shape[1])
         effect, se = effects[strongest, genes], ses[strongest, genes]
+        is_unknown = np.isinf(se)
+        se[is_unknown] = 1
         if by_wald:
             scores = Scores(*scorer.precision(*bases, tuple))
             scores = scores._replace(z=(scores.roots * (rows @ scorer.coefficients)).sum(axis=1))
@@ -48,8 +49,8 @@ class MixedTester:
         else:
             log_p = log_tail(root**2, scores.is_tested.T, df)
         beyond, is_unseen = np.maximum(root - allowance, 0) ** 2, ~scores.is_tested.any(axis=0)
-        effect[is_unseen] = beyond[is_unseen] = log_p[is_unseen] = np.nan
-        se[is_unseen] = np.inf
+        beyond[is_unseen] = log_p[is_unseen] = np.nan
+        effect, se = (np.where(is_unknown, np.nan, own) for own in (effect, se))
         return GroupTest(effect, se, critical * se, strongest, beyond, log_p, df)
 
     def standard_errors(self, genes: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -60,7 +61,12 @@ class MixedTester:
 
 
 def _standard_errors(rows: np.ndarray, scores: Scores) -> np.ndarray:
-    return np.linalg.norm(np.einsum("ri,ijg->rjg", rows, scores.inverse_roots()), axis=1)
+    """They are infinite for what a gene's missing values leave unknown."""
+    squares = np.einsum("ri,ijg->rjg", rows, scores.inverse_roots()) ** 2
+    known, unknown = (
+        (squares * own).sum(axis=1) for own in (scores.is_tested, 1 - scores.is_tested)
+    )
+    return np.where(unknown <= known, np.sqrt(known), np.inf)
 
 
 def _agreeing_se(

@@ -10,8 +10,9 @@ import pandas as pd
 from ...data.observations import labels, refuse
 from ...data.prepare import Prepared
 from ...data.replicates import explaining_found, find_replicates
-from ...design.formula import quoted, variables_of
+from ...design.formula import MOST_COLUMNS, quoted, variables_of
 from ...design.groups import GroupDesign
+from ...design.own_responses import own_responses
 from ...design.random_terms import RandomTerm
 
 _SETTING = "row of the design"
@@ -46,24 +47,33 @@ def with_donors(prepared: Prepared, design: GroupDesign, donor: Any, method: str
 
 
 def _with_terms(prepared: Prepared, design: GroupDesign, name: str, column: Any) -> GroupDesign:
-    """A level for each donor, and one for its samples that agree in every factor or variable.
-
-    Without the second, a library's lanes would count as replicates of a change within donors.
+    """A level for each donor, its own responses, and a level for its samples that agree in every
+    factor or variable. Without those, a donor's repeats would count as replicates of a change
+    within donors.
     """
     refuse("donor", column, column.isna(), "is missing")
     frame = design.frame if name in design.frame else design.frame.assign(**{name: labels(column)})
     settings = np.unique(design.x, axis=0, return_inverse=True)[1].ravel()
     frame = frame.assign(**{_SETTING: pd.Categorical(settings.astype(str))})
-    for others in ([], design.factors, [_SETTING]):
-        groups = list(dict.fromkeys([name, *others]))
-        if len(frame[groups].drop_duplicates()) == len(frame):
-            break
-        term = RandomTerm(tuple(map(quoted, groups)))
+    fixed = frame[variables_of(design.formula.ordinary, frame)]
+    repeats = [
+        RandomTerm(tuple(map(quoted, dict.fromkeys([name, *own]))))
+        for own in (design.factors, [_SETTING])
+    ]
+    responses = own_responses(fixed, design.factors, name, frame[name])
+    for term in dict.fromkeys([RandomTerm((quoted(name),)), *responses, *repeats]):
         formula = replace(design.formula, random=(*design.formula.random, term))
-        used = frame[list(dict.fromkeys([*design.frame, *groups]))]
+        used = frame[list(dict.fromkeys([*design.frame, *variables_of(term.groups)]))]
+        n_levels = len(frame[variables_of(term.groups)].drop_duplicates())
+        if term in design.formula.random or n_levels == len(frame):
+            continue
+        if term.groups[1:] and n_levels > MOST_COLUMNS:
+            continue
         wider = replace(design, formula=formula, frame=used)
-        if term not in design.formula.random and wider.random_problem() is None:
+        if wider.random_problem() is None:
             design = wider
-            if others:
+            if term in responses:
+                prepared.notes.append(f"Each {name} may respond in its own way, as in {term}.")
+            elif term.groups[1:]:
                 prepared.notes.append(f"Repeated measurements of one sample share the term {term}.")
     return design

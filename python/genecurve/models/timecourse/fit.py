@@ -139,6 +139,7 @@ class TimecourseFit(GamFit):
 
         def tested(curves: Curves) -> pd.DataFrame:
             statistic = self._test_contrasts(contrasts(self, curves), min_log2_fold_change, level)
+            statistic = self._where_seen(statistic, curves, span)
             if test == "permutation":
                 statistic = fit._permuted(
                     statistic,
@@ -213,6 +214,15 @@ class TimecourseFit(GamFit):
         sizes = [len(levels) for levels in self._factors.levels]
         is_crossed = min(sizes) > 1 and len(self._factors.combinations) == sizes[0] * sizes[1]
         return [*self._factors.factors, "interaction"] if is_crossed else []
+
+    def _where_seen(self, statistic: Statistic, curves: Curves, span: Window) -> Statistic:
+        """Missing values can leave a gene no time in the window at which two curves have any."""
+        if self.dataset.missing is None:
+            return statistic
+        times = np.unique(self.design.frame[self.time])
+        times = times if span is None else np.union1d(times.clip(*span), span)
+        n_seen = np.sum([self._are_seen(curve, times, slice(None)) for curve in curves], axis=0)
+        return statistic.without(n_seen.max(axis=1) < 2, Status.NO_OVERLAP)
 
     def _compared_span(self, window: Times | None) -> Window:
         """At a shared baseline the curves are equal whatever the data say."""
