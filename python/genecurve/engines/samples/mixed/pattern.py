@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
+from scipy.special import fdtri
 
 from ....stats.trends import Trend
 from ...pilot import evenly_spaced
@@ -22,6 +23,7 @@ _PATTERN_GENES, _PATTERN_VALUES, _PATTERN_ROUNDS = 600, 1_000_000, 12
 _FEWEST_PATTERN_GENES = 50
 _FEWEST_LEVEL_DF = 1.5  # Three samples of a group have 2, and two have 1.
 _MOST_VARIANCE_RATIO = 20
+_PATTERN_LEVEL = 0.05
 _SETTLED = 0.01
 
 
@@ -105,6 +107,8 @@ def relative_sds(
     noise = np.median(counting[:, chosen] / dispersion[genes][chosen], axis=1)
     columns = residuals.model.columns
     basis = orth(columns / np.linalg.norm(columns, axis=0))
+    observed, expected = _squares(basis, values, variances + noise)
+    factors = [levels for levels in factors if _differ_in_noise(levels, observed, expected)]
     for _ in range(_PATTERN_ROUNDS):
         last = variances.copy()
         for levels in factors:
@@ -119,6 +123,18 @@ def relative_sds(
     # Genes vary together, so a few samples can look quiet in all of them by chance.
     variances = np.maximum(variances, np.median(variances))
     return np.sqrt(variances / variances.mean())
+
+
+def _differ_in_noise(levels: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> bool:
+    """By more than the samples within a level do. Genes vary together, so they are no replicates."""
+    is_known = (expected > 0.1) & (observed > 0)
+    logs, codes = np.log(observed[is_known] / expected[is_known]), pd.factorize(levels[is_known])[0]
+    between = codes.max(initial=0)
+    if (within := len(logs) - 1 - between) < 1 or between < 1:
+        return False
+    means = (np.bincount(codes, logs) / np.bincount(codes))[codes]
+    limit = fdtri(between, within, 1 - _PATTERN_LEVEL)
+    return bool(means.var() / between > limit * (logs - means).var() / within)
 
 
 def _squares(
