@@ -22,7 +22,9 @@ for min_count in (None, 10):
 
     padj = ours()
     row(f"ours, min_count={min_count}", len(padj), (padj < 0.05).sum(), seconds(ours))
-row("edgeR", *run_r("rhythms.R", 0, **tables)[["tested", "found", "seconds"]].astype(object).iloc[0])
+row(
+    "edgeR", *run_r("rhythms.R", 0, **tables)[["tested", "found", "seconds"]].astype(object).iloc[0]
+)
 if len(sys.argv) > 2:
     os.environ["PATH"] = os.pathsep.join([sys.argv[2], os.environ["PATH"]])
     row("JTK_CYCLE", liver.n_vars, "", run_r("rhythms.R", N_TIMED, **tables)["seconds"].iloc[0])

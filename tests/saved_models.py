@@ -61,6 +61,10 @@ MODELS = {
             d, "~ scale(age) + s(time, bs='cc', k=4, period=6) + s(I(time > 2))", subject=False
         ),
     ),
+    "rhythms": (
+        "samples",
+        lambda d: gc.fit_rhythms(d, "time", period=6, condition="condition", subject=False),
+    ),
     "tree": (
         "fork",
         lambda d: _fork(d, {0.4: ["1", ["2", "3"]], 0.6: ["2", "3"]}, df=2, penalized=True),
@@ -85,6 +89,7 @@ VARIANTS = {
             d[d.obs["time"] < 3].copy(), "time", family="poisson", subject=False
         ),
     ),
+    "period": ("samples", lambda d: gc.fit_rhythms(d, "time", period="estimate")),
     "fork_donors": ("fork", lambda d: _fork(d, 0.4, donor="batch", covariates="~ age")),
     "wald": ("bulk", lambda d: gc.fit_groups(d, "~ 0 + condition", method="wald", **_ALONE)),
     "ql": ("bulk", lambda d: gc.fit_groups(d, "~ age + condition", method="ql", **_ALONE)),
@@ -126,6 +131,8 @@ def answers(fit):
         found["newdata"] = fit.predict(newdata=pd.DataFrame({"time": [1, 4.5], "age": [1.7, 2.2]}))
     if isinstance(fit, gc.TimecourseFit):
         found["time"] = fit.test_time(per_condition=True)
+    if isinstance(fit, gc.RhythmFit):
+        found["rhythm"], found["describe"] = fit.test_rhythm(per_condition=True), fit.describe()
     if isinstance(fit, gc.BranchFit):
         found["divergence"] = fit.test_divergence(len(fit.design.forks))
         found["coverage"] = fit.coverage

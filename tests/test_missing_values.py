@@ -89,3 +89,25 @@ def test_what_cannot_be_missing_is_explained():
         FITS["course"](with_gaps(30).round())
     with pytest.raises(ValueError, match="takes no missing values"):
         FITS["groups"](with_gaps(30), method="voom", donor=False)
+
+
+def test_a_curve_is_not_carried_on_beyond_the_genes_own_values():
+    obs = OBS.assign(time=np.array([0, 1, 2, 3, 4, 48])[OBS["time"]])[["time", "arm"]]
+    values = np.random.default_rng(2).normal(25, 0.2, (36, 12))
+    values[:, 0] -= 3 * ((obs["arm"] == "b") & (obs["time"] >= 4))
+    values[obs["time"] == 48, 0] = np.nan
+    fit = gc.fit_timecourse(values, "time", condition="arm", obs=obs)
+    assert fit.test_time()["difference"].iloc[0] == pytest.approx(3, abs=0.4)
+    assert -1.5 < fit.test_condition("level")["difference"].iloc[0] < 0
+    assert fit.predict([48], [0])["link"].isna().all()
+    assert list(fit.difference([0], times=[4, 48])["difference"].isna()) == [False, True]
+    assert fit.test_condition(window=(10, 48))["status"].iloc[0] == "no overlap"
+
+
+def test_what_an_empty_cell_leaves_unknown_has_no_number():
+    values = with_gaps(12, 0)
+    values[(OBS["arm"] == "b") & (OBS["time"] == 5), 0] = np.nan
+    fit = gc.fit_groups(values, "~ arm * factor(time)", obs=OBS, donor=False)
+    assert fit.predict(genes=[0])["link"].isna().sum() == 1
+    assert list(fit.test("arm").iloc[0][["pvalue", "upper"]].isna()) == [False, True]
+    assert len(gc.pl.pca(fit).collections[0].get_offsets())

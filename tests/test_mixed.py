@@ -243,3 +243,15 @@ def test_contrasts_in_an_interaction_are_kept_exactly():
     fit = gc.fit_groups(counts, "~ site * disease", obs=obs)
     for at in ({}, {"disease": "yes"}):
         assert_frame_equal(fit.test(SITES, at=at), fit.test(SITES, at=at, data=counts))
+
+
+@pytest.mark.parametrize("fit", [gc.fit_groups, gc.fit_gam])
+def test_found_donors_own_responses_are_not_taken_for_effects(fit):
+    index = pd.MultiIndex.from_product([range(5), ["core", "rim"], np.linspace(0, 1, 4)])
+    obs = index.to_frame(False, ["donor", "site", "time"])
+    own = obs.assign(biopsy=obs["donor"].astype(str) + obs["site"])
+    counts = draw(own, np.random.default_rng(15), donor=0.3, biopsy=0.2, slope_donor=0.6)
+    found = fit(counts, "~ time + site", obs=obs)
+    for term in ("time", "site"):
+        is_groups = fit is gc.fit_groups
+        assert_calibrated(found.test(term) if is_groups else found.summary().query("term == @term"))

@@ -5,12 +5,12 @@ samples <- read.csv("samples.csv", stringsAsFactors = TRUE)
 counts <- unname(as.matrix(read.csv("counts.csv")))
 if (n_timed) {
   logs <- log2(counts[seq_len(n_timed), ] + 1)
-  seconds <- system.time(for (own in split(seq_len(nrow(samples)), samples$condition)) {
+  invisible(capture.output(seconds <- system.time(for (own in split(seq_len(nrow(samples)), samples$condition)) {
     own <- own[order(samples$time[own])]
     MetaCycle::meta2d("none", filestyle = "csv", timepoints = samples$time[own], minper = 24,
                       maxper = 24, cycMethod = "JTK", outputFile = FALSE,
                       inDF = data.frame(id = seq_len(n_timed), logs[, own]))
-  })[["elapsed"]]
+  })[["elapsed"]]))
   result <- data.frame(seconds = seconds * nrow(counts) / n_timed)
 } else {
   suppressMessages(library(edgeR))

@@ -208,7 +208,7 @@ class Aligner:
         if kind == "level":
             return contrast.summarised()
         if kind == "any":
-            return replace(contrast, has_level=True)
+            return replace(contrast, n_leading=1)
         slope = components[1] / components[1].clip(min=0).sum()
         # With the mean difference taken out, parallel curves are equal curves.
         half = weights @ (plus - minus) / 2

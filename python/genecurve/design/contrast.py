@@ -43,7 +43,8 @@ class Contrast:
     parts: Parts | None = None
     # Unless it is of means: how far one unit of the effect moves the observations' links.
     reach: float = 1.0
-    has_level: bool = False  # Whether the first of its components is the mean difference.
+    # How many of its first components are also tested alone, such as the mean difference.
+    n_leading: int = 0
     # The two curves themselves, if their mean difference was taken out of `plus` and `minus`.
     unshifted: tuple[np.ndarray, np.ndarray] | None = None
 

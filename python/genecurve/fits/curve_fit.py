@@ -498,7 +498,7 @@ class CurveFit(Fit, Generic[Own]):
             links = np.minimum(links, support.ceiling)
         counts = self._family.mean(links + self.typical_offset[genes, None])
         counts = np.where(
-            self._are_seen(curve, curve.times, genes).any(axis=1)[:, None], counts, np.nan
+            self._are_seen(curve, curve.times, genes).max(axis=1, keepdims=True), counts, np.nan
         )
         is_moving = self._changes(self._shape_rests_on(curve), alpha)[genes]
         return describe_curves(times, counts, is_moving, self._is_cyclic)

@@ -25,7 +25,7 @@ class Directions:
     rows: np.ndarray  # The null is that these, times the coefficients, are zero.
     basis: np.ndarray  # Coefficients by directions. In the samples they are orthonormal.
     emphasis: np.ndarray
-    n_levels: int  # How many of the first are differences in level.
+    n_leading: int  # How many of the first are also tested alone.
 
     @classmethod
     def of(cls, contrasts: Sequence[Contrast], x: np.ndarray) -> "Directions":
@@ -38,28 +38,32 @@ class Directions:
             span.T @ side @ own.components.T for side, own in zip(sides, contrasts, strict=True)
         ]
         patterns = [own / (np.linalg.norm(own, axis=0) + 1e-300) for own in patterns]
-        first = [own[:, 0] for own, each in zip(patterns, contrasts, strict=True) if each.has_level]
-        levels = orth(np.transpose(first), _REDUNDANT) if first else span[:0].T
-        others = null_space(levels.T) if first else np.eye(span.shape[1])
+        first = np.hstack(
+            [own[:, : each.n_leading] for own, each in zip(patterns, contrasts, strict=True)]
+        )
+        leading = orth(first, _REDUNDANT) if first.size else first
+        others = null_space(leading.T) if first.size else np.eye(span.shape[1])
         weighted = np.hstack(patterns) * np.sqrt(np.concatenate([o.emphasis for o in contrasts]))
         turn, roots, _ = np.linalg.svd(others.T @ weighted)
-        of_levels = ((levels.T @ weighted) ** 2).sum() / max(levels.shape[1], 1)
-        emphasis = np.r_[[of_levels] * levels.shape[1], roots**2, np.zeros(len(turn) - len(roots))]
+        of_leading = ((leading.T @ weighted) ** 2).sum() / max(leading.shape[1], 1)
+        emphasis = np.r_[
+            [of_leading] * leading.shape[1], roots**2, np.zeros(len(turn) - len(roots))
+        ]
         if all(len(own.summary) == 1 for own in contrasts):
             emphasis = np.ones(len(emphasis))
-        directions = span @ np.hstack([levels, others @ turn])
+        directions = span @ np.hstack([leading, others @ turn])
         basis, rows = solve_triangular(triangle, directions), directions.T @ triangle
         rows[np.abs(rows) < 1e-10 * np.abs(rows).max()] = 0
-        return cls(rows, basis, emphasis / emphasis.max(), levels.shape[1])
+        return cls(rows, basis, emphasis / emphasis.max(), leading.shape[1])
 
     def weightings(self) -> list[np.ndarray]:
         """Of the directions, for each test: one that favours smooth shapes, one of all alike, which
-        finds fast waves, and one of the levels alone, which subjects can make far the least noisy.
+        finds fast waves, and one of the leading ones alone, such as a difference in level.
         """
         size = len(self.emphasis)
         found = [self.emphasis * (self.emphasis > _LEAST_EMPHASIS)]
         found += [np.ones(size)] * bool(self.emphasis.min() < _EVEN_EMPHASIS)
-        return found + [1.0 * (np.arange(size) < self.n_levels)] * (0 < self.n_levels < size)
+        return found + [1.0 * (np.arange(size) < self.n_leading)] * (0 < self.n_leading < size)
 
 
 def cauchy_combination(log_pvalues: np.ndarray) -> np.ndarray:

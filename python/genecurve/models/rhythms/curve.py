@@ -1,5 +1,6 @@
 """One condition's curve over a whole cycle, and the nulls that are stated about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -22,7 +23,7 @@ class Cycle(SampleCurve):
     @classmethod
     def of(cls, curve: SampleCurve, period: float) -> "Cycle":
         parts = {field.name: getattr(curve, field.name) for field in fields(curve)}
-        return cls(**parts | {"times": curve.times % period, "period": period})
+        return replace(cls(**parts), times=curve.times % period, period=period)
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -51,6 +52,15 @@ class Cycle(SampleCurve):
         return _of_waves(self.label, rows, np.tile(rows.mean(axis=0), (_POINTS, 1)), self.size)
 
 
+def shared_wave(curves: Sequence[Cycle]) -> Contrast:
+    """That the mean of the curves is flat. It adds no null to theirs, but its first harmonic is
+    also tested alone: most rhythms are alike in all conditions, and that test has far more power.
+    """
+    rows = np.mean([curve.tested_around for curve in curves], axis=0)
+    found = _of_waves("shared", rows, np.tile(rows.mean(axis=0), (_POINTS, 1)), 3)
+    return replace(found, emphasis=0 * found.emphasis, n_leading=2)
+
+
 def differing(comparison: Comparison, kind: str) -> Contrast:
     """The null that two sides have the same "rhythm", the same "level", or both ("any")."""
     plus, minus = (
@@ -64,7 +74,7 @@ def differing(comparison: Comparison, kind: str) -> Contrast:
     if kind == "level":
         return waves.summarised()
     components = np.vstack([waves.summary, waves.components])
-    return replace(waves, components=components, emphasis=np.r_[1, waves.emphasis], has_level=True)
+    return replace(waves, components=components, emphasis=np.r_[1, waves.emphasis], n_leading=1)
 
 
 def _of_waves(name: str, plus: np.ndarray, minus: np.ndarray, size: int) -> Contrast:

@@ -8,7 +8,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from ...aliases import Genes, Levels
 from ...design.contrast import Contrast
@@ -17,8 +16,8 @@ from ...fits.comparing import between, grouped, pairs
 from ...fits.questions import Question, presented, question
 from ...messages import check_choice, check_fraction
 from ...stats.bands import critical_values
-from ...stats.cycles import Harmonics, clearest_pair, log_searched_tail, peak
-from ...stats.effects import Effect, clipped
+from ...stats.cycles import log_searched_tail, peak
+from ...stats.effects import clipped
 from ...stats.posterior import paired_forms
 from ...stats.results import ALPHA, long_table, side_by_side, with_parts
 from ...stats.statistic import Statistic
@@ -26,7 +25,8 @@ from ...stats.tails import log_f_tails
 from ...status import Status, labels_of
 from ..additive.curve import sample_curves
 from ..additive.fit import GamFit
-from .curve import Cycle, differing
+from .curve import Cycle, differing, shared_wave
+from .harmonics import as_shift, harmonic_difference
 
 Kind = Literal["rhythm", "amplitude", "phase", "level", "any"]
 Cycles = Sequence[Any]
@@ -186,7 +186,8 @@ class RhythmFit(GamFit):
         return questions
 
     def _test_change(self, curves: Cycles) -> Statistic:
-        return self._test_waves([curve.against_flat() for curve in curves])
+        shared = [shared_wave(curves)] if len(curves) > 1 else []
+        return self._test_waves([*(curve.against_flat() for curve in curves), *shared])
 
     def _unlike(self, curves: Cycles) -> Statistic:
         return self._test_waves([differing(own, "rhythm") for own in between("condition", curves)])
@@ -197,8 +198,9 @@ class RhythmFit(GamFit):
             return found
         width = 2 * np.pi * np.ptp(1 / np.array(self.period_range))
         length = width * self.design.frame[self.time].std(ddof=0)
-        log_p = log_searched_tail(found.value, found.df.round(), found.residual_df, length)
-        return replace(found, log_pvalue=np.maximum(log_p, found.log_pvalue))
+        strongest = found.value, found.df.round(), found.residual_df
+        allowance = log_searched_tail(*strongest, length) - log_f_tails(*strongest)
+        return replace(found, log_pvalue=np.minimum(found.log_pvalue + allowance.clip(min=0), 0))
 
     def _rhythm(self, curves: Cycles, min_log2_fold_change: float, level: float) -> pd.DataFrame:
         statistic = self._change_statistic(curves, min_log2_fold_change, level)
@@ -234,54 +236,12 @@ class RhythmFit(GamFit):
             rows = {name: second.around - first.around for name, (first, second) in named.items()}
             smoothed = self._smoothed_of()
             return smoothed.with_largest_range(self._unlike(curves), rows, threshold, level, False)
-        return self._of_harmonics(curves, kind, list(named), level).beyond(threshold, len(named))
-
-    def _of_harmonics(
-        self, curves: Cycles, kind: Kind, names: list[str], level: float
-    ) -> Statistic:
-        """Tests are of the soft fit, as all others are, and effects are of the mean counts."""
-        genes, numbers = (
-            np.flatnonzero(self._status == Status.OK),
-            np.full((9, len(self._status)), np.nan),
-        )
-        rows, evidence = np.vstack([own.first_harmonic for own in curves]), self._evidence[genes]
-        shape = len(genes), len(curves), 2
-        covariance = (rows @ evidence.at(slice(None)).covariance @ rows.T).reshape(
-            *shape, *shape[1:]
-        )
-        soft, shown = (
-            Harmonics((mean @ rows.T).reshape(shape), covariance)
-            for mean in (self._arrays["soft_mean"][genes], evidence.posterior.mean)
-        )
+        found = harmonic_difference(self._estimates, curves, kind == "phase", list(named), level)
         if kind == "phase":
-            value, size = soft.unequal_phases()
-            pair, gap, se = clearest_pair(shown.phases, shown.phase_covariance(), True)
-        else:
-            value, size = soft.unequal_amplitudes(), np.full(len(genes), len(curves) - 1)
-            pair, gap, se = clearest_pair(shown.amplitudes, shown.amplitude_covariance(), False)
-        df = evidence.df(rows)
-        log_p, critical = log_f_tails(value, size, df), critical_values(level, df)
-        effect = Effect.wald(gap, se, critical)
-        if len(curves) == 2:
-            root = -stdtrit(df, np.exp(log_p).clip(min=1e-100) / 2)
-            effect = effect.agreeing(root, critical)
-        numbers[:, genes] = value, size, df, log_p, pair, *effect.as_array()
-        comparison = np.array(names, dtype=object)[np.nan_to_num(numbers[4]).astype(int)]
-        statistic, effect = Statistic(self._status, *numbers[:4]), Effect(*numbers[5:])
-        if kind == "amplitude":
-            return replace(
-                statistic, effect=clipped(effect, self._support, 2), comparison=comparison
-            )
-        shift = effect.value * self.period
-        # No shift is farther from another than half a cycle.
-        ends = (
-            np.clip(own * self.period, shift - self.period / 2, shift + self.period / 2)
-            for own in (effect.lower, effect.upper)
-        )
-        columns = dict(zip(_with_ends("phase_shift"), (shift, *ends), strict=True))
-        return replace(
-            statistic, columns=columns | {"comparison": np.where(np.isnan(shift), None, comparison)}
-        )  # type: ignore[call-overload]
+            return as_shift(found, self.period)
+        assert found.effect
+        found = replace(found, effect=clipped(found.effect, self._support, reach=2))
+        return found.beyond(threshold, len(named))
 
     # Curves.
 

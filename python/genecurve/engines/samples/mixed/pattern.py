@@ -126,7 +126,7 @@ def relative_sds(
 
 
 def _differ_in_noise(levels: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> bool:
-    """By more than the samples within a level do. Genes vary together, so they are no replicates."""
+    """By more than the samples within a level do. Genes vary together, and are no replicates."""
     is_known = (expected > 0.1) & (observed > 0)
     logs, codes = np.log(observed[is_known] / expected[is_known]), pd.factorize(levels[is_known])[0]
     between = codes.max(initial=0)
