@@ -121,7 +121,7 @@ def _smooth_terms(
     raw = _raw_basis(call, np.unique(x), name, notes)
     at_samples = raw.functions.at(_in_first_cycle(x, x.min(), call.period))
     if call.bs == "cos":
-        triangle = np.linalg.qr(at_samples / np.sqrt(len(x)), mode="r")
+        triangle = np.linalg.qr(at_samples / np.sqrt(len(x))).R
         mixture, wiggliness = np.linalg.inv(triangle) * np.sign(triangle.diagonal()), np.empty(0)
     else:
         mixture, wiggliness = diagonalise(at_samples, x, np.ones(len(x)), raw.penalty, raw.n_free)
