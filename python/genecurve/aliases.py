@@ -42,6 +42,10 @@ Levels: TypeAlias = str | int | Iterable[str] | Iterable[int]
 # Numbers or, in the forms that the fit's own times may have, dates, durations or text.
 Times: TypeAlias = ArrayLike | pd.Index | pd.Series
 Offset: TypeAlias = Column | pd.DataFrame | float | None
+# A GMT file, each set's genes (perhaps with weights) by its name, or a row per set and gene.
+GeneSets: TypeAlias = (
+    str | PathLike[str] | Mapping[str, Iterable[str] | Mapping[str, float]] | pd.DataFrame
+)
 Band: TypeAlias = Literal["pointwise", "simultaneous"]
 Path: TypeAlias = str | PathLike[str]
 Seed: TypeAlias = int | np.random.Generator | None

@@ -38,6 +38,8 @@ class Dataset:
         If each gene's own offsets were taken out of `matrix`, those, as observations by genes.
     missing
         If some values are, which, as observations by genes. `matrix` has the gene's mean there.
+    scored
+        If the values are the scores of gene sets, a mask of the observations that have one.
     """
 
     matrix: Matrix
@@ -52,6 +54,7 @@ class Dataset:
     x: Any = None
     relative_offsets: np.ndarray | None = None
     missing: np.ndarray | None = None
+    scored: np.ndarray | None = None
 
     def columns(self, genes: Any) -> np.ndarray:
         """Observations by a few genes, with NaN for what is missing."""
@@ -138,6 +141,8 @@ def like(data: Any, values: Any, var: pd.DataFrame) -> Any:
 def as_dataset(
     data: Any, obs: pd.DataFrame | None, layer: str | None, scheduler: Scheduler
 ) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
     if obs is not None and not isinstance(obs, pd.DataFrame):
         raise ValueError(f"obs must be a DataFrame, not {type(obs).__name__}.")
     if is_anndata(data):

@@ -72,6 +72,8 @@ class DepthRecipe:
         """`automatic` is the method that "auto" stands for, given enough genes."""
         are_counts, n_genes = FAMILIES[family].has_counts, dataset.matrix.n_genes
         recipe = cls(dataset, are_counts, "none")
+        if dataset.scored is not None:
+            return recipe  # The scores allow for it already, even if the formula has an offset.
         if controls is not None:
             if not is_automatic(offset):
                 raise ValueError("controls= sets the depth, so it takes no other offset.")
@@ -107,6 +109,8 @@ class DepthRecipe:
     @property
     def has_depth(self) -> np.ndarray:
         """False for an observation with no counts to measure its depth by."""
+        if self.dataset.scored is not None:
+            return self.dataset.scored
         if self.method in ("none", "given") or not self.are_counts:
             return np.ones(self.dataset.matrix.n_cells, dtype=bool)
         return self._library > 0

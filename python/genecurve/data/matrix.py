@@ -149,6 +149,25 @@ class Matrix:
             return Matrix(MappedStore(self._store, function), self.scheduler)
         return Matrix(map_entries(self.values, function), self.scheduler)
 
+    def map_parts(
+        self, work: Callable[[Any, slice], Any], most_cells: int, function: EntryMap | None = None
+    ) -> Iterator[tuple[slice, Any]]:
+        """Yields runs of cells with `work(values, genes)` of them, over all of the matrix.
+
+        The values are as they are stored, sparse or dense, after any `function` as in `mapped`.
+        """
+
+        def read(cells: slice, genes: slice) -> Any:
+            values = self._read(cells, genes)
+            values = map_entries(values, function, cells.start) if function else values
+            return values.tocsr() if sparse.issparse(values) else values
+
+        self._check_unchanged()
+        for cells, genes, values in self._each(read, self._rectangles):
+            runs = slices(values.shape[0], most_cells)
+            for run, part in self.scheduler.map(partial(_on_rows, work, values, genes), runs):
+                yield slice(cells.start + run.start, cells.start + run.stop), part
+
     @cached_property
     def checksum(self) -> int:
         return sum(part for _, _, part in self.sweep("checksum")) % 2**64
@@ -387,6 +406,10 @@ class Matrix:
 
 def _block(genes: np.ndarray, tiles: list[Tile]) -> GeneBlock:
     return GeneBlock(genes, np.arange(len(genes)), tiles)
+
+
+def _on_rows(work: Callable[[Any, slice], Any], values: Any, genes: slice, rows: slice) -> Any:
+    return work(values[rows], genes)
 
 
 def _placed(tile: Tile) -> Any:

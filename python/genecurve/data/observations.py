@@ -19,6 +19,12 @@ class Observations:
     obs: pd.DataFrame
     obsm: Mapping[str, Any] = field(default_factory=dict)
     uns: Mapping[str, Any] = field(default_factory=dict)
+    # What the user gave, if a model has added columns or put numbers in place of dates.
+    original: "Observations | None" = None
+
+    @property
+    def as_given(self) -> "Observations":
+        return self if self.original is None else self.original
 
     def __len__(self) -> int:
         return len(self.obs)
@@ -48,7 +54,7 @@ class Observations:
         return match_rows(frame, self.obs.index, option)
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Observations":
-        return Observations(self.obs.assign(**columns), self.obsm, self.uns)
+        return Observations(self.obs.assign(**columns), self.obsm, self.uns, self.as_given)
 
     def find(self, option: str, name: str) -> Any:
         """The column of that name or, failing that, the only one that differs from it in case."""

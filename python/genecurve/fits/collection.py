@@ -11,6 +11,7 @@ import pandas as pd
 from ..aliases import Data, Genes
 from .fit import Fit, Residual
 from .outputs import Outputs
+from .set_members import SetMembers
 
 Member = TypeVar("Member", bound=Fit)
 
@@ -66,6 +67,15 @@ class FitCollection(Outputs, Generic[Member]):
         return self._join_observations([ask(fit) for fit in self._members])
 
     @property
+    def set_genes(self) -> pd.DataFrame:
+        """As `Fit.set_genes`, of the first fit."""
+        return self._members[0].set_genes
+
+    @property
+    def _sets(self) -> SetMembers | None:
+        return self._members[0]._sets
+
+    @property
     def _gene_index(self) -> pd.Index:
         return self._members[0]._gene_index
 
@@ -78,7 +88,10 @@ class FitCollection(Outputs, Generic[Member]):
             fit._answer_standard_questions()
 
     def _with_data(self, data: Data) -> Self:
-        other, members = copy.copy(self), [fit.with_data(data) for fit in self._members]
+        return self._with_members([fit.with_data(data) for fit in self._members])
+
+    def _with_members(self, members: list[Member]) -> Self:
+        other = copy.copy(self)
         other.fits = (
             dict(zip(self.fits, members, strict=True)) if isinstance(self.fits, dict) else members
         )

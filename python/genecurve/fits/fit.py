@@ -27,6 +27,8 @@ from ..status import labels_of
 from .outputs import Outputs
 from .questions import presented
 from .ranking import check_rows, ranked_table
+from .set_members import SetMembers
+from .settings import Call
 from .study import Study
 
 Residual = Literal["pearson", "deviance", "whitened", "response"]
@@ -88,6 +90,8 @@ class Fit(Outputs):
     _ranks_by_tests = True
     # The columns of this model's tables that hold times.
     _time_columns: tuple[str, ...] = ("time", "peak_time", "onset", "start", "end")
+    _call: Call | None = None  # A loaded fit has only its `settings`.
+    _sets: SetMembers | None = None  # If its rows are gene sets.
 
     def __init__(
         self,
@@ -151,6 +155,10 @@ class Fit(Outputs):
         """Puts the counts in this copy, wherever it holds them."""
         self._study = replace(self._study, dataset=source.dataset(self.dataset, self.family))
 
+    def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
+        """From those that made this fit, the ones that give gene sets the same design."""
+        return options
+
     # What users call.
 
     @property
@@ -171,6 +179,17 @@ class Fit(Outputs):
     def symbols(self) -> pd.Index | None:
         """Of the fit's genes, if the data had any."""
         return self._study.symbols
+
+    @property
+    def set_genes(self) -> pd.DataFrame:
+        """For a fit of gene sets, a row per `set` and matched `gene`, the leading ones first.
+
+        `contribution` is the gene's share of its set's fitted change, and the `leading` genes are
+        the fewest that make half of it.
+        """
+        if self._sets is None:
+            raise AttributeError("Only a result of gene_sets() has set_genes.")
+        return self._sets.genes
 
     @property
     def positions(self) -> np.ndarray:
@@ -353,7 +372,8 @@ class Fit(Outputs):
         check_rows(tests or {}, self._gene_index)
         rows = self._presented(self._rows_of_tests(tests) if tests else self._table_rows())
         owners = np.repeat(np.arange(len(self._status)), len(rows) // len(self._status))
-        return ranked_table(rows, owners, tests or self.standard_tests(), self._ranks_by_tests)
+        table = ranked_table(rows, owners, tests or self.standard_tests(), self._ranks_by_tests)
+        return self._sets.beside(table) if self._sets else table
 
     # What they share.
 

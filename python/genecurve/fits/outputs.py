@@ -8,12 +8,14 @@ from typing import Any, Self
 import pandas as pd
 
 from .. import saving
-from ..aliases import AnnDataLike, Data, Path
+from ..aliases import AnnDataLike, Data, GeneSets, Path
 from ..data.matrix import NoCountsError
 from ..memory import explaining_memory
 from ..messages import NothingToCompareError
 from ..report import summary, view_of, write_report
 from .annotate import write_to_anndata
+from .gene_sets import fit_sets
+from .over_representation import over_representation
 from .questions import Question
 
 
@@ -37,6 +39,14 @@ class Outputs(ABC):
     @abstractmethod
     def _with_data(self, data: Data) -> Self: ...
 
+    @property
+    def _members(self) -> list[Any]:
+        """The single fits that this is made of."""
+        return [self]
+
+    def _with_members(self, members: list[Any]) -> Self:
+        return members[0]
+
     def _one_row_per_gene(self, table: pd.DataFrame) -> pd.DataFrame:
         return table
 
@@ -58,6 +68,74 @@ class Outputs(ABC):
         return self._ask(
             {name: own for name, own in self._standard_questions().items() if own.is_listed}
         )
+
+    @explaining_memory()
+    def gene_sets(
+        self,
+        sets: GeneSets,
+        *,
+        min_genes: int = 3,
+        data: Data | None = None,
+        obs: pd.DataFrame | None = None,
+        **options: Any,
+    ) -> Self:
+        """Score each set in each observation, and fit the scores with this fit's design.
+
+        Parameters
+        ----------
+        sets
+            A GMT file, `{name: genes}`, `{name: {gene: weight}}`, or a table or its file with the
+            columns `source`, `target` and perhaps `weight`. Genes are matched by id or symbol, in
+            any letter case. One with a negative weight counts against its set.
+        min_genes
+            Sets with fewer fitted genes are left out.
+        data, obs
+            For a loaded fit, the counts and any columns that they lack.
+        options
+            Of the model's function, to replace this fit's or to give again an array that a saved
+            fit does not hold.
+
+        Returns
+        -------
+        A fit of the same kind with a set in place of each gene. Its effect, `difference`, is about
+        the mean log2 fold change of the set's genes. `genes` and `table()` gain each set's `size`,
+        `n_matched` and `leading_genes`, and `set_genes` lists the genes.
+
+        Examples
+        --------
+        >>> pathways = fit.gene_sets({"early": ["gene_1", "gene_2", "gene_3"]})
+        >>> pathways.table()
+        """
+        return fit_sets(self, sets, min_genes, data, obs, options)
+
+    @explaining_memory()
+    def over_representation(
+        self,
+        sets: GeneSets,
+        modules: pd.DataFrame | pd.Series | None = None,
+        *,
+        min_genes: int = 3,
+    ) -> pd.DataFrame:
+        """Name modules of genes by the sets that they hold more of than the fitted genes do.
+
+        The p-value is hypergeometric. It takes genes as independent, so it describes a module and
+        is no evidence that a set changes; `gene_sets` tests that.
+
+        Parameters
+        ----------
+        modules
+            A result of `cluster`, or labels by gene. By default, `cluster()`.
+
+        Returns
+        -------
+        A row per `cluster` and `set`, with the `overlap`, the number `expected`, their ratio, the
+        shared `genes`, and `padj` over all rows.
+
+        Examples
+        --------
+        >>> fit.over_representation({"early": ["gene_1", "gene_2", "gene_3"]}, fit.cluster(4))
+        """
+        return over_representation(self, sets, modules, min_genes)
 
     def _answer_standard_questions(self) -> None:
         self._ask(self._standard_questions())

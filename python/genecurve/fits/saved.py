@@ -16,6 +16,7 @@ from ..stats.evidence import DonorVariances, Evidence
 from ..stats.posterior import Posterior, RaggedPosterior
 from ..status import Status, labels_of
 from .fit import Fit
+from .set_members import SetMembers
 from .study import Study
 
 Fitted = TypeVar("Fitted", bound=Fit)
@@ -40,13 +41,18 @@ def fit_form(
         fit._answer_standard_questions()
         # Sorted, so that the file does not depend on what was asked first.
         answers = dict(sorted(fit._answers.items()))
-        return {**_write_study(fit._study), "genes": fit.genes, "answers": answers, **write(fit)}
+        shared = {**_write_study(fit._study), "genes": fit.genes, "answers": answers}
+        if fit._sets:
+            shared["gene_sets"] = fit._sets.write()
+        return shared | write(fit)
 
     def read_whole(data: Named) -> Fitted:
         fit = read(data, _read_study(data))
         fit._answers.update(data["answers"])
         if data["genes"] is not None:
             fit.genes = data["genes"]
+        if "gene_sets" in data:
+            fit._sets = SetMembers(**data["gene_sets"])
         return fit
 
     return Form(model, kind, write_whole, read_whole)

@@ -1,21 +1,35 @@
-"""The options that a model was called with, kept for the methods of its report."""
+"""The options that a model was called with, kept for its report and to fit gene sets alike."""
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
+from ..data.observations import Observations
 from ..memory import explaining_memory
 from ..messages import GIVEN
+from ..models import model_of, part_of
 
 # These say where the data are and how the work is run, not what the model is.
 _NOT_SETTINGS = {"obs", "n_jobs", "progress", "client", "checkpoint", "memory"}
+# These say how to take the genes' values, and mean nothing for scores made from them.
+OF_THE_VALUES = {
+    *("layer", "genes", "symbols", "offset", "controls", "family", "observation_weights"),
+    *("min_count", "min_cells", "theta"),
+}
 _LONGEST_SETTING = 20
 
 Options = ParamSpec("Options")
 Fitted = TypeVar("Fitted")
+
+
+class Call(NamedTuple):
+    """What `settings` and a saved fit leave out: options in full, and the columns they name."""
+
+    options: dict[str, Any]
+    observations: Observations
 
 
 def remembers_settings(model: Callable[Options, Fitted]) -> Callable[Options, Fitted]:
@@ -31,9 +45,28 @@ def remembers_settings(model: Callable[Options, Fitted]) -> Callable[Options, Fi
         call.apply_defaults()
         _, *given = call.arguments.items()
         result.settings = {name: _brief(own) for name, own in given if name not in _NOT_SETTINGS}
+        if dataset:
+            kept = {name: own for name, own in given if name not in _NOT_SETTINGS | OF_THE_VALUES}
+            result._call = Call(kept, _as_they_are_now(dataset.observations.as_given))
         return result
 
+    fit.__dict__["is_model"] = True
     return fit
+
+
+def function_of(fit: Any) -> Callable[..., Any]:
+    """The one that made this fit."""
+    model = next(filter(None, map(model_of, type(fit).__mro__)))
+    members = vars(module := part_of(model, "function")).values()
+    return next(
+        own for own in members if hasattr(own, "is_model") and own.__module__ == module.__name__
+    )
+
+
+def _as_they_are_now(observations: Observations) -> Observations:
+    """Users go on to replace columns, as with another pseudotime."""
+    obs, obsm = observations.obs.copy(deep=False), dict(observations.obsm)
+    return Observations(obs, obsm, observations.uns)
 
 
 def _brief(value: Any) -> Any:

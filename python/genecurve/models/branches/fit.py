@@ -321,6 +321,15 @@ class BranchFit(CurveFit[BranchCurve]):
     def _means(self, genes: np.ndarray) -> np.ndarray:
         return self._shown.means(genes)
 
+    def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The forks stay where the genes put them."""
+        names = self.design.fates.names
+        forks = [
+            (fork.time, [[names[label] for label in arm] for arm in fork.arms])
+            for fork in self.design.all_forks
+        ]
+        return options | {"branchpoint": forks, "branches": None}
+
     def _adopt(self, source: Source) -> None:
         super()._adopt(source)
         self._problem = replace(self._problem, dataset=self.dataset)

@@ -121,6 +121,10 @@ class Changepoints(SeriesFit):
 
     # Levels and bands.
 
+    def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
+        is_of_counts = options["cost"] in ("nb", "poisson")
+        return options | {"cost": "auto"} if is_of_counts else options
+
     def _link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self._segment_link(self._rows_at(genes, times), times)
 

@@ -241,6 +241,10 @@ class GroupFit(Fit):
             link[:, outside] = np.nan
         return places, Links(link, se, critical, self._leverages(rows))
 
+    def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
+        """DESeq2's test is of counts alone."""
+        return options | {"method": "voom"} if self.method == "wald" else options
+
     def _means(self, genes: np.ndarray) -> np.ndarray:
         coefficients = self._spread(self._estimates.coefficients)[:, genes]
         return self._family.mean(self.design.x @ coefficients + self.offset[:, None])

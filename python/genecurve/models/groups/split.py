@@ -45,6 +45,23 @@ class SplitGroupFit(FitCollection[GroupFit]):
         self._notes, self._order, self.settings = notes, order, {}
 
     @property
+    def settings(self) -> dict[str, Any]:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: dict[str, Any]) -> None:
+        """Each level's fit has the same, as if it had been made alone."""
+        self._settings = settings
+        for fit in self.fits.values() if settings else ():
+            fit.settings = settings | {"split_by": None}
+
+    @property
+    def set_genes(self) -> pd.DataFrame:
+        """Every level's `Fit.set_genes`, stacked, with the level as the first column."""
+        tables = {level: fit.set_genes for level, fit in self.fits.items()}
+        return self._stacked(tables).reset_index(drop=True)
+
+    @property
     def levels(self) -> list[str]:
         return list(self.fits)
 

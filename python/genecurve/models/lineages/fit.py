@@ -483,6 +483,11 @@ class LineageFit(CurveFit[LineageCurve]):
             shifts += self._per_gene.offsets.columns(self._study.positions[genes])
         return shifts
 
+    def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
+        if self._per_gene.offsets:
+            raise ValueError("Gene sets need one offset for each cell, not one for each gene too.")
+        return options
+
     def _adopt(self, source: Source) -> None:
         super()._adopt(source)
         per_gene = self._per_gene

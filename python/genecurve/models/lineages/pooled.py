@@ -109,7 +109,8 @@ class PooledFit(FitCollection[LineageFit]):
         )
         owners = np.arange(len(rows)) // n_curves
         tests = tests or self.standard_tests()
-        return ranked_table(self.fits[0]._presented(rows), owners, tests, True)
+        table, sets = ranked_table(self.fits[0]._presented(rows), owners, tests, True), self._sets
+        return sets.beside(table) if sets else table
 
     def _standard_questions(self) -> dict[str, Question]:
         return self.fits[0]._standard_questions()

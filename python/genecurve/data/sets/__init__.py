@@ -1,0 +1,1 @@
+"""Gene sets: reading them, matching them to the data, and scoring them."""
