@@ -17,6 +17,7 @@ from .options import (
     Family,
     Force,
     Genes,
+    GeneSets,
     GenesIn,
     Jobs,
     Layer,
@@ -45,6 +46,7 @@ class Run:
     dispersion: Dispersion = "shrunk"
     layer: Layer = None
     genes: Genes = None
+    gene_sets: GeneSets = None
     symbols: Symbols = None
     controls: Controls = None
     reference: Reference = None
@@ -60,6 +62,11 @@ class Run:
     def __post_init__(self) -> None:
         self.client: Any = None
         self.notes: list[str] = []
+        self.sets: Any = None
+        if self.gene_sets:
+            from ..data.sets.reading import read_sets
+
+            self.sets = read_sets(self.gene_sets)
 
     @property
     def inputs(self) -> list[Path]:
@@ -77,6 +84,10 @@ class Run:
         self.notes.extend(data.uns.get(NOTES, []))
         for level in self.reference or []:
             _put_first(data.obs, level)
+        if self.sets:
+            from .gene_sets import check_overlap
+
+            check_overlap(self.sets, data, unless_none(self.symbols, False))
         return data
 
     def options(self, **choices: Any) -> dict[str, Any]:
@@ -122,7 +133,7 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
 
     def execute(**options: Any) -> None:
         run = Run(**{name: options.pop(name) for name in shared})
-        folder = Folder(run.out, run.force, run.inputs)
+        folder = Folder(run.out, run.force, [*run.inputs, *filter(None, [run.gene_sets])])
         with ExitStack() as stack:
             if run.scheduler:
                 from ..data.cluster import connect
@@ -130,6 +141,11 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
                 run.client = stack.enter_context(connect(run.scheduler))
             results = analyse(run, **options)
             results.notes[:0] = run.notes
+            if run.gene_sets:
+                from .gene_sets import set_results
+
+                results.of_sets = set_results(results, run.sets)
+                results.of_sets.notes.insert(0, f"The sets were read from {run.gene_sets.name}.")
             print(results.write(folder))
 
     counts, obs, *last, out = shared.values()

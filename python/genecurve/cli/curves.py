@@ -50,7 +50,26 @@ def curve_results(
     figures: dict[str, Any] = {"curves": partial(_strongest_genes, fit, tests, main)}
     if (fit.genes["status"] == "ok").any():
         figures["heatmap"] = partial(pl.heatmap, fit)
-    return Results(fit, tests, tables, figures, notes, fit.table(tests))
+    again = partial(_of_sets, main, options, more or {})
+    return Results(fit, tests, tables, figures, notes, fit.table(tests), again)
+
+
+def _of_sets(
+    main: list[str],
+    options: Mapping[str, Mapping[str, Any]],
+    more: Mapping[str, Any],
+    fit: CurveFit,
+) -> Results:
+    """Each of `more` is a partial of a method of the genes' fit."""
+
+    def plain(own: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in own.items() if name != "min_log2_fold_change"}
+
+    rebound: Tests = {
+        name: partial(getattr(fit, own.func.__name__), *own.args, **plain(own.keywords))
+        for name, own in more.items()
+    }
+    return curve_results(fit, main, {name: plain(own) for name, own in options.items()}, rebound)
 
 
 def worth_pairing(names: Sized) -> bool:

@@ -31,6 +31,9 @@ Reference = Annotated[Names, Option(help="Levels to compare others with. Default
 Donor = Annotated[str | None, Option(help="The column of replicates, or 'none'. Default: by name.")]
 Covariates = Annotated[str | None, Option(help="A formula, such as '~ batch'.")]
 Genes = Annotated[Names, Option(help="The genes to fit, by id or symbol. Default: all.")]
+GeneSets = Annotated[
+    Path | None, Option(help="A GMT file, or a table of source and target, to test as well.")
+]
 Symbols = Annotated[str | None, Option(help="The genes' column of symbols, or none.")]
 Controls = Annotated[Names, Option(help="Genes that set the depth, such as spikes.")]
 Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use, or raw.")]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .folder import FIT, REPORT, SUMMARY, Folder
@@ -27,6 +28,10 @@ class Results:
         Sentences for the terminal and the report, beyond the fit's own.
     ranked
         For `results.tsv`, in place of `fit.table()`.
+    ask_again
+        Gives the same results for a fit of gene sets, with no threshold on their effects.
+    of_sets
+        Those results, whose files' names start with `sets_`.
     """
 
     fit: Any
@@ -35,9 +40,19 @@ class Results:
     figures: dict[str, Callable[[], Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     ranked: "pd.DataFrame | None" = None
+    ask_again: "Callable[[Any], Results]" = field(default=lambda fit: Results(fit))
+    of_sets: "Results | None" = None
 
     def write(self, folder: Folder) -> str:
         """Returns a summary in words."""
+        with folder.staging() as staged:
+            summary = self._write_files(staged, "")
+            if self.of_sets:
+                summary += "\n\n" + self.of_sets._write_files(staged, "sets_")
+            (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
+        return f"{summary}\nResults are in {folder.path}"
+
+    def _write_files(self, staged: Path, prefix: str) -> str:
         from ..report import view_of, write_report
         from .figures import write_figure
         from .tables import write_table
@@ -47,17 +62,15 @@ class Results:
         notes = [*self.notes, *skipped]
         summary = "\n".join(view.summary(tests, notes))
         ranked = self.fit.table() if self.ranked is None else self.ranked
-        tables = [("results", ranked), ("genes", self.fit.genes)]
+        tables = [("results", ranked), ("matched" if prefix else "genes", self.fit.genes)]
         tables += [*self.tables.items(), *self.tests.items()]
-        with folder.staging() as staged:
-            for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
-                write_table(table, staged / f"{stem}.tsv")
-            for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
-                write_figure(draw, staged / f"{stem}.png")
-            self.fit.save(staged / FIT)
-            write_report(self.fit, staged / REPORT, tests, notes)
-            (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
-        return f"{summary}\nResults are in {folder.path}"
+        for stem, (_, table) in zip(_stems(name for name, _ in tables), tables, strict=True):
+            write_table(table, staged / f"{prefix}{stem}.tsv")
+        for stem, draw in zip(_stems(self.figures), self.figures.values(), strict=True):
+            write_figure(draw, staged / f"{prefix}{stem}.png")
+        self.fit.save(staged / f"{prefix}{FIT}")
+        write_report(self.fit, staged / f"{prefix}{REPORT}", tests, notes)
+        return summary
 
 
 def _stems(names: Iterable[str]) -> list[str]:

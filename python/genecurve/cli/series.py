@@ -31,4 +31,12 @@ def series_results(
             plot(fit, gene, ax=ax) for gene, ax in zip(top, panels(None, len(top)), strict=True)
         ]
 
-    return Results(fit, tables=tables, figures={"curves": draw})
+    def of_sets(sets: Any) -> Results:
+        own = {
+            name: getattr(sets, name)
+            for name in ("changes", "segments", "breaks")
+            if name in tables
+        }
+        return series_results(sets, own, plot, np.zeros(len(sets.genes)))
+
+    return Results(fit, tables=tables, figures={"curves": draw}, ask_again=of_sets)

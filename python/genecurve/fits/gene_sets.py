@@ -129,7 +129,9 @@ def _fit_member(
 ) -> Any:
     matrix, positions, has_counts = fit.dataset.matrix, fit.positions, fit._family.has_counts
     is_fitted, (offset, used) = are_fitted(fit), _depths(fit)
-    scoring = Scoring.learn(matrix, positions[is_fitted], offset, used, has_counts)
+    dispersion = np.full(matrix.n_genes, np.nan)
+    dispersion[positions] = fit._family.dispersion(fit._kappa)
+    scoring = Scoring.learn(matrix, positions[is_fitted], offset, used, has_counts, dispersion)
 
     # In one level of a split fit, a set may have too few genes. Its score is then all zero.
     is_scored = scoring.weights[positions] > 0

@@ -54,6 +54,11 @@ class Outputs(ABC):
         """What `to_anndata` keeps of the design."""
         return {}
 
+    @property
+    def row_noun(self) -> str:
+        """What each row of `genes` is: "gene" or "set"."""
+        return "gene" if self._members[0]._sets is None else "set"
+
     def with_data(self, data: Data | None) -> Self:
         """This fit with its counts, which a loaded fit lacks. For None, the fit as it is."""
         return self if data is None else self._with_data(data)
@@ -220,6 +225,7 @@ class Outputs(ABC):
         known = [name for name in dir(self) if name not in idle]
         tests = [name for name in known if name.split("_")[0] in ("test", "summary")]
         tables = [f".{name}" for name in ("genes", "changes", "breaks") if name in known]
+        tables += [".set_genes"] if self.row_noun == "set" else []
         return [*tables, *(f".{name}()" for name in ("table", *tests, "predict", "report", "save"))]
 
     def __repr__(self) -> str:

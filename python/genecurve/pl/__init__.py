@@ -8,6 +8,7 @@ from .embedding import embedding
 from .groups import dispersion_trend, group_means, ma, mean_variance, pca, volcano
 from .overview import clusters, heatmap
 from .samples import acf, check, model_comparison
+from .sets import gene_sets, over_representation
 
 __all__ = [
     "acf",
@@ -23,11 +24,13 @@ __all__ = [
     "dispersion_trend",
     "embedding",
     "gene_grid",
+    "gene_sets",
     "group_means",
     "heatmap",
     "ma",
     "mean_variance",
     "model_comparison",
+    "over_representation",
     "pca",
     "phases",
     "pvalues",

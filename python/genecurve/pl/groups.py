@@ -36,7 +36,7 @@ def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axe
     _scatter_calls(ax, table, table["mean"], table[effect], fdr)
     ax.axhline(0, color="0.3", linewidth=0.8)
     _mean_axis(ax, "log2_fold_change" in table)
-    ax.set_ylabel(_effect_label(table, effect))
+    ax.set_ylabel(effect_label(table, effect))
     return ax
 
 
@@ -57,7 +57,7 @@ def volcano(
     style.require_columns(table, "log10_pvalue", "padj")
     effect, evidence, ax = _effect(table), -table["log10_pvalue"], style.own_axes(ax)
     _scatter_calls(ax, table, table[effect], evidence, fdr)
-    ax.set(xlabel=_effect_label(table, effect), ylabel="-log10 p-value")
+    ax.set(xlabel=effect_label(table, effect), ylabel="-log10 p-value")
     points = np.column_stack([table[effect], evidence])
     named: list[np.ndarray] = []
     room = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) * [0.17, 0.045]
@@ -238,7 +238,7 @@ def _effect(table: pd.DataFrame) -> str:
     raise ValueError("This plot needs a test's table with an effect, such as fit.test().")
 
 
-def _effect_label(table: pd.DataFrame, effect: str) -> str:
+def effect_label(table: pd.DataFrame, effect: str) -> str:
     """With the comparison, if all genes share it."""
     label = effect.replace("_", " ")
     if direction_columns(table):

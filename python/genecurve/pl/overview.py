@@ -91,7 +91,7 @@ def heatmap(
             range(len(chosen)), style.gene_labels(fit.genes.iloc[chosen[order]]), fontsize=7
         )
     else:
-        ax.set(yticks=[], ylabel=f"{len(chosen)} genes")
+        ax.set(yticks=[], ylabel=f"{len(chosen)} {fit.row_noun}s")
     ax.set_xlabel(f"{style.text(picture.axis)}, from each curve's start to its end")
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
@@ -162,7 +162,7 @@ def clusters(
             faint = [np.column_stack([times, row]) for row in own[style.thinned(len(own), 40)]]
             ax.add_collection(LineCollection(faint, color=line["color"], alpha=0.12, linewidth=0.7))
             ax.plot(times, own.mean(axis=0), linewidth=2.2, **line)
-        ax.set(title=f"cluster {number}: {len(members)} genes", ylabel="z-score")
+        ax.set(title=f"cluster {number}: {len(members)} {fit.row_noun}s", ylabel="z-score")
         canvas.time_axis(ax, view)
     if axes is None and len(curves) > 1:
         style.figure_legend(drawn[0])

@@ -115,7 +115,7 @@ def has_counts(fit: Fit) -> bool:
 
 
 def value_name(fit: Fit) -> str:
-    return picture.value_name(has_counts(fit))
+    return picture.value_name(has_counts(fit), fit.row_noun)
 
 
 def require(fit: Any, *kinds: type) -> None:

@@ -132,7 +132,7 @@ function drawHistogram(test) {
   const [x, y] = axes(
     chart,
     { low: 0, high: 1, ticks: ticks(0, 1), name: `p-value: ${nameOf(test)}` },
-    { low: 0, high, ticks: ticks(0, high, 1), name: "genes" },
+    { low: 0, high, ticks: ticks(0, high, 1), name: `${DATA.noun}s` },
   );
   const width = x(1 / counts.length) - x(0) - 1;
   counts.forEach((count, i) => {
@@ -176,8 +176,8 @@ function drawHeatmap(test, choose) {
   const panel = picture.grouped ? "is a group" : `runs along ${picture.axis}`;
   byId("heatmap-caption").textContent = top.length
     ? `The ${genesCounted(top.length)} with the strongest evidence in this test, in the order of ` +
-      `their peaks. Each panel ${panel}. Red is above a gene's own average, and blue below.`
-    : `No gene with a curve has ${test.criterion}.`;
+      `their peaks. Each panel ${panel}. Red is above a ${DATA.noun}'s own mean, and blue below.`
+    : `No ${DATA.noun} with a curve has ${test.criterion}.`;
   map.replaceChildren();
   if (!top.length) return;
   const rows = top.map((gene) => profileOf(picture, gene));

@@ -59,7 +59,7 @@ const symbolOf = (gene) => DATA.symbols?.[gene] ?? "";
 const labelOf = (gene) => symbolOf(gene) || DATA.genes[gene];
 const titleOf = (gene) =>
   symbolOf(gene) ? `${symbolOf(gene)} (${DATA.genes[gene]})` : DATA.genes[gene];
-const genesCounted = (count) => `${counted(count)} ${count === 1 ? "gene" : "genes"}`;
+const genesCounted = (count) => `${counted(count)} ${DATA.noun}${count === 1 ? "" : "s"}`;
 const nameOf = (test) => test.name.replaceAll("_", " ");
 
 function shown(column, gene) {

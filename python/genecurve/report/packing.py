@@ -36,7 +36,7 @@ def draw(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarray, np
         shares[block] = np.nan_to_num(scaled, nan=MISSING)
     shared = {
         "axis": picture.axis,
-        "value": value_name(counts),
+        "value": value_name(counts, picture.fit.row_noun),
         "counts": counts,
         "grouped": picture.grouped,
         "stepped": picture.stepped,

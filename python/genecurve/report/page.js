@@ -8,6 +8,7 @@ function chooseGene(gene) {
   const status = shown(table.test.status, gene);
   const name = titleOf(gene);
   byId("gene").textContent = status === "ok" ? name : `${name} (${status})`;
+  byId("details").textContent = DATA.details?.[gene] ?? "";
   drawCurves(pictureOf(table.test), gene);
   const tests = DATA.tests.length > MOST_ANSWERS ? [table.test] : DATA.tests;
   const rows = tests.map((test) => {

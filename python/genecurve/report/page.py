@@ -37,6 +37,8 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
     distinct = list(dict.fromkeys(keys.values()))
     drawn = [_picture(view, key) for key in distinct]
     data = {
+        "noun": view.row_noun,
+        "details": _details(view),
         "genes": [str(gene) for gene in view.genes.index],
         "symbols": view.genes["symbol"].fillna("").tolist() if "symbol" in view.genes else None,
         "tests": [
@@ -48,15 +50,17 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
     script = "\n".join(_asset(name) for name in _SCRIPTS)
     return template("page.html").render(
         title=view.title,
+        noun=view.row_noun,
         table_title=view.table_title,
-        design=view.design(),
+        design=view.shown_design(),
         notes=[*view.notes(), *notes],
         statuses=view.statuses(),
         table=cells(view.table()),
         meanings=_MEANINGS,
         methods=" ".join(
             filter(
-                None, [*view.methods(), _closing(any("padj" in table for table in tests.values()))]
+                None,
+                [*view.shown_methods(), _closing(any("padj" in table for table in tests.values()))],
             )
         ),
         settings=_settings(view.settings),
@@ -66,6 +70,17 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _details(view: View) -> list[str] | None:
+    """For each gene set, a line under its plot."""
+    if (sets := view.fit._members[0]._sets) is None or len(view.fit._members) > 1:
+        return None
+    return [
+        f"{own.n_matched:,} of its {own.size:,} genes were scored."
+        + (f" Leading genes: {own.leading_genes}." if own.leading_genes else "")
+        for own in sets.summary.itertuples()
+    ]
 
 
 def _picture(view: View, key: Any) -> tuple[dict[str, Any], str]:
@@ -87,7 +102,7 @@ def _test(view: View, name: str, table: pd.DataFrame) -> dict[str, Any]:
     findings = view.findings(table)
     test = {
         "name": name,
-        "question": view.question(name, table),
+        "question": view.shown_question(name, table),
         "effects": [_column(heading, own) for heading, own in columns if own.notna().any()],
         "status": _column("status", table.get("status", pd.Series("ok", table.index))),
         "criterion": findings.criterion,

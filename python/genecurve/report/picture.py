@@ -84,7 +84,9 @@ class Picture:
         return cls(fit, "", [], lambda genes: np.empty((3, genes.sum(), 0)), caption=reason)
 
 
-def value_name(has_counts: bool) -> str:
+def value_name(has_counts: bool, noun: str) -> str:
+    if noun == "set":
+        return "set score"
     return "count at typical depth" if has_counts else "value"
 
 

@@ -13,10 +13,10 @@ def as_text(view: View, calls: list[str]) -> str:
     rows, hidden = _first_rows(view)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        _wrapped(f"{view.heading()}: {' '.join([*view.design(), *view.outcome()])}"),
+        _wrapped(f"{view.heading()}: {' '.join([*view.shown_design(), *view.outcome()])}"),
         *("  ".join(map(str.rjust, row, widths)) for row in rows),
         *([f"and {hidden} more"] if hidden else []),
-        f"Genes: {view.status_counts()}",
+        f"{view.row_noun.title()}s: {view.status_counts()}",
         *view.notes(),
         _wrapped(f"Next: {', '.join(calls)}"),
     ]

@@ -29,7 +29,7 @@ class GeneTable {
     const pvalues = test.pvalue ? [test.pvalue, test.padj] : [];
     const symbols = { column: { name: "symbol", levels: [] }, text: (_, gene) => symbolOf(gene) };
     this.columns = [
-      { column: { name: "gene", levels: [] }, text: (_, gene) => DATA.genes[gene] },
+      { column: { name: DATA.noun, levels: [] }, text: (_, gene) => DATA.genes[gene] },
       ...(DATA.symbols ? [symbols] : []),
       ...[pictureOf(test).mean, ...test.effects].filter(Boolean).map(plain),
       ...pvalues.map((column) => ({ column, text: shownPvalue })),

@@ -105,6 +105,24 @@ class View(ABC):
     def has_counts(self) -> bool:
         return self.family.has_counts
 
+    @property
+    def row_noun(self) -> str:
+        return self.fit.row_noun
+
+    def shown_design(self) -> list[str]:
+        """A model words its design for genes, whatever the rows are."""
+        size = len(self.genes)
+        genes, rows = counted(size, "gene"), counted(size, self.row_noun)
+        return [own.replace(genes, rows) for own in self.design()]
+
+    def shown_methods(self) -> list[str]:
+        if (sets := self.fit._members[0]._sets) is None:
+            return self.methods()
+        return [sets.method, "Each set was then taken as one gene, as follows.", *self.methods()]
+
+    def shown_question(self, test: str, table: pd.DataFrame) -> str:
+        return self.question(test, table).replace("the gene ", f"the {self.row_noun} ")
+
     def heading(self) -> str:
         return f"{type(self.fit).__name__} ({', '.join(self.choices())})"
 
@@ -127,10 +145,11 @@ class View(ABC):
 
     def summary(self, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> list[str]:
         """The lines that a command prints."""
-        lines = [*self.design(), *self.notes(), *notes, f"Genes: {self.status_counts()}"]
+        lines = [*self.shown_design(), *self.notes(), *notes]
+        lines.append(f"{self.row_noun.title()}s: {self.status_counts()}")
         for name, table in self.per_gene(tests).items():
             own = self.findings(table)
-            lines.append(f"{name}: {counted(own.found.sum(), 'gene')} with {own.criterion}")
+            lines.append(f"{name}: {counted(own.found.sum(), self.row_noun)} with {own.criterion}")
         return lines
 
     def status_counts(self) -> str:

@@ -1,7 +1,7 @@
 """Each set's score in each observation: a weighted mean of its genes' logs, against the others'.
 
-No weight depends on the design, so a test of the scores keeps its level however correlated the
-genes are. The scores are linear in `ThinnedLog`, so they do not follow depth either.
+Whatever the genes share is in the scores' own variance, so a test of them keeps its level however
+correlated the genes are. The scores are linear in `ThinnedLog`, so they do not follow depth either.
 """
 
 import tempfile
@@ -18,9 +18,12 @@ from .harmonic import ThinnedLog, mean_log
 # Counts are thinned to this quantile of the depths, so that one empty droplet does not set it.
 _COMMON_DEPTH = 0.01
 # Weights need not be exact, so they are learnt from this many observations.
-_MOST_LEARNT_FROM = 2000
+_MOST_LEARNT_FROM = 1000
 # With fewer genes, there is no telling what the typical one does.
 FEWEST_BACKGROUND_GENES = 50
+# A gene that changes much would count for little by its total variance, so that is held to this
+# multiple of its variance about the fit. That variance alone would make tests liberal.
+_MOST_VARIANCE = 2
 _BIWEIGHT_SDS, _BIWEIGHT_ROUNDS = 3, 10
 _SCORES_AT_A_TIME, _MOST_DOUBLES = 2**20, 2**22
 
@@ -60,8 +63,12 @@ class Scoring:
         offset: np.ndarray,
         used: np.ndarray,
         has_counts: bool,
+        dispersion: np.ndarray,
     ) -> "Scoring":
-        """`genes` may be scored. `offset` is each observation's log depth, where it is `used`."""
+        """`genes` may be scored. `offset` is each observation's log depth, where it is `used`.
+
+        `dispersion` is that of each gene about its fit, or NaN.
+        """
         rows = np.flatnonzero(used)
         transform, depth, shares = None, 0.0, np.ones(len(used))
         slopes, levels, least_variances = np.ones(matrix.n_genes), matrix.gene_means, 0.0
@@ -91,7 +98,8 @@ class Scoring:
             if np.ptp(offset[rows]) > 0:
                 values = _dense(values) - offset[rows, None]
         centres, variances = _moments(values)
-        variances = np.maximum(variances, least_variances)
+        about_fit = least_variances + dispersion * (slopes / np.log(2) if transform else 1) ** 2
+        variances = np.fmin(np.maximum(variances, least_variances), _MOST_VARIANCE * about_fit)
         genes = genes[variances[genes] > 0]
         weights = np.zeros(matrix.n_genes)
         # Abundant genes are standardised. Rare ones are summed, so that one count is no spike.

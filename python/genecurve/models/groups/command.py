@@ -86,7 +86,13 @@ def groups(
     tests = {name: test(**question) for name, question in questions.items()}
     tables = {"samples": data.obs.rename_axis("sample")} if pseudobulk else {}
     figures = _figures(fit, next(iter(tests.values())), split_by)
-    return Results(fit, tests, tables, figures, notes, fit.table(None if is_standard else tests))
+    ranked = fit.table(None if is_standard else tests)
+
+    def of_sets(sets: Any) -> Results:
+        own = {name: sets.test(shrink=shrink, **question) for name, question in questions.items()}
+        return Results(sets, own, ranked=sets.table(None if is_standard else own))
+
+    return Results(fit, tests, tables, figures, notes, ranked, of_sets)
 
 
 def _questions(contrast: list[str], terms: list[str], reduced: str | None) -> dict[str, Any]:

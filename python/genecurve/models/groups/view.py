@@ -150,7 +150,7 @@ class SplitGroupView(View):
         return [
             f"{counted(len(self.genes), 'gene')}, each fitted with ~ {self._first._formula()}, "
             f"separately for each {fit.split_by} ({in_words(fit.fits)}).",
-            f"Gene statuses count a gene once for each {fit.split_by}.",
+            f"{self.row_noun.title()} statuses count a {self.row_noun} once for each {fit.split_by}.",
         ]
 
     def table(self) -> pd.DataFrame:
