@@ -18,6 +18,20 @@ from scipy import sparse, stats
 SIZE, N_SETS = 20, 30
 GENES = np.array([f"G{number}" for number in range(SIZE * N_SETS)])
 SETS = {f"set_{number}": list(own) for number, own in enumerate(GENES.reshape(N_SETS, -1))}
+KINDS = [
+    "donors",
+    "pooled",
+    "timecourse",
+    "gam",
+    "tree",
+    "estimated",
+    "steps",
+    "bends",
+    "shapes",
+    "split",
+    "wald",
+    "random",
+]
 SMALL = {f"set_{i}": [f"gene_{j}" for j in range(i + 1, i + 6)] for i in (0, 2, 5)}
 
 
@@ -129,9 +143,15 @@ def test_the_order_of_many_cells_does_not_change_their_weights():
     counts = cells(1500).X
     offset, genes = np.log(np.ravel(counts.sum(axis=1))), np.arange(len(GENES))
     offset += np.linspace(0, 1e-3, len(offset))
+    offset > 0, True, genes * np.nan
     weights = [
         Scoring.learn(
-            Matrix(counts[rows], Scheduler.create(1)), genes, offset[rows], offset > 0, True, genes * np.nan
+            Matrix(counts[rows], Scheduler.create(1)),
+            genes,
+            offset[rows],
+            offset > 0,
+            True,
+            genes * np.nan,
         ).weights
         for rows in (slice(None), slice(None, None, -1))
     ]
@@ -145,13 +165,14 @@ def test_empty_cells_stay_left_out():
     assert pathways.curves["n_cells"].sum() == 193
 
 
-@pytest.mark.parametrize("name", [name for name in EVERY_MODEL if name != "lineages"])
+@pytest.mark.parametrize("name", KINDS)
 def test_every_kind_of_fit_takes_sets_when_fresh_or_loaded(name, tmp_path):
     fit = fitted(name)
     pathways = fit.gene_sets(SMALL, min_genes=2)
     assert type(pathways) is type(fit)
     table = pathways.table()
-    assert set(table["gene"]) <= set(SMALL) and (table["size"] == 5).all()
+    assert set(table["gene"]) <= set(SMALL)
+    assert (table["size"] == 5).all()
     if isinstance(fit, gc.BranchFit):
         assert pathways.forks[["arms", "time"]].equals(fit.forks[["arms", "time"]])
 
@@ -295,4 +316,6 @@ def test_a_command_asks_the_sets_its_own_question(samples, fit, tmp_path, capsys
     expected = fit.gene_sets(SETS).test(("group", "a", "b"))
     np.testing.assert_allclose(found["difference"], expected["difference"], rtol=1e-4)
     page = (tmp_path / "out" / "sets_report.html").read_text("utf-8")
-    assert "Top sets" in page and "Leading genes: G" in page and "thinned" in page
+    assert "Top sets" in page
+    assert "Leading genes: G" in page
+    assert "thinned" in page

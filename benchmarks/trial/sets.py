@@ -77,7 +77,9 @@ def worm_depth(fold: float, draw: Draw) -> dict[str, Outcome]:
     time = rng.random(len(counts))
     counts[:] = rng.binomial(counts, fold ** -time[:, None])
     fit = gc.fit_lineages(counts, time, n_jobs=1)
-    return {"association": Outcome(fit.gene_sets(random_sets(counts.columns, rng)).test_association())}
+    return {
+        "association": Outcome(fit.gene_sets(random_sets(counts.columns, rng)).test_association())
+    }
 
 
 def autism_donors(draw: Draw) -> dict[str, Outcome]:

@@ -32,7 +32,7 @@ def series_results(
         ]
 
     def of_sets(sets: Any) -> Results:
-        own = {
+        own: dict[str, Any] = {
             name: getattr(sets, name)
             for name in ("changes", "segments", "breaks")
             if name in tables

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,13 @@ RAW = "raw"  # As a layer's name, it stands for `.raw`.
 _LARGEST_COUNT = 1e15
 
 
+class Scored(NamedTuple):
+    """An entry for each observation."""
+
+    used: np.ndarray
+    sds: np.ndarray | None  # Relative, where some groups are noisier than others.
+
+
 @dataclass(frozen=True)
 class Dataset:
     """
@@ -39,7 +46,7 @@ class Dataset:
     missing
         If some values are, which, as observations by genes. `matrix` has the gene's mean there.
     scored
-        If the values are the scores of gene sets, a mask of the observations that have one.
+        If the values are the scores of gene sets, what they inherit from the fit of the genes.
     """
 
     matrix: Matrix
@@ -54,12 +61,18 @@ class Dataset:
     x: Any = None
     relative_offsets: np.ndarray | None = None
     missing: np.ndarray | None = None
-    scored: np.ndarray | None = None
+    scored: Scored | None = None
 
     def columns(self, genes: Any) -> np.ndarray:
         """Observations by a few genes, with NaN for what is missing."""
         values = self.matrix.columns(genes)
         return values if self.missing is None else np.where(self.missing[:, genes], np.nan, values)
+
+    @property
+    def known_sds(self) -> np.ndarray:
+        """Each observation's relative SD, before a model has learnt any."""
+        sds = self.scored.sds if self.scored else None
+        return np.ones(self.matrix.n_cells) if sds is None else sds
 
     @property
     def layer_names(self) -> list[str]:

@@ -110,7 +110,7 @@ class DepthRecipe:
     def has_depth(self) -> np.ndarray:
         """False for an observation with no counts to measure its depth by."""
         if self.dataset.scored is not None:
-            return self.dataset.scored
+            return self.dataset.scored.used
         if self.method in ("none", "given") or not self.are_counts:
             return np.ones(self.dataset.matrix.n_cells, dtype=bool)
         return self._library > 0

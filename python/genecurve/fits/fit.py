@@ -155,6 +155,10 @@ class Fit(Outputs):
         """Puts the counts in this copy, wherever it holds them."""
         self._study = replace(self._study, dataset=source.dataset(self.dataset, self.family))
 
+    def _relative_sds(self) -> np.ndarray | None:
+        """Of the observations, if the model lets some groups be noisier than others."""
+        return None
+
     def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
         """From those that made this fit, the ones that give gene sets the same design."""
         return options

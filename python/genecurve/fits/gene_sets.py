@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..data.dataset import Dataset, merge_obs
+from ..data.dataset import Dataset, Scored, merge_obs
 from ..data.matrix import Matrix
 from ..data.observations import Observations
 from ..data.sets.matching import Matched, examples, match_sets
@@ -86,6 +86,9 @@ def _options(fit: Any, given: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError("This is part of another fit. Ask that one for gene sets.")
     first_call = fit._call.options if fit._call else fit.settings
     options = {name: own for name, own in first_call.items() if name in allowed}
+    if "dispersion" in allowed:
+        # Sets vary together, so a prior learnt from them errs with each one's own variance.
+        options["dispersion"] = "gene"
     options = fit._options_for_scores(options) | dict(given)
     for name, value in options.items():
         if callable(value):
@@ -145,7 +148,8 @@ def _fit_member(
 
     names = matched.names.rename("gene")
     scores = Matrix(scoring.scores(coefficients, offset), matrix.scheduler)
-    dataset = Dataset(scores, names, observations, var=pd.DataFrame(index=names), scored=used)
+    scored = Scored(used, fit._relative_sds())
+    dataset = Dataset(scores, names, observations, var=pd.DataFrame(index=names), scored=scored)
     options = {"n_jobs": matrix.scheduler.n_jobs, "progress": matrix.scheduler.progress, **options}
     result = function_of(fit)(dataset, family="gaussian", **options)
 

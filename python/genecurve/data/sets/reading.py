@@ -85,7 +85,8 @@ def _of_file(path: Path) -> SetList:
 
 
 def _of_mapping(sets: Mapping[Any, Any]) -> SetList:
-    members, weights = [], []
+    members: list[list[Any]] = []
+    weights: list[Any] = []
     for name, genes in sets.items():
         if isinstance(genes, str) or not isinstance(genes, Iterable):
             raise ValueError(

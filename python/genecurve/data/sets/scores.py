@@ -21,9 +21,10 @@ _COMMON_DEPTH = 0.01
 _MOST_LEARNT_FROM = 1000
 # With fewer genes, there is no telling what the typical one does.
 FEWEST_BACKGROUND_GENES = 50
-# A gene that changes much would count for little by its total variance, so that is held to this
-# multiple of its variance about the fit. That variance alone would make tests liberal.
-_MOST_VARIANCE = 2
+# A gene whose variance is this many times that about its fit has clearly changed.
+_CLEAR_CHANGE = 3
+# This quantile of the genes' variances is added to each, so that no quiet gene rules its set.
+_QUIET = 0.1
 _BIWEIGHT_SDS, _BIWEIGHT_ROUNDS = 3, 10
 _SCORES_AT_A_TIME, _MOST_DOUBLES = 2**20, 2**22
 
@@ -98,12 +99,11 @@ class Scoring:
             if np.ptp(offset[rows]) > 0:
                 values = _dense(values) - offset[rows, None]
         centres, variances = _moments(values)
+        variances = np.maximum(variances, least_variances)
         about_fit = least_variances + dispersion * (slopes / np.log(2) if transform else 1) ** 2
-        variances = np.fmin(np.maximum(variances, least_variances), _MOST_VARIANCE * about_fit)
         genes = genes[variances[genes] > 0]
         weights = np.zeros(matrix.n_genes)
-        # Abundant genes are standardised. Rare ones are summed, so that one count is no spike.
-        weights[genes] = np.sqrt(slopes[genes] / variances[genes])
+        weights[genes] = _weights(variances[genes], about_fit[genes], slopes[genes])
         background = _background(values, genes, centres, variances, slopes, weights)
         return cls(matrix, transform, depth, centres, slopes, levels, weights, background)
 
@@ -176,6 +176,17 @@ def _moments(values: Any) -> tuple[np.ndarray, np.ndarray]:
         return means, values.var(axis=0)
     means = np.ravel(means)
     return means, np.ravel(values.power(2).mean(axis=0)) - means**2
+
+
+def _weights(variances: np.ndarray, about_fit: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """By the precision of each gene's log, so rare genes are summed and one count is no spike.
+
+    The variance about the fit would favour the genes that differ by chance, and the total variance
+    would hide those that change most. So it is the total, until a change is clear.
+    """
+    falling = about_fit * np.maximum(_CLEAR_CHANGE**2 * about_fit / variances, 1)
+    of_logs = np.fmin(variances, np.where(about_fit > 0, falling, np.nan)) / slopes**2
+    return 1 / (slopes * (of_logs + np.quantile(of_logs, _QUIET)))
 
 
 def _background(

@@ -77,7 +77,7 @@ def solve(
     drawn = drawn if len(drawn) else kept[:1]
     engine = GamEngine(problem, design, series)
     smoothed = engine.run(drawn, engine.dispersion_prior(), serial, has_own_rho, "Fitting")
-    model = TestedModel(problem, design, unpenalised, series, serial, np.ones(len(design.x)))
+    model = TestedModel(problem, design, unpenalised, series, serial, problem.dataset.known_sds)
     model, tested = model.fit(genes, np.nan_to_num(smoothed["rho"][:, 0]) if has_own_rho else None)
 
     for fitted, found in ((drawn, smoothed), (kept, tested)):

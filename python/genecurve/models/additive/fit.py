@@ -463,6 +463,9 @@ class GamFit(CurveFit[SampleCurve]):
 
     # Observations.
 
+    def _relative_sds(self) -> np.ndarray | None:
+        return self._solution.sds
+
     def _means(self, genes: np.ndarray) -> np.ndarray:
         return self._family.mean(
             self.design.x @ self._smoothed.mean[genes].T + self.offset[:, None]

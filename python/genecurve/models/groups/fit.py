@@ -241,6 +241,9 @@ class GroupFit(Fit):
             link[:, outside] = np.nan
         return places, Links(link, se, critical, self._leverages(rows))
 
+    def _relative_sds(self) -> np.ndarray | None:
+        return self._precision.sds
+
     def _options_for_scores(self, options: dict[str, Any]) -> dict[str, Any]:
         """DESeq2's test is of counts alone."""
         return options | {"method": "voom"} if self.method == "wald" else options

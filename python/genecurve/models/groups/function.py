@@ -196,7 +196,7 @@ class _Options:
         glm, counts_kept = Glm.of(design.x, depth), values.choose(kept)
         problem = GroupProblem(glm, null_models, counts_kept, means[kept], FAMILIES[family], shrink)
         if self.method == "mixed":
-            covariance = Covariance(np.ones(len(depth)), list(design.random.values()))
+            covariance = Covariance(dataset.known_sds, list(design.random.values()))
             fixed = frame[variables_of(self.formula.ordinary, frame)]
             estimates, precision = mixed(problem, covariance, fixed)
         elif is_linear:

@@ -57,6 +57,8 @@ class GroupView(View):
     def methods(self) -> list[str]:
         fit = self.fit
         method = _METHODS[fit.method if self.has_counts else "values"]
+        if not self.has_counts and self.settings.get("dispersion") == "gene":
+            method = "a linear model, and tested by t and F statistics"
         sentences = [f"Each gene was fitted with ~ {self._formula()} in {method}."]
         if not self.has_counts:
             return [*sentences, self.offset_sentence()]
@@ -150,7 +152,7 @@ class SplitGroupView(View):
         return [
             f"{counted(len(self.genes), 'gene')}, each fitted with ~ {self._first._formula()}, "
             f"separately for each {fit.split_by} ({in_words(fit.fits)}).",
-            f"{self.row_noun.title()} statuses count a {self.row_noun} once for each {fit.split_by}.",
+            f"Statuses count a {self.row_noun} once for each {fit.split_by}.",
         ]
 
     def table(self) -> pd.DataFrame:
