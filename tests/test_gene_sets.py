@@ -143,16 +143,9 @@ def test_the_order_of_many_cells_does_not_change_their_weights():
     counts = cells(1500).X
     offset, genes = np.log(np.ravel(counts.sum(axis=1))), np.arange(len(GENES))
     offset += np.linspace(0, 1e-3, len(offset))
-    offset > 0, True, genes * np.nan
+    rest = offset > 0, True, genes * np.nan
     weights = [
-        Scoring.learn(
-            Matrix(counts[rows], Scheduler.create(1)),
-            genes,
-            offset[rows],
-            offset > 0,
-            True,
-            genes * np.nan,
-        ).weights
+        Scoring.learn(Matrix(counts[rows], Scheduler.create(1)), genes, offset[rows], *rest).weights
         for rows in (slice(None), slice(None, None, -1))
     ]
     np.testing.assert_allclose(*weights, rtol=1e-6)
