@@ -479,8 +479,16 @@ class CurveFit(Fit, Generic[Own]):
 
     def _with_directions(self, statistic: Statistic, curves: Sequence[Own]) -> Statistic:
         names = ["direction"] if len(curves) == 1 else [f"direction_{own.label}" for own in curves]
-        shapes = (self._shape(curve, slice(None), ALPHA)["direction"] for curve in curves)
-        return replace(statistic, columns=dict(zip(names, shapes, strict=True)))
+        directions = map(self._direction, curves)
+        return replace(statistic, columns=dict(zip(names, directions, strict=True)))
+
+    def _direction(self, curve: Own) -> np.ndarray:
+        """Most genes are flat, and need no curve to say so."""
+        tested = self._shape_rests_on(curve)
+        is_flat = ~self._changes(tested, ALPHA) & ~np.isnan(self._change(tested).log_pvalue)
+        directions = np.full(len(is_flat), "flat", dtype=object)
+        directions[~is_flat] = self._shape(curve, np.flatnonzero(~is_flat), ALPHA)["direction"]
+        return directions
 
     # Summaries.
 

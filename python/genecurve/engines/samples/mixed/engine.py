@@ -45,6 +45,9 @@ def mixed(
     # The sandwich variance of an M-estimate (Huber 1967).
     inflation = sensitivity**-2
     parts, variances = components.parts * inflation, components.variances * inflation
+    if has_counts and np.ptp(residuals.covariance.sds) > 0:
+        own = np.maximum(variances[0] * (dispersion + 1 / means) - 1 / means, 0)
+        soft = counts.run(residuals.refit, own, soft)
     if covariance.random or covariance.series:
         step = counts.run(residuals.step, noise, soft, np.where(variances[0] > 0, variances, 1))
         coefficients, soft = coefficients + step, soft + step

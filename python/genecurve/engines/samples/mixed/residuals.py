@@ -64,6 +64,9 @@ class Residuals:
         _, soft, response, sensitivities = self.fit(values, dispersion)
         return *self.informative(response), sensitivities, (self.glm.x @ soft).var(axis=0)
 
+    def refit(self, values: np.ndarray, dispersion: np.ndarray, soft: np.ndarray) -> np.ndarray:
+        return self.fit(values, dispersion, soft).soft
+
     def step(
         self, values: np.ndarray, noise: np.ndarray, soft: np.ndarray, variances: np.ndarray
     ) -> np.ndarray:
