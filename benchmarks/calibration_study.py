@@ -132,7 +132,7 @@ def null(tests: Any, source: Any, *steps: Any, **options: Any) -> Callable[[Rng]
 
 
 def lineage_tests(data: Any, flat: bool = True, **options: Any) -> Tables:
-    fit = gc.fit_lineages(data, **options)
+    fit = gc.fit_lineages(data, **{"donor": False} | options)
     tables = {"association": fit.test_association(), "start vs end": fit.test_start_vs_end()}
     tables = tables if flat else {}
     if len(fit.lineages) > 1:
