@@ -28,6 +28,7 @@ from .tiles import GeneBlock, Scratch, Survey, Tile, as_storage, compact, ranges
 
 DEFAULT_MEMORY = 2 * 10**9
 _ENTRIES_PER_PASS = 2**21
+_VALUES_PER_PART, _MOST_CELLS_PER_PART = 2**20, 2**12
 _FEW_GROUPS = 32
 _ENTRIES_PER_GLANCE = 2**14
 _SAMPLED_RUNS, _CELLS_PER_RUN = 4, 32
@@ -150,9 +151,9 @@ class Matrix:
         return Matrix(map_entries(self.values, function), self.scheduler)
 
     def map_parts(
-        self, work: Callable[[Any, slice], Any], most_cells: int, function: EntryMap | None = None
+        self, work_for: Callable[[slice], Callable[[Any], Any]], function: EntryMap | None = None
     ) -> Iterator[tuple[slice, Any]]:
-        """Yields runs of cells with `work(values, genes)` of them, over all of the matrix.
+        """Yields short runs of cells with `work_for(genes)(values)`, over all of the matrix.
 
         The values are as they are stored, sparse or dense, after any `function` as in `mapped`.
         """
@@ -164,8 +165,9 @@ class Matrix:
 
         self._check_unchanged()
         for cells, genes, values in self._each(read, self._rectangles):
-            runs = slices(values.shape[0], most_cells)
-            for run, part in self.scheduler.map(partial(_on_rows, work, values, genes), runs):
+            size = min(_VALUES_PER_PART // values.shape[1], _MOST_CELLS_PER_PART)
+            runs, work = slices(values.shape[0], size), partial(_on_rows, work_for(genes), values)
+            for run, part in self.scheduler.map(work, runs):
                 yield slice(cells.start + run.start, cells.start + run.stop), part
 
     @cached_property
@@ -408,8 +410,8 @@ def _block(genes: np.ndarray, tiles: list[Tile]) -> GeneBlock:
     return GeneBlock(genes, np.arange(len(genes)), tiles)
 
 
-def _on_rows(work: Callable[[Any, slice], Any], values: Any, genes: slice, rows: slice) -> Any:
-    return work(values[rows], genes)
+def _on_rows(work: Callable[[Any], Any], values: Any, rows: slice) -> Any:
+    return work(values[rows])
 
 
 def _placed(tile: Tile) -> Any:

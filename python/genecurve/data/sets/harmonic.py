@@ -22,23 +22,30 @@ class ThinnedLog:
         self._table = np.zeros((len(shares), _TABULATED + 1), np.float32)
         for step in steps:
             self._table[:, step] = self._table[:, step - 1] - np.expm1(-self._rates * step) / step
-        self._edges = _small_exp1(self._rates * (_TABULATED + 0.5))
+        edge = _TABULATED + 0.5
+        self._constants = self._table[:, -1] - np.log(edge) - _small_exp1(self._rates * edge)
 
     def __call__(self, counts: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """The sum over k = 1..count of (1 - (1 - share)^k) / k."""
-        capped = np.minimum(counts, _TABULATED)
-        whole, table = capped.astype(np.intp), self._table.ravel()
+        logs = np.empty(counts.shape, np.float32)
+        cells, is_large = np.broadcast_to(cells, counts.shape), counts > _TABULATED
+        logs[is_large] = self._of_large(counts[is_large], cells[is_large])
+        logs[~is_large] = self._of_small(counts[~is_large], cells[~is_large])
+        return logs
+
+    def _of_small(self, counts: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        whole, table = counts.astype(np.intp), self._table.ravel()
         places = whole + (_TABULATED + 1) * cells.astype(np.intp, copy=False)
         logs = table[places]
-        if (is_between := capped != whole).any():
+        if (is_between := counts != whole).any():
             rises = table[places[is_between] + 1] - logs[is_between]
-            logs[is_between] += (capped - whole)[is_between] * rises
-        # The rest of the sum is its integral, to 2e-4.
-        is_large = counts > _TABULATED
-        ends, owners = counts[is_large] + 0.5, np.broadcast_to(cells, counts.shape)[is_large]
-        tails = _small_exp1(self._rates[owners] * ends) - self._edges[owners]
-        logs[is_large] += np.log(ends / (_TABULATED + 0.5)) + tails
+            logs[is_between] += (counts - whole)[is_between] * rises
         return logs
+
+    def _of_large(self, counts: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Beyond the table, the sum is its integral to within 2e-4."""
+        ends = counts + 0.5
+        return self._constants[cells] + np.log(ends) + _small_exp1(self._rates[cells] * ends)
 
 
 def mean_log(means: np.ndarray) -> np.ndarray:

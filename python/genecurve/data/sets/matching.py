@@ -14,7 +14,7 @@ from .reading import SetList
 
 # Ids of another species or kind still match a few names by chance, such as MARCH1 or 7SK.
 _LEAST_OVERLAP = 0.05
-_VERSIONED = re.compile(r"(ens[a-z]*\d+)\.\d+")
+_VERSIONED = re.compile(r"ens[a-z]*\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,16 @@ def examples(sets: SetList, ids: pd.Index, symbols: pd.Index | None) -> str:
 
 
 def _keys(names: Iterable[Any]) -> np.ndarray:
-    return np.array([_key(name) for name in np.asarray(names, dtype=object)], dtype=object)
+    """In lower case and without Ensembl's versions. A blank is None."""
+    texts = [own if type(own) is str else _text(own) for own in np.asarray(names, dtype=object)]
+    keys = [own.strip().casefold() for own in texts]
+    keys = [
+        own.partition(".")[0] if "." in own and _VERSIONED.fullmatch(own) else own for own in keys
+    ]
+    return np.array([own or None for own in keys], dtype=object)
 
 
-def _key(name: Any) -> str | None:
-    """None for a blank. Ensembl's versions are dropped."""
-    if name is None:
-        return None
+def _text(name: Any) -> str:
     if isinstance(name, float) and name.is_integer():
         name = int(name)  # A column of Entrez ids turns to floats as soon as one is missing.
-    key = str(name).strip().casefold()
-    versioned = _VERSIONED.fullmatch(key) if key.startswith("ens") else None
-    return versioned[1] if versioned else key or None
+    return "" if name is None else str(name)

@@ -5,7 +5,9 @@ correlated the genes are. The scores are linear in `ThinnedLog`, so they do not 
 """
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,8 @@ class Scoring:
         Of its transformed values. A gene that is left out has 0.
     background
         The weights whose sum is what the typical gene does.
+    known
+        The transformed values, if they are dense and all were learnt from.
     """
 
     matrix: Matrix
@@ -55,6 +59,7 @@ class Scoring:
     levels: np.ndarray
     weights: np.ndarray
     background: np.ndarray
+    known: np.ndarray | None
 
     @classmethod
     def learn(
@@ -105,7 +110,9 @@ class Scoring:
         weights = np.zeros(matrix.n_genes)
         weights[genes] = _weights(variances[genes], about_fit[genes], slopes[genes])
         background = _background(values, genes, centres, variances, slopes, weights)
-        return cls(matrix, transform, depth, centres, slopes, levels, weights, background)
+        is_whole = has_counts and len(rows) == len(used) and not sparse.issparse(values)
+        known = values if is_whole else None
+        return cls(matrix, transform, depth, centres, slopes, levels, weights, background, known)
 
     def coefficients(self, sets: sparse.csr_array) -> sparse.csr_array:
         """Sets by genes: what makes each score a weighted mean of log2 values."""
@@ -126,7 +133,7 @@ class Scoring:
     def scores(self, coefficients: sparse.csr_array, offset: np.ndarray) -> np.ndarray:
         """Observations by sets, from one pass over the matrix."""
         rows = sparse.vstack([coefficients, sparse.csr_array(self.background[None])], "csc")
-        sums = self._sums(rows.T)
+        sums = self._sums(rows)
         shared = sums[:, -1] - self.background @ self.centres
         if self.transform is None:
             shared = shared + (1 - self.background.sum()) * offset
@@ -138,22 +145,32 @@ class Scoring:
             scores[:, sets] += constants[sets] - np.outer(shared, follows[sets])
         return scores
 
-    def _sums(self, columns: sparse.csr_array) -> np.ndarray:
-        matrix, transform = self.matrix, self.transform
-        sums = _zeros((matrix.n_cells, columns.shape[1]), matrix.scheduler.memory or DEFAULT_MEMORY)
-
-        def product(values: Any, genes: slice) -> tuple[Any, np.ndarray]:
-            own = columns[genes]
-            if own.shape[0] == columns.shape[0]:
-                return slice(None), _dense(values @ own)
-            # A few genes are in few of the sets.
-            sets = np.unique(own.indices)
-            return sets, _dense(values @ own[:, sets])
-
-        most_cells = max(_SCORES_AT_A_TIME // columns.shape[1], 1)
-        for cells, (sets, part) in matrix.map_parts(product, most_cells, transform):
-            sums[cells, sets] += part
+    def _sums(self, rows: sparse.csc_array) -> np.ndarray:
+        matrix = self.matrix
+        sums = _zeros((matrix.n_cells, rows.shape[0]), matrix.scheduler.memory or DEFAULT_MEMORY)
+        if self.known is not None:
+            sums[:] = (rows @ self.known.T).T
+            return sums
+        work_for = partial(_work_for, rows, np.float32 if self.transform else np.float64)
+        for cells, (sets, part) in matrix.map_parts(work_for, self.transform):
+            sums[cells, sets if len(sets) < sums.shape[1] else slice(None)] += part
         return sums
+
+
+def _work_for(
+    rows: sparse.csc_array, kind: Any, genes: slice
+) -> Callable[[Any], tuple[Any, np.ndarray]]:
+    """From a few cells' values of these genes to the sets that have any, and their sums."""
+    own = rows[:, genes].tocsr()
+    sets = np.flatnonzero(np.diff(own.indptr))
+    own = own[sets].astype(kind)
+
+    def work(values: Any) -> tuple[Any, np.ndarray]:
+        # So few cells take little room, and the time no longer grows with the values stored.
+        block = values.toarray(order="F") if sparse.issparse(values) else values
+        return sets, (own @ block.T).T
+
+    return work
 
 
 def _dense(values: Any) -> np.ndarray:
