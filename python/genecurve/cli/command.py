@@ -83,7 +83,7 @@ class Run:
         self.notes.append(f"The data were read from {names}.")
         self.notes.extend(data.uns.get(NOTES, []))
         for level in self.reference or []:
-            _put_first(data.obs, level)
+            put_first(data.obs, level)
         if self.sets:
             from .gene_sets import check_overlap
 
@@ -115,7 +115,7 @@ class Demo:
     truths: list[str]
 
 
-def _put_first(obs: Any, level: str) -> None:
+def put_first(obs: Any, level: str) -> None:
     from ..data.observations import labels
 
     names = [name for name, own in obs.items() if own.dtype.kind == "O" and (own == level).any()]

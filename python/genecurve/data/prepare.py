@@ -10,12 +10,13 @@ import pandas as pd
 from ..messages import listing
 from .blocks import Scheduler
 from .clock import Clock
-from .dataset import Dataset, as_dataset
+from .dataset import Dataset, as_dataset, is_anndata, merge_obs
 from .depth import DepthRecipe, is_automatic
 from .depth_artefacts import depth_artefact, way_out
 from .gene_offsets import LENGTHS_USED, length_offsets, rescaled, split_offsets
 from .genes import find_genes, read_symbols
 from .layout import Layout
+from .matrix import Matrix
 from .observations import Observations, refuse
 from .per_gene import is_per_gene
 from .replicates import check_found, describe_found, find_replicates
@@ -154,6 +155,23 @@ def prepare(
     chosen = find_among(dataset, given, genes)
     steady = None if controls is None else find_among(dataset, given, controls)
     return Prepared(dataset, chosen, family, are_cells, on_artefact, steady, scheduler, notes)
+
+
+def prepare_annotation(data: Any, obs: pd.DataFrame | None) -> Prepared:
+    """For a model of cells that reads no values. A lone DataFrame is the cells' annotation."""
+    scheduler = Scheduler.create(1)
+    if is_anndata(data):
+        own = data.obs if obs is None else merge_obs(data.obs, obs)
+        observations = Observations(own, data.obsm, data.uns)
+    elif isinstance(data, pd.DataFrame) and obs is None:
+        observations = Observations(data)
+    else:
+        observations = as_dataset(data, obs, None, scheduler).observations
+    if len(observations) == 0:
+        raise ValueError("The data have no cells.")
+    nothing = Matrix(np.empty((len(observations), 0)), scheduler)
+    dataset = Dataset(nothing, pd.Index([], name="gene"), observations)
+    return Prepared(dataset, np.arange(0), "gaussian", True, None, None, scheduler, [])
 
 
 def with_symbols_of(dataset: Dataset, given: Dataset, option: Any) -> Dataset:

@@ -11,6 +11,7 @@ MODELS = (
     "additive",
     "rhythms",
     "branches",
+    "progression",
     "groups",
     "changepoints",
     "segmented",

@@ -7,6 +7,7 @@ from .diagnostics import aic, branch_residuals, pvalues, residuals
 from .embedding import embedding
 from .groups import dispersion_trend, group_means, ma, mean_variance, pca, volcano
 from .overview import clusters, heatmap
+from .progression import fates, progression
 from .samples import acf, check, model_comparison
 from .sets import gene_sets, over_representation
 
@@ -23,6 +24,7 @@ __all__ = [
     "difference",
     "dispersion_trend",
     "embedding",
+    "fates",
     "gene_grid",
     "gene_sets",
     "group_means",
@@ -33,6 +35,7 @@ __all__ = [
     "over_representation",
     "pca",
     "phases",
+    "progression",
     "pvalues",
     "residuals",
     "segmented",

@@ -47,7 +47,7 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         ],
         "pictures": [picture for picture, _ in drawn],
     }
-    script = "\n".join(_asset(name) for name in _SCRIPTS)
+    script = "\n".join(asset(name) for name in _SCRIPTS)
     return template("page.html").render(
         title=view.title,
         noun=view.row_noun,
@@ -60,13 +60,13 @@ def render(view: View, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) 
         methods=" ".join(
             filter(
                 None,
-                [*view.shown_methods(), _closing(any("padj" in table for table in tests.values()))],
+                [*view.shown_methods(), closing(any("padj" in table for table in tests.values()))],
             )
         ),
-        settings=_settings(view.settings),
+        settings=settings_in_words(view.settings),
         data=data,
         shares=[shares for _, shares in drawn],
-        style=_asset("page.css"),
+        style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -150,12 +150,12 @@ def cells(table: pd.DataFrame | None) -> list[list[str]]:
     return [[str(name).replace("_", " ") for name in table], *rows]
 
 
-def _settings(settings: Mapping[str, Any]) -> str:
+def settings_in_words(settings: Mapping[str, Any]) -> str:
     given = {name: value for name, value in settings.items() if value is not None}
     return ", ".join(f"{name}={own if own == GIVEN else repr(own)}" for name, own in given.items())
 
 
-def _closing(has_pvalues: bool) -> str:
+def closing(has_pvalues: bool) -> str:
     libraries = ", ".join(f"{name} {version_of(name)}" for name in ("NumPy", "SciPy", "pandas"))
     adjusted = (
         "P-values were adjusted across genes, within each test, by the method of Benjamini and "
@@ -167,7 +167,7 @@ def _closing(has_pvalues: bool) -> str:
     )
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
@@ -176,7 +176,7 @@ def template(name: str) -> Any:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
+        loader=jinja2.FunctionLoader(asset),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

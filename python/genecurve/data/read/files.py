@@ -16,7 +16,7 @@ from .annotated import ABUNDANCES, LENGTHS, NOTES, SAMPLE, Annotated
 from .folders import is_pattern, read_folder, read_matches
 from .readers import reader_of
 from .request import Request
-from .sample_table import SampleTable
+from .sample_table import SampleTable, typed
 from .transcripts import mapping_table, positive_lengths, sum_to_genes
 from .workbooks import split_sheet
 
@@ -115,6 +115,17 @@ def read_annotated(
     if notes:
         data.uns[NOTES] = list(dict.fromkeys(notes))  # Each sample's file may say the same.
     return data
+
+
+def read_annotation(cells: PathLike, obs: PathLike | None) -> Any:
+    """What is known about cells, from an AnnData's file or a table, with no counts in memory."""
+    if is_anndata_file(path := _existing(cells)):
+        return read_annotated(path, obs, False, "auto", on_disk=True)
+    if obs is not None:
+        return read_annotated(path, obs, False, "auto")
+    found = SampleTable.read(path)
+    table = typed(found.table, found.separator or "", found.source)
+    return Annotated(np.empty((len(table), 0)), table, pd.DataFrame())
 
 
 def _read_layout(path: Path, request: Request) -> Annotated:

@@ -1,0 +1,1 @@
+"""Whether a condition moves cells along lineages, or between fates."""
