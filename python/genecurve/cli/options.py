@@ -1,5 +1,6 @@
 """Options that the commands share."""
 
+import csv
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -84,6 +85,19 @@ def as_options(message: str, options: Collection[str]) -> str:
 
 def one_or_many(names: Names) -> Any:
     return names[0] if names and len(names) == 1 else names
+
+
+def read_paths(words: Names) -> dict[str, list[str]] | None:
+    """A cluster whose name has a comma is quoted, as in a CSV file."""
+    paths: dict[str, list[str]] = {}
+    for word in words or []:
+        name, _, clusters = word.partition("=")
+        if not (name and clusters) or name in paths:
+            raise ValueError(
+                f"--paths takes each lineage once, as 'Ery=HSC,MEP,Ery'; not {word!r}."
+            )
+        paths[name] = next(csv.reader([clusters], skipinitialspace=True))
+    return paths or None
 
 
 def unless_none(value: Any, instead: Any) -> Any:

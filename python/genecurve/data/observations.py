@@ -174,7 +174,8 @@ def labels(column: pd.Series) -> pd.Categorical:
             levels.is_monotonic_increasing or list(levels) == natsorted(levels)
         )
     else:
-        found = pd.Categorical(column, categories=natsorted(column.dropna().unique()))
+        codes, distinct = pd.factorize(column)
+        found = pd.Categorical(distinct, natsorted(distinct)).take(codes, allow_fill=True)
         was_chosen = False
         _refuse_two_spellings(column.name, found.categories)
     if not was_chosen:

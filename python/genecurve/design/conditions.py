@@ -106,5 +106,6 @@ def read_donors(observations: Observations, donor: Any, conditions: Conditions) 
 
 
 def _factor(option: str, column: pd.Series) -> pd.Categorical:
-    refuse(option, column, column.isna(), "is missing; fill it in or leave the cell out")
-    return labels(column)
+    found = labels(column)
+    refuse(option, column, found.codes < 0, "is missing; fill it in or leave the cell out")
+    return found

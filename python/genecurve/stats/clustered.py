@@ -73,16 +73,19 @@ class ClusteredModel:
         # Donors by samples: from the whitened responses to each donor's part of the error.
         parts = (self._members.T * (self._inflation @ influence)) @ self._residual_maker
         gram, weights = parts * self._variances @ parts.T, influence @ self._whitener
-        is_estimable = np.allclose(self._directions.T @ (self._directions @ contrast), contrast)
-        # Such as a condition with one donor, whose own variation leaves no residual.
-        has_unseen_error = np.abs(self._unseen @ influence).max() > 1e-4 * np.abs(influence).max()
-        if not is_estimable or has_unseen_error:
-            missing = np.full(responses.shape[1], np.nan)
-            return Estimate(
-                weights @ responses if is_estimable else missing, missing, np.nan, weights
-            )
-        se = np.linalg.norm(parts @ self._whitener @ responses, axis=0)
-        return Estimate(weights @ responses, se, np.trace(gram) ** 2 / (gram**2).sum(), weights)
+        values, n_left = weights @ responses, np.trace(self._residual_maker)
+        missing = np.full(len(values), np.nan)
+        if not np.allclose(self._directions.T @ (self._directions @ contrast), contrast):
+            return Estimate(missing, missing, np.nan, weights)
+        if np.abs(self._unseen @ influence).max() < 1e-4 * np.abs(influence).max():
+            se = np.linalg.norm(parts @ self._whitener @ responses, axis=0)
+            return Estimate(values, se, np.trace(gram) ** 2 / (gram**2).sum(), weights)
+        if n_left < 0.5:
+            return Estimate(values, missing, np.nan, weights)
+        # A condition's only donor leaves no residual, so it is taken to vary as the others do.
+        spreads = np.linalg.norm(self._residual_maker @ self._whitener @ responses, axis=0)
+        se = spreads * np.linalg.norm(influence) / np.sqrt(n_left)
+        return Estimate(values, se, min(n_left, len(parts) - 1), weights)
 
 
 def _random_variances(

@@ -1,15 +1,24 @@
 """`genecurve lineages`."""
 
-import csv
 from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Covariates, Donor, Method, Names, Threshold, one_or_many, unless_none
+from ...cli.options import (
+    Covariates,
+    Donor,
+    Method,
+    Names,
+    Threshold,
+    one_or_many,
+    read_paths,
+    unless_none,
+)
 from ...cli.results import Results
 from ...messages import check_choice, check_threshold, check_window, listing
+from ..progression.command import add_progression
 
 DEMO = Demo(
     options={"time": ["pseudotime"], "weights": ["weight_1", "weight_2"]},
@@ -69,11 +78,10 @@ def lineages(
     check_choice("align", align, list(_ALIGNMENTS))
     check_window(window)
     check_threshold(min_log2_fold_change)
-    named_paths, given_knots = _paths(paths), _knots(knots)
+    named_paths, given_knots = read_paths(paths), _knots(knots)
+    cells = run.read(), one_or_many(time), unless_none(one_or_many(weights), False)
     fit = fit_lineages(
-        run.read(),
-        one_or_many(time),
-        unless_none(one_or_many(weights), False),
+        *cells,
         paths=named_paths,
         period=period,
         covariates=covariates,
@@ -105,20 +113,10 @@ def lineages(
         results.notes.append(f"Lineages were compared {_ALIGNMENTS[align]}.")
     if window:
         results.notes.append(f"The early test's window is {window[0]:g} to {window[1]:g}.")
+    if fit.conditions and fit.design.donors and not period:
+        design = {"condition": condition, "donor": donor, "covariates": covariates}
+        add_progression(results, *cells, paths=named_paths, lineages=lineages, **design)
     return results
-
-
-def _paths(words: Names) -> dict[str, list[str]] | None:
-    """A cluster whose name has a comma is quoted, as in a CSV file."""
-    paths: dict[str, list[str]] = {}
-    for word in words or []:
-        name, _, clusters = word.partition("=")
-        if not (name and clusters) or name in paths:
-            raise ValueError(
-                f"--paths takes each lineage once, as 'Ery=HSC,MEP,Ery'; not {word!r}."
-            )
-        paths[name] = next(csv.reader([clusters], skipinitialspace=True))
-    return paths or None
 
 
 def _knots(words: Names) -> Any:

@@ -108,5 +108,5 @@ def _tables(moved: Any) -> dict[str, Any]:
 def _figures(moved: Any) -> dict[str, Any]:
     from ... import pl
 
-    plots = {"progression": pl.progression, "fates": pl.fates}
+    plots: dict[str, Any] = {"progression": pl.progression, "fates": pl.fates}
     return {name: partial(plots[name], moved) for name in moved.standard_tests()}

@@ -160,8 +160,8 @@ class Progression:
 
         Returns
         -------
-        A row per lineage, `comparison` and time, with the densities' `difference`, its `se`, `lower`
-        and `upper`.
+        A row per lineage, `comparison` and time, with the densities' `difference`, its `se`,
+        `lower` and `upper`.
 
         Examples
         --------
