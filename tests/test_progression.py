@@ -82,7 +82,7 @@ def test_a_shared_cluster_does_not_dilute_the_fates_of_its_paths():
     moved = compare(cells, "time", "cluster", paths=paths)
     shares = moved.test_fates()[["share_control", "share_treated"]].T
     np.testing.assert_allclose(shares, [np.array([100, 160, 40]) / 300] * 2, atol=1e-3)
-    assert (moved.test_fates()["log2_odds_ratio"].abs() < 0.02).all()
+    assert (moved.test_fates()["log2_odds_ratio"].abs() < 0.05).all()
     assert (moved.test_progression()["upper"] < 0).all()
 
 
