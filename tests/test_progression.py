@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import anndata
 import genecurve as gc
 import matplotlib.pyplot as plt
@@ -179,6 +181,14 @@ def test_it_is_saved_drawn_and_reported(cells, tmp_path):
     bars = gc.pl.fates(loaded).patches
     assert [bar.get_height() for bar in bars[:2]] == moved.test_fates()["share_control"].tolist()
     plt.close("all")
+
+
+def test_a_file_of_format_2_still_opens():
+    loaded = gc.load(Path(__file__).parent / "fixtures/saved/progression_2.genecurve")
+    saved, anew = loaded.test_fates(), loaded.test_fates(conditions=loaded.conditions)
+    assert (saved["padj"] < 0.01).all()
+    np.testing.assert_allclose(anew["log2_odds_ratio"], saved["log2_odds_ratio"], rtol=0.05)
+    assert len(loaded.density()) == 800
 
 
 def run(*arguments):

@@ -1,8 +1,8 @@
 """Progression and fates. A draw is many data sets, whose lineages are the rows of one table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -91,16 +91,23 @@ def _outcome(table: pd.DataFrame) -> Outcome:
     return Outcome(table, table["is_changed"].to_numpy(), peers, is_covered=is_covered)
 
 
-def split_donors(name: str, trajectory: Callable[[pd.DataFrame], tuple], draw: Draw) -> dict:
-    """Real donors in two random groups."""
-    cells, found = draw.public(name).obs, {"progression": [], "fates": []}
-    donors = cells["donor"].unique()
-    for _ in range(N_SETS):
-        group = cells["donor"].isin(draw.rng.permutation(donors)[: len(donors) // 2])
-        moved = gc.compare_progression(cells, *trajectory(cells), condition=group, donor="donor")
-        for test, table in moved.standard_tests().items():
-            found[test].append(table)
-    return {test: Outcome(pd.concat(tables)) for test, tables in found.items()}
+def split_donors(name: str, trajectory: tuple[str, ...], draw: Draw) -> dict[str, Outcome]:
+    """Real donors in two halves: in every way if they are few, and otherwise at random.
+
+    A lineage that one half has no cells on has no mean time, and its row is left out.
+    """
+    cells, found = draw.public(name).obs, []
+    donors = list(cells["donor"].unique())
+    halves = [draw.rng.permutation(donors)[: len(donors) // 2] for _ in range(10 * N_SETS)]
+    for half in combinations(donors[1:], len(donors) // 2) if len(donors) <= 10 else halves:
+        group = cells["donor"].isin(half)
+        found.append(gc.compare_progression(cells, *trajectory, condition=group, donor="donor"))
+    times = pd.concat(own.test_progression().query("status == 'ok'") for own in found)
+    return {
+        "progression": Outcome(times),
+        "fates": Outcome(pd.concat(own.test_fates() for own in found)),
+        "density": Outcome(times.assign(pvalue=times["pvalue_density"])),
+    }
 
 
 DESIGNS = {
@@ -116,18 +123,13 @@ DESIGNS = {
     "8 v 8, tenfold depth gap, a rare fate": Design((8, 8), (60, 600), log_odds=-3.5, change=0.8),
     "8 v 8, older": Design((8, 8), age_effect=0.3),
 }
+# Where donors differ little, the densities' test is held back by the cells' own noise.
 CASES = [
-    *(Case(name, partial(simulated, design), 20) for name, design in DESIGNS.items()),
-    Case(
-        "bone_marrow, random donors",
-        partial(split_donors, "bone_marrow", lambda cells: ("pseudotime",)),
-        10,
-        is_real=True,
+    *(
+        Case(name, partial(simulated, own), 20, may_be_conservative=max(own.donor_sd) < 0.2)
+        for name, own in DESIGNS.items()
     ),
-    Case(
-        "autism's cell types and depths, random donors",
-        partial(split_donors, "autism", lambda cells: ("log_depth", "cell_type")),
-        10,
-        is_real=True,
-    ),
+    Case("bone_marrow", partial(split_donors, "bone_marrow", ("pseudotime",)), is_real=True),
+    # It has no trajectory, so its cell types stand for fates, and the cells' depths for time.
+    Case("autism", partial(split_donors, "autism", ("log_depth", "cell_type")), is_real=True),
 ]

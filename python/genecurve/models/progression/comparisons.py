@@ -160,7 +160,8 @@ class Densities:
 
     def pvalue(self, conditions: list[int]) -> float:
         """For a difference in any of a few waves along the lineage, by Simes' (1986) rule."""
-        least = np.full_like(self._waves, _LEAST_VARIANCE / 2) / self._cells
+        # Of several waves in a few donors, one may agree by chance. A cell's variance is about 1/2.
+        least = np.full_like(self._waves, 1 / 4) / self._cells
         pvalues: list[float] = []
         for pair in pairs_of(conditions):
             found = self._response.estimate_of(self._waves, least, *pair)
