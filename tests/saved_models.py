@@ -94,6 +94,7 @@ VARIANTS = {
     "wald": ("bulk", lambda d: gc.fit_groups(d, "~ 0 + condition", method="wald", **_ALONE)),
     "ql": ("bulk", lambda d: gc.fit_groups(d, "~ age + condition", method="ql", **_ALONE)),
     "random": ("bulk", lambda d: gc.fit_groups(d, "~ condition + (1 | donor)", unit="sample")),
+    "timing": ("samples", lambda d: gc.fit_segmented(d, "time", condition="condition")),
     "tested_steps": ("samples", lambda d: gc.changepoints(d, "time", genes=[5, 0, 3, 8])),
 }
 EVERY_MODEL = MODELS | VARIANTS
@@ -107,6 +108,8 @@ def fitted(name):
 
 def answers(fit):
     """Everything that a fit must give without its counts."""
+    if isinstance(fit, gc.ConditionFits):
+        return {"genes": fit.genes, "predict": fit.predict(n_points=3), "timing": fit.test_timing()}
     if isinstance(fit, gc.GroupFit) or hasattr(fit, "split_by"):
         contrast = ("condition", "C2", "C1")
         one = fit if isinstance(fit, gc.GroupFit) else next(iter(fit.fits.values()))

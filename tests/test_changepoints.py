@@ -190,7 +190,7 @@ def test_auto_follows_the_family_and_a_named_cost_takes_the_values_as_they_are()
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"data": np.r_[1, 2, np.nan, 4, 5.5]}, "nan in observation '2'"),
+        ({"data": np.r_[1, 2, np.inf, 4, 5.5]}, "inf in observation '2'"),
         ({"time": np.r_[np.nan, np.arange(9)]}, "observation '0'.*not a finite"),
         ({"data": np.r_[1e200, np.zeros(9) + 0.5]}, "beyond the limit"),
         ({"cost": "l3"}, "cost must be one of"),

@@ -101,6 +101,7 @@ def test_blocks_threads_and_addresses_change_nothing(model, family, monkeypatch)
     values = values_of(MODELS[model], family)
     options = {"obs": data(MODELS[model]).obs, "family": family}
     expected = model(moved(values, 0), n_jobs=1, **options)
+    monkeypatch.setattr("genecurve.engines.series.problem._FEWEST_GENES_PER_BLOCK", 1)
     for genes_per_block, offset in [(1, 8), (2, 16), (5, 40), (N_GENES, 3)]:
 
         def split(_scheduler, size, _most, step=genes_per_block):

@@ -92,7 +92,12 @@ def test_lines_get_no_more_breaks_than_the_level(n, family):
     genes = gc.fit_segmented(data, "time", offset="log_depth").genes
     assert_calibrated(genes)
     assert (genes["pvalue"][genes["n_breaks"] > 0] < 0.05).all()
-    assert set(genes["status"][genes["n_breaks"] == 0]) <= {"no break", "smooth"}
+    assert set(genes["status"][genes["n_breaks"] == 0]) <= {
+        "no break",
+        "smooth",
+        "step",
+        "undecided",
+    }
     for name in ("davies_pvalue", "pscore_pvalue"):
         assert 0.005 < (genes[name] < 0.05).mean() < 0.06
 

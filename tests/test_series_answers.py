@@ -133,6 +133,8 @@ def test_residuals_allow_for_covariates_and_weights(family):
 @pytest.mark.parametrize("model", MODELS)
 def test_tables_lead_with_clear_large_changes(model):
     pulse = np.isin(TIME, [3, 4])[:, None]
+    if model is gc.fit_segmented:  # A square pulse steps, and does not bend.
+        pulse = 2 - np.abs(TIME - 3.5)[:, None] / 1.5
     counts = draw(np.hstack([4 + 3 * pulse, 6 + 2 * pulse, np.full((24, 30), 4)]))
     faint, zero = np.isin(np.arange(24), [9, 10, 12, 13]), np.zeros(24)
     counts = np.column_stack([counts, faint, zero]).astype(int)

@@ -15,11 +15,6 @@ RowMajor as_table(const std::vector<double>& rows, Index width) {
   return Eigen::Map<const RowMajor>(rows.data(), rows.size() / width, width);
 }
 
-std::pair<Indices, Indices> as_arrays(const Ragged& ragged) {
-  return {Eigen::Map<const Indices>(ragged.starts.data(), ragged.starts.size()),
-          Eigen::Map<const Indices>(ragged.places.data(), ragged.places.size())};
-}
-
 }  // namespace
 
 void bind_changepoint(py::module_& module) {
@@ -38,29 +33,31 @@ void bind_changepoint(py::module_& module) {
       .value("count", Rule::count)
       .value("proposed", Rule::proposed);
   py::class_<Request>(module, "Request", py::module_local())
-      .def(py::init<CostName, Rule, double, bool, bool>());
+      .def(py::init<CostName, Rule, double, bool, bool, bool>());
   py::class_<Timeline>(module, "Timeline", py::module_local()).def(py::init<Vector, Index>());
   py::class_<ScreenOptions>(module, "ScreenOptions", py::module_local())
       .def(py::init<bool, bool, bool>(), py::kw_only(), "lines"_a, "binseg"_a, "thorough"_a);
-  py::class_<Views>(module, "Views", py::module_local())
-      .def(py::init<bool, bool, bool>(), py::kw_only(), "spread"_a, "together"_a, "rivals"_a);
 
   module.def(
       "screen_changes",
-      [](const Timeline& line, const shape::Samples& samples, ScreenOptions options, Views views,
-         const Values& values, const Order& order, const RowMajor& priors, const Indices& probes) {
+      [](const Timeline& line, const shape::Samples& samples, ScreenOptions options,
+         const Values& values, const Order& order, const RowMajor& priors,
+         const Vector& inflations) {
         auto [arrays, changes] =
-            screen_block(line, samples, options, views, {values, order}, priors, probes);
-        return std::pair{std::move(arrays), as_arrays(changes)};
+            screen_block(line, samples, options, {values, order}, priors, inflations);
+        return std::pair{std::move(arrays), as_table(changes, 4)};
       },
       unlocked);
   module.def(
       "search_changes",
       [](const Timeline& line, const Vector& offset, const Request& request, const Values& values,
-         const Order& order, const Vector& thetas, const Indices& starts, const Indices& places) {
+         const Order& order, const Vector& thetas, const Vector& inflations, const Indices& starts,
+         const Indices& places) {
         const Ragged proposed{{starts.begin(), starts.end()}, {places.begin(), places.end()}};
-        const Found found = search_block(line, offset, request, {values, order}, thetas, proposed);
-        return std::pair{as_table(found.genes, 2), as_table(found.segments, 6)};
+        const Found found =
+            search_block(line, offset, request, {values, order}, thetas, inflations, proposed);
+        return std::tuple{as_table(found.genes, 2), as_table(found.segments, 6),
+                          as_table(found.profiles, line.end)};
       },
       unlocked);
   module.def(

@@ -9,6 +9,7 @@ from .models.additive.fit import GamFit as GamFit
 from .models.additive.function import fit_gam as fit_gam
 from .models.branches.fit import BranchFit as BranchFit
 from .models.branches.function import fit_branches as fit_branches
+from .models.changepoints.conditions import ConditionFits as ConditionFits
 from .models.changepoints.fit import Changepoints as Changepoints
 from .models.changepoints.function import changepoints as changepoints
 from .models.groups.fit import GroupFit as GroupFit

@@ -51,6 +51,10 @@ class Family(ABC):
     def spread_columns(self, kappa: np.ndarray) -> dict[str, np.ndarray]:
         """The spread as `fit.genes` shows it: a column for each parameter that was estimated."""
 
+    def stabilised(self, mean: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+        """On the scale of about equal noise that the core's search for steps uses."""
+        return mean
+
     def crossover(self, kappa: np.ndarray, offset: np.ndarray | float) -> np.ndarray | None:
         """The link at which counting noise is half of the variance, if there is such noise."""
         return None
@@ -101,6 +105,10 @@ class _Counts(Family):
 
     def variance(self, mean: np.ndarray, kappa: np.ndarray) -> np.ndarray:
         return mean + self.dispersion(kappa) * mean**2
+
+    def stabilised(self, mean: np.ndarray, kappa: np.ndarray) -> np.ndarray:
+        theta = np.exp(np.minimum(kappa, 14))
+        return np.sqrt(theta) * np.arcsinh(np.sqrt((mean + 3 / 8) / theta))
 
 
 class Poisson(_Counts):

@@ -28,6 +28,9 @@ class Status(IntEnum):
     FLAT = 14
     SMOOTH = 15
     NO_BREAK = 16
+    STEP = 17
+    UNDECIDED = 18
+    NO_SHARED_CHANGE = 19
 
     @property
     def label(self) -> str:

@@ -219,7 +219,7 @@ class Rule(Enum):
 
 class Request:
     def __init__(
-        self, cost: Cost, rule: Rule, value: float, binseg: bool, together: bool, /
+        self, cost: Cost, rule: Rule, value: float, binseg: bool, together: bool, profiles: bool, /
     ) -> None: ...
 
 class Timeline:
@@ -228,20 +228,16 @@ class Timeline:
 class ScreenOptions:
     def __init__(self, *, lines: bool, binseg: bool, thorough: bool) -> None: ...
 
-class Views:
-    def __init__(self, *, spread: bool, together: bool, rivals: bool) -> None: ...
-
 def screen_changes(
     line: Timeline,
     series: Series,
     options: ScreenOptions,
-    views: Views,
     values: Array,
     order: Array,
     priors: Array,
-    probes: Array,
+    inflations: Array,
     /,
-) -> tuple[_Named, tuple[Array, Array]]: ...
+) -> tuple[_Named, Array]: ...
 def search_changes(
     line: Timeline,
     offset: Array,
@@ -249,10 +245,11 @@ def search_changes(
     values: Array,
     order: Array,
     thetas: Array,
+    inflations: Array,
     starts: Array,
     places: Array,
     /,
-) -> tuple[Array, Array]: ...
+) -> tuple[Array, Array, Array]: ...
 def penalty_path(
     line: Timeline,
     offset: Array,
@@ -276,16 +273,23 @@ class SegmentedOptions:
         self,
         *,
         most_breaks: int,
-        choose: bool,
+        most_chosen: int,
         slopes: Sequence[float],
         critical: Array,
         longest: Array,
         gain_step: float,
+        probes: Array,
     ) -> None: ...
 
 def noise_count(family: Family, n: int, prior_precision: float, /) -> float: ...
 def fit_segmented(
-    series: Series, options: SegmentedOptions, values: Array, order: Array, priors: Array, /
+    series: Series,
+    options: SegmentedOptions,
+    values: Array,
+    order: Array,
+    priors: Array,
+    inflations: Array,
+    /,
 ) -> _Named: ...
 
 # mixed.cpp. Arrays have a column per gene.

@@ -10,6 +10,12 @@ from .results import Results
 Time = Annotated[
     str | None, Option(help="The column of times. Default: the table's own, or the order given.")
 ]
+Condition = Annotated[
+    list[str] | None, Option(help="One or two columns. Each condition has its own changes.")
+]
+Subject = Annotated[
+    str | None, Option(help="What was sampled repeatedly, or 'none'. Default: by name.")
+]
 MinSize = Annotated[int, Option(help="The fewest observations in a segment.")]
 Alpha = Annotated[float, Option(help="The p-value below which a gene may have a break.")]
 
@@ -17,16 +23,28 @@ _GENES_DRAWN = 9
 
 
 def series_results(
-    fit: Any, tables: dict[str, Any], plot: Callable[..., Any], interest: Any
+    fit: Any, tables: dict[str, Any], plot: Callable[..., Any], interest: str
 ) -> Results:
-    """Draws the genes of most `interest` and, among equals, those with the smallest p-values."""
+    """Draws the genes with some of the column `interest` and, of those, the smallest p-values.
+
+    With conditions, it draws those whose timing differs most surely.
+    """
     import numpy as np
 
+    from .. import ConditionFits, pl
     from ..pl.style import panels
 
+    has_conditions = isinstance(fit, ConditionFits)
+    if has_conditions:
+        tables = tables | {"timing": fit.test_timing()}
+
     def draw() -> Any:
-        evidence = fit.genes.get("log10_pvalue", interest)
-        top = np.lexsort((evidence, -interest.astype(float)))[:_GENES_DRAWN]
+        genes = fit[fit.levels[0]].genes if has_conditions else fit.genes
+        own = genes[interest].fillna(0).to_numpy(float)
+        keys = [genes["log10_pvalue"], own <= 0] if "log10_pvalue" in genes else [-own]
+        if has_conditions:
+            keys.append(tables["timing"]["log10_pvalue"].fillna(1))
+        top = np.lexsort(keys)[:_GENES_DRAWN]
         return [
             plot(fit, gene, ax=ax) for gene, ax in zip(top, panels(None, len(top)), strict=True)
         ]
@@ -39,4 +57,7 @@ def series_results(
         }
         return series_results(sets, own, plot, np.zeros(len(sets.genes)))
 
-    return Results(fit, tables=tables, figures={"curves": draw}, ask_again=of_sets)
+    figures = {"curves": draw}
+    if {"changes", "breaks"} & set(tables):
+        figures["change_times"] = lambda: pl.change_times(fit)
+    return Results(fit, tables=tables, figures=figures, ask_again=of_sets)

@@ -10,7 +10,10 @@ import pandas as pd
 
 from ..aliases import Band, Data, Genes
 from ..data.gather import Arrays
-from ..engines.series.problem import Series, SeriesProblem
+from ..engines.series.adjust import covariate_shifts
+from ..engines.series.judge import Verdict
+from ..engines.series.problem import SeriesProblem
+from ..engines.series.series import Series
 from ..stats.bands import critical_values
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.effects import Effect, Side, clipped, floored
@@ -60,7 +63,10 @@ class SeriesFit(Fit):
         self.series, self._arrays = series, arrays
         status = arrays["status"][:, 0].astype(int)
         kappa = arrays["kappa"][:, 0] if "kappa" in arrays else np.full(len(status), np.nan)
-        super().__init__(study, status, kappa, series.offset, series.offset.mean())
+        super().__init__(study, status, kappa, series.offset, series.typical_offset)
+        self._inflation = (
+            arrays["inflation"][:, 0] if "inflation" in arrays else np.ones(len(status))
+        )
 
     # What a model supplies.
 
@@ -124,13 +130,17 @@ class SeriesFit(Fit):
         self, genes: np.ndarray, where: Where, level: float, band: Band
     ) -> tuple[pd.DataFrame, Links]:
         times, (first, last) = self._times_of(where), self.series.time[[0, -1]]
-        is_inside = (first <= times) & (times <= last)
-        inside = np.where(is_inside, times, first)[None]
+        inside = np.where((first <= times) & (times <= last), times, first)[None]
+        is_inside = (self._spans[genes, :1] <= times) & (times <= self._spans[genes, 1:])
+        level_variance = (
+            self._arrays["level_variance"][genes] if "level_variance" in self._arrays else None
+        )
         critical = self._critical(genes, level, band)[:, None]
 
         def links(curve: Side) -> Links:
             link = np.where(is_inside, curve.link, np.nan)
-            return Links(link, curve.se, critical, curve.leverages)
+            se = curve.se if level_variance is None else np.sqrt(curve.se**2 + level_variance)
+            return Links(link, se, critical, curve.leverages)
 
         envelope = Envelope(*links(self._curve(genes, inside)))
         envelope.rivals = map(links, self._rivals(genes, inside))
@@ -140,7 +150,7 @@ class SeriesFit(Fit):
         if where.lineages is not None or where.conditions is not None:
             raise ValueError(
                 "Steps, bends and shapes have one curve for each gene, so they take no lineages= "
-                "or conditions=. Fit each one's observations separately."
+                "or conditions=. Fit with condition= to give each condition its own."
             )
         if where.newdata is not None:
             if list(where.newdata) != [name := self.series.time_name]:
@@ -172,17 +182,23 @@ class SeriesFit(Fit):
         length = np.pi * (n_parameters - 1) if band == "simultaneous" else None
         return critical_values(level, df, length)
 
-    def _residual_df(self, n_parameters: np.ndarray) -> np.ndarray:
-        return np.maximum(self.series.noise_count(DispersionPrior()) - n_parameters, 1)
+    def _residual_df(self, genes: np.ndarray, n_parameters: np.ndarray) -> np.ndarray:
+        count = self.series.noise_count(DispersionPrior()) - self.series.covariates.shape[1]
+        return np.maximum(count - self._n_missing[genes] - n_parameters, 1)
 
     def _finite(self, link: np.ndarray) -> np.ndarray:
         if not self._family.has_counts:
             return link
-        return np.maximum(link, np.log(_NO_READS) - self.offset.mean())
+        return np.maximum(link, np.log(_NO_READS) - self.series.typical_offset)
 
     @cached_property
-    def _stretches(self) -> Stretches:
+    def _whole_stretches(self) -> Stretches:
         return Stretches(self.series.time, self.series.weights, self._family.mean(self.offset))
+
+    def _stretches(self, genes: np.ndarray) -> Stretches:
+        if self._seen is None:
+            return self._whole_stretches
+        return Stretches(self.series.time, self.series.weights * self._seen[genes], self.offset)
 
     def _level_variances(
         self, genes: np.ndarray, link: np.ndarray, start: np.ndarray, stop: np.ndarray
@@ -190,9 +206,9 @@ class SeriesFit(Fit):
         """Of a link that is the level of the observations from `start` up to `stop`."""
         dispersion = self._family.dispersion(self._kappa[genes, None])
         if not self._family.has_counts:
-            return dispersion * self._stretches.leverages(start, stop)
+            return dispersion * self._stretches(genes).leverages(start, stop)
         mean = self._family.mean(self._finite(link))
-        return self._stretches.log_variances(start, stop, mean, dispersion)
+        return self._stretches(genes).log_variances(start, stop, mean, dispersion)
 
     def _inverse_gram(self) -> np.ndarray:
         """None is shared: each gene's leverages follow its own segments."""
@@ -203,6 +219,34 @@ class SeriesFit(Fit):
     @property
     def _shown_observations(self) -> np.ndarray:
         return self.series.order
+
+    @cached_property
+    def _seen(self) -> np.ndarray | None:
+        """Genes by observations, if any value is missing."""
+        missing = self.dataset.missing
+        return None if missing is None else ~missing[np.ix_(self.series.order, self.positions)].T
+
+    @cached_property
+    def _n_missing(self) -> np.ndarray:
+        return np.zeros(len(self._status), int) if self._seen is None else (~self._seen).sum(axis=1)
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        """Genes by two: the first and last times at which each has a value."""
+        time = self.series.time
+        if self._seen is None:
+            return np.broadcast_to(time[[0, -1]], (len(self._status), 2))
+        spans = np.column_stack(
+            [time[self._seen.argmax(axis=1)], time[::-1][self._seen[:, ::-1].argmax(axis=1)]]
+        )
+        return np.where(spans[:, :1] < spans[:, 1:], spans, time[[0, -1]])
+
+    def _shifts(self, genes: np.ndarray) -> np.ndarray:
+        shifts = super()._shifts(genes)
+        if self.series.covariates.size == 0:
+            return shifts
+        link = self._link(genes, self.series.time[None]).T + self.offset[:, None]
+        return shifts + covariate_shifts(self.series, self._values(genes), link, self._kappa[genes])
 
     def _typical_means(self, genes: np.ndarray) -> np.ndarray:
         link = self._link(genes, self.series.time[None]).T
@@ -268,8 +312,12 @@ class SeriesFit(Fit):
         """The rows of `table`."""
         rows = pd.DataFrame({"gene": self._gene_index, "comparison": headline.comparison})
         totals = self.dataset.matrix.gene_totals[self._study.positions]
+        if "total" in self._arrays:  # Of these observations alone.
+            totals = self._arrays["total"][:, 0]
         if self._family.has_counts:
-            rows["mean"] = totals / self._family.mean(self.offset - self.offset.mean()).sum()
+            rows["mean"] = (
+                totals / self._family.mean(self.offset - self.series.typical_offset).sum()
+            )
         rows = with_shrunk_effect(rows.assign(**headline.effect.columns(self._family)))
         tested = [name for name in ("pvalue", "log10_pvalue", "padj") if name in self.genes]
         return rows.assign(
@@ -297,6 +345,12 @@ class SeriesFit(Fit):
             "peak_count": words["peak_count"],
         }
 
+    def _has_verdict(self, *verdicts: Verdict) -> np.ndarray:
+        """False for every gene of a fit that was not judged."""
+        if "verdict" not in self._arrays:
+            return np.zeros(len(self._status), bool)
+        return np.isin(self._arrays["verdict"][:, 0], verdicts)
+
     def _noise_column(self) -> dict[str, np.ndarray]:
         return self._family.spread_columns(self._kappa) if self._family.has_counts else {}
 
@@ -313,3 +367,8 @@ def extreme_times(times: np.ndarray, links: np.ndarray) -> np.ndarray:
     """Genes by two: of these times, the first with the lowest link and with the highest."""
     columns = np.column_stack([links.argmin(axis=1), links.argmax(axis=1)])
     return np.take_along_axis(np.broadcast_to(times, links.shape), columns, axis=1)
+
+
+def rows_of(times: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The chosen genes' times, of which one row may stand for all."""
+    return times if len(times) == 1 else times[chosen]

@@ -1,11 +1,15 @@
 """Plots of steps, bends and the shapes that they compete with."""
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..aliases import Data, Gene
 from ..fits.series_fit import SeriesFit
+from ..models.changepoints.conditions import ConditionFits
 from ..models.changepoints.fit import Changepoints
 from ..models.segmented.fit import SegmentedFit
 from ..models.shapes.fit import SHAPES, Shapes
@@ -27,8 +31,15 @@ _POINTS = 400
 _MOST_SAMPLES = 120  # More are likely to be cells, whose counts span orders of magnitude.
 
 
+class _Colours(NamedTuple):
+    line: Any
+    dots: Any
+    marks: Any
+    label: str | None  # The condition's name.
+
+
 def changepoints(
-    found: Changepoints,
+    found: Changepoints | ConditionFits,
     gene: Gene | None = None,
     *,
     data: Data | None = None,
@@ -44,23 +55,30 @@ def changepoints(
     --------
     >>> gc.pl.changepoints(gc.changepoints(samples, "time"), "gene_1")
     """
-    ax, mask = _observations(found, Changepoints, gene, data, ax)
-    times = found.series.time
-    counts = found.genes["n_changes"].to_numpy()
+    return _each_condition(found, Changepoints, _steps, gene, data, ax)
+
+
+def _steps(ax: Axes, found: Changepoints, mask: np.ndarray, colours: _Colours) -> None:
+    times, counts = found.series.time, found.genes["n_changes"].to_numpy()
     segments = found.clock.without_dates(found.segments)[np.repeat(mask, counts + 1)]
     # A level runs to halfway between its last time and the next one's first.
     middles = (segments["last_time"][:-1].to_numpy() + segments["first_time"][1:].to_numpy()) / 2
-    _line_and_band(ax, found, mask, [*np.nextafter(middles, -np.inf), *middles])
+    _line_and_band(ax, found, mask, [*np.nextafter(middles, -np.inf), *middles], colours)
     for change in found.clock.without_dates(found.changes)[np.repeat(mask, counts)].itertuples():
         before = times[np.searchsorted(times, change.lower) - 1]
-        ax.axvspan(before, change.upper, color=colour(1, 2), alpha=0.2, lw=0)
-    return ax
+        ax.axvspan(before, change.upper, color=colours.marks, alpha=0.2, lw=0)
 
 
 def segmented(
-    fit: SegmentedFit, gene: Gene | None = None, *, data: Data | None = None, ax: Axes | None = None
+    fit: SegmentedFit | ConditionFits,
+    gene: Gene | None = None,
+    *,
+    data: Data | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A gene's broken line with its band, and the interval for each break shaded.
+
+    A gene that is curved but does not bend is drawn smooth. Dots mark an undecided break.
 
     Returns
     -------
@@ -70,20 +88,30 @@ def segmented(
     --------
     >>> gc.pl.segmented(gc.fit_segmented(samples, "time"), "gene_1")
     """
-    ax, mask = _observations(fit, SegmentedFit, gene, data, ax)
+    return _each_condition(fit, SegmentedFit, _bends, gene, data, ax)
+
+
+def _bends(ax: Axes, fit: SegmentedFit, mask: np.ndarray, colours: _Colours) -> None:
     counts = fit.genes["n_breaks"].to_numpy()
     breaks = fit.clock.without_dates(fit.breaks)[np.repeat(mask, counts)]
-    _line_and_band(ax, fit, mask, breaks["breakpoint"])
+    _line_and_band(ax, fit, mask, breaks["breakpoint"], colours)
     for own in breaks.itertuples():
-        ax.axvspan(own.lower, own.upper, color=colour(1, 2), alpha=0.2, lw=0)
-        ax.axvline(own.breakpoint, color=colour(1, 2), lw=1)
-    return ax
+        ax.axvspan(own.lower, own.upper, color=colours.marks, alpha=0.2, lw=0)
+        ax.axvline(own.breakpoint, color=colours.marks, lw=1)
+    for own in fit.clock.without_dates(fit.genes[mask]).query("status == 'undecided'").itertuples():
+        ax.axvline(own.breakpoint, color=colours.marks, lw=1, ls=":")
 
 
 def shapes(
-    compared: Shapes, gene: Gene | None = None, *, data: Data | None = None, ax: Axes | None = None
+    compared: Shapes | ConditionFits,
+    gene: Gene | None = None,
+    *,
+    data: Data | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """A gene's five fits. The legend says how far each one's criterion is above the best.
+
+    With conditions, it draws each one's best shape.
 
     Returns
     -------
@@ -93,7 +121,16 @@ def shapes(
     --------
     >>> gc.pl.shapes(gc.compare_shapes(samples, "time"), "gene_1")
     """
-    ax, mask = _observations(compared, Shapes, gene, data, ax)
+    draw = _best_shape if isinstance(compared, ConditionFits) else _all_shapes
+    return _each_condition(compared, Shapes, draw, gene, data, ax)
+
+
+def _best_shape(ax: Axes, compared: Shapes, mask: np.ndarray, colours: _Colours) -> None:
+    label = f"{colours.label}: {compared.shape[mask].iloc[0]}"
+    _line_and_band(ax, compared, mask, [], colours._replace(label=label))
+
+
+def _all_shapes(ax: Axes, compared: Shapes, mask: np.ndarray, _colours: _Colours) -> None:
     row = compared.genes[mask].iloc[0]
     for position, name in enumerate(SHAPES):
         if np.isfinite(row[name]):
@@ -111,12 +148,16 @@ def shapes(
                 **style,
             )
     if row["status"] == "ok":
-        ax.legend(frameon=False, fontsize="small")
-    return ax
+        title = "undecided" if row["shape"] == "undecided" else None
+        ax.legend(frameon=False, fontsize="small", title=title, title_fontsize="small")
 
 
-def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) -> Axes:
+def change_times(
+    fit: Changepoints | SegmentedFit | ConditionFits, *, ax: Axes | None = None
+) -> Axes:
     """How many genes step or bend at each time, upward and downward.
+
+    Conditions are drawn as outlines, one over the other.
 
     Returns
     -------
@@ -126,49 +167,83 @@ def change_times(fit: Changepoints | SegmentedFit, *, ax: Axes | None = None) ->
     --------
     >>> gc.pl.change_times(gc.changepoints(samples, "time"))
     """
-    require(fit, Changepoints, SegmentedFit)
-    ax = own_axes(ax)
-    if isinstance(fit, Changepoints):
-        times, rises = fit.changes["time"], fit.changes["after"] > fit.changes["before"]
-    else:
-        times = fit.breaks["breakpoint"]
-        rises = fit.breaks["slope_after"] > fit.breaks["slope_before"]
-    distinct = np.unique(fit.series.time)
+    members = _members(fit, Changepoints, SegmentedFit)
+    ax, first = own_axes(ax), next(iter(members.values()))
+    distinct = np.unique(np.concatenate([own.series.time for own in members.values()]))
     edges = np.concatenate([distinct[:1], (distinct[1:] + distinct[:-1]) / 2, distinct[-1:]])
     if len(distinct) > 50:
         edges = np.linspace(distinct[0], distinct[-1], 51)
-    for position, (label, own, sign) in enumerate([("up", rises, 1), ("down", ~rises, -1)]):
-        heights = sign * np.histogram(fit.clock.numbers(times[own]), edges)[0]
-        ax.stairs(heights, edges, fill=True, color=colour(1 - position, 2), label=label)
+    for position, (name, own) in enumerate(members.items()):
+        if isinstance(own, Changepoints):
+            times, rises = own.changes["time"], own.changes["after"] > own.changes["before"]
+        else:
+            times = own.breaks["breakpoint"]
+            rises = own.breaks["slope_after"] > own.breaks["slope_before"]
+        for label, chosen, sign in (("up", rises, 1), ("down", ~rises, -1)):
+            heights = sign * np.histogram(own.clock.numbers(times[chosen]), edges)[0]
+            if name is None:
+                ax.stairs(heights, edges, fill=True, color=colour(int(sign > 0), 2), label=label)
+            else:
+                shown = name if sign > 0 else None
+                ax.stairs(heights, edges, color=colour(position, len(members)), lw=1.5, label=shown)
     ax.locator_params("y", integer=True)
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     ax.set_ylabel("genes")
-    time_axis(ax, fit, fit.series.time_name)
+    time_axis(ax, first, first.series.time_name)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
 
-def _line_and_band(ax: Axes, fit: SeriesFit, mask: np.ndarray, corners: ArrayLike) -> None:
+def _line_and_band(
+    ax: Axes, fit: SeriesFit, mask: np.ndarray, corners: ArrayLike, colours: _Colours
+) -> None:
     times = np.union1d(np.linspace(fit.series.time[0], fit.series.time[-1], _POINTS), corners)
     curve = fit.predict(times, mask)
-    ax.plot(times, curve["count"], color=colour(0, 1), lw=2)
+    ax.plot(times, curve["count"], color=colours.line, lw=2, label=colours.label)
     lower, upper = curve["count_lower"], curve["count_upper"]
-    ax.fill_between(times, lower, upper, color=colour(0, 1), alpha=0.2, lw=0)
+    ax.fill_between(times, lower, upper, color=colours.line, alpha=0.2, lw=0)
 
 
-def _observations(
-    fit: SeriesFit, kind: type, gene: Gene | None, data: Data | None, ax: Axes | None
-) -> tuple[Axes, np.ndarray]:
-    require(fit, kind)
-    mask, ax = one_gene(fit, gene), own_axes(ax)
-    if (fit := fit.with_data(data)).has_data:
-        values = fit.observed(mask, adjusted=True).to_numpy()[:, 0]
-        shown = thinned(len(values))
-        ax.scatter(fit.series.time[shown], values[shown], color="0.3", **dots(len(shown)))
-        if has_counts(fit) and len(values) > _MOST_SAMPLES:
-            count_axis(ax, max(np.quantile(values, 0.999), 0.01))
-    ax.set(title=gene_title(fit, gene), ylabel=value_name(fit))
-    ax.update_datalim([(time, 0) for time in fit.series.time[[0, -1]]], updatey=False)
+def _members(fit: Any, *kinds: type) -> dict[str | None, Any]:
+    members: dict[str | None, Any] = (
+        {name: fit[name] for name in fit} if isinstance(fit, ConditionFits) else {None: fit}
+    )
+    require(next(iter(members.values())), *kinds)
+    return members
+
+
+def _each_condition(
+    fit: Any,
+    kind: type,
+    draw: Callable[[Axes, Any, np.ndarray, _Colours], None],
+    gene: Gene | None,
+    data: Data | None,
+    ax: Axes | None,
+) -> Axes:
+    """The observations, under what `draw` adds."""
+    members = _members(fit, kind)
+    first = next(iter(members.values()))
+    mask, ax, seen = one_gene(first, gene), own_axes(ax), [np.empty(0)]
+    for position, (name, own) in enumerate(members.items()):
+        line = colour(position, len(members))
+        colours = (
+            _Colours(line, "0.3", colour(1, 2), None)
+            if name is None
+            else _Colours(line, line, line, name)
+        )
+        if (own := own.with_data(data)).has_data:
+            seen.append(values := own.observed(mask, adjusted=True).to_numpy()[:, 0])
+            shown = thinned(len(values))
+            ax.scatter(
+                own.series.time[shown], values[shown], color=colours.dots, **dots(len(shown))
+            )
+        ax.update_datalim([(time, 0) for time in own.series.time[[0, -1]]], updatey=False)
+        draw(ax, own, mask, colours)
+    if has_counts(first) and len(values := np.concatenate(seen)) > _MOST_SAMPLES:
+        count_axis(ax, max(np.quantile(values, 0.999), 0.01))
+    ax.set(title=gene_title(first, gene), ylabel=value_name(first))
     ax.autoscale_view(scaley=False)
-    time_axis(ax, fit, fit.series.time_name)
-    return ax, mask
+    time_axis(ax, first, first.series.time_name)
+    if None not in members:
+        ax.legend(frameon=False, fontsize="small")
+    return ax

@@ -40,7 +40,7 @@ class SeriesView(View):
     def picture(self, key: Any) -> Picture:
         fit, series = self.fit, self.fit.series
         times = self._grid(self.n_points(1, _MOST_POINTS))
-        typical = series.offset.mean()
+        typical = series.typical_offset
 
         def bands(genes: np.ndarray) -> np.ndarray:
             return bands_in(fit.predict(times, genes), genes)
@@ -51,6 +51,18 @@ class SeriesView(View):
         offset[series.order] = series.offset - typical
         dots = Dots(track, time, offset, "observations")
         return Picture(fit, fit.clock.label(series.time_name), [Track("", times, 0)], bands, dots)
+
+    def _noise_methods(self) -> list[str]:
+        """Sentences on the covariates, the subjects and drift."""
+        sentences = []
+        if self.fit.series.covariates.size:
+            sentences.append("The model adjusts for covariates or subjects' levels.")
+        if (self.fit._inflation > 1).any():
+            sentences.append(
+                "Correlated noise was allowed for by generalised least squares, with its kind and "
+                "strength chosen by marginal likelihood."
+            )
+        return sentences
 
     def _genes(self) -> pd.DataFrame:
         return self.fit.genes

@@ -30,18 +30,23 @@ def log_any_of(log_p: np.ndarray, tries: float) -> np.ndarray:
     return np.where(log_p < -30, log_p + np.log(tries), exact)
 
 
+def independent_gaps(shares: np.ndarray) -> np.ndarray:
+    """For `log_step_tail`, from the shares of the observations before each allowed place."""
+    return np.diff(np.log(shares / (1 - shares))) / 2
+
+
 def log_step_tail(
     single_gain: np.ndarray,
     gain: np.ndarray,
     n_steps: np.ndarray,
     count: float,
-    shares: np.ndarray,
+    gaps: np.ndarray,
     per_segment: int,
 ) -> np.ndarray:
-    """For any change. `shares` are those of the observations before each allowed place."""
-    log_p = _log_single_tail(single_gain, count, shares, per_segment)
+    """For any change. `gaps` are minus the log correlations of the steps at neighbouring places."""
+    log_p = _log_single_tail(single_gain, count, gaps, per_segment)
     several = np.flatnonzero(n_steps > 1)
-    k, places = n_steps[several], len(shares)
+    k, places = n_steps[several], len(gaps) + 1
     # Boole's inequality over every staircase of k steps holds however this one was found.
     log_ways = gammaln(places + 1) - gammaln(k + 1) - gammaln(places - k + 1) + np.log(k * (k - 1))
     fixed = log_fixed_tail(gain[several], count, k * per_segment, count - (k + 1) * per_segment)
@@ -50,12 +55,12 @@ def log_step_tail(
     return log_any_of(log_p, 1 / _SINGLE_SHARE)
 
 
-def _log_single_tail(gain: np.ndarray, count: float, shares: np.ndarray, added: int) -> np.ndarray:
+def _log_single_tail(gain: np.ndarray, count: float, gaps: np.ndarray, added: int) -> np.ndarray:
     """The rate at which the statistic first passes its level, from one place to the next, with
     Siegmund's correction for overshoot. It is tabulated, since it is the same for every gene.
     """
     left = count - 2 * added
-    gaps = added * np.diff(np.log(shares / (1 - shares))) / 2
+    gaps = added * gaps
     numbers: np.ndarray = np.ones(len(gaps))
     if len(gaps) > _MOST_BINS:
         logs = np.log(gaps)
@@ -94,7 +99,7 @@ def longest_paths(alpha: float, count: float, left: float) -> tuple[np.ndarray, 
     return np.pi * (alpha - ends) * np.exp((left - 1) / 2 * gains / count), float(step)
 
 
-def davies_pvalue(correlations: np.ndarray, left: float) -> np.ndarray:
+def davies_pvalue(correlations: np.ndarray, left: np.ndarray) -> np.ndarray:
     """Davies' (2002) bound, from the correlations of the residuals with a row of hinges."""
     correlations = np.minimum(np.abs(correlations), 1)
     rest = 1 - (correlations**2).max(axis=1)

@@ -4,18 +4,23 @@ import numpy as np
 
 
 class Stretches:
-    """Running sums over a series. A stretch is the positions from `start` up to `stop`."""
+    """Running sums over a series. A stretch is the positions from `start` up to `stop`.
+
+    `weights` may have a row for each gene, and then so have `start` and `stop`.
+    """
 
     def __init__(self, time: np.ndarray, weights: np.ndarray, depths: np.ndarray) -> None:
         self._origin, self._span = time[0], np.ptp(time) or 1.0
         self._time, self._weights, self._depths = time, weights, depths
+        # A stretch of missing values knows no more than one observation would.
+        self._least = weights.max(initial=1) if weights.ndim > 1 else 0
         self._running: dict[tuple[int, int], np.ndarray] = {}
 
     def leverages(
         self, start: np.ndarray, stop: np.ndarray, at: np.ndarray | None = None
     ) -> np.ndarray:
         """Of each stretch's mean or, with `at`, of its own line at those times."""
-        size = self._sum(start, stop)
+        size = np.maximum(self._sum(start, stop), self._least)
         if at is None:
             return (1 / size).astype(float)
         centre = self._sum(start, stop, time_power=1) / size
@@ -38,5 +43,10 @@ class Stretches:
             # A short stretch of a long series is a small difference of large sums.
             unit = (self._time.astype(np.longdouble) - self._origin) / self._span
             terms = self._weights * unit**time_power * self._depths**depth_power
-            self._running[key] = np.append(0, terms.cumsum())
-        return self._running[key][stop] - self._running[key][start]
+            zeros = np.zeros((*terms.shape[:-1], 1))
+            self._running[key] = np.concatenate([zeros, terms.cumsum(axis=-1)], axis=-1)
+        sums = self._running[key]
+        if sums.ndim == 1:
+            return sums[stop] - sums[start]
+        rows = np.arange(len(sums))[:, None]
+        return sums[rows, stop] - sums[rows, start]

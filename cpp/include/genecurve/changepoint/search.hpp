@@ -133,6 +133,28 @@ class Search {
     return {low, high};
   }
 
+  // Appends what the change gains, and then what it loses at each place.
+  void profile(const Changes& changes, std::size_t i, double unit, std::vector<double>& row) {
+    const auto [from, to] = line_.around(changes, i);
+    const double* costs = split_costs(from, to);
+    row.push_back((cost_.segment(from, to) - costs[changes[i]]) / unit);
+    for (int place = 1; place < line_.end; ++place) {
+      const bool fits = line_.earliest[from] <= place && place <= line_.latest[to];
+      row.push_back(fits ? (costs[place] - costs[changes[i]]) / unit : HUGE_VAL);
+    }
+  }
+
+  // Over how many places a change's likelihood is in effect spread.
+  double places(const Changes& changes, std::size_t i, double unit) {
+    const auto [from, to] = line_.around(changes, i);
+    const double* costs = split_costs(from, to);
+    double sum = 0;
+    for (int place = line_.earliest[from]; place <= line_.latest[to]; ++place)
+      if (const double loss = (costs[place] - costs[changes[i]]) / unit; loss < 12)
+        sum += std::exp(-std::max(loss, 0.0) / 2);
+    return std::max(sum, 1.0);
+  }
+
  private:
   const double* split_costs(int from, int to) {
     cost_.splits(from, to, best_.data());

@@ -18,12 +18,14 @@ struct Request {
   double value;  // The penalty or the count.
   bool binseg;
   bool together;  // All the genes share their changes.
+  bool profiles = false;
 };
 
 // Tables, row after row.
 struct Found {
   std::vector<double> genes;     // Cost, penalty.
   std::vector<double> segments;  // Gene, end, first and last levels, and the end's interval.
+  std::vector<double> profiles;  // If requested, each change's `Search::profile`.
 };
 
 // Half the variance of first differences, which a few steps hardly move.
@@ -51,8 +53,10 @@ void for_each_loaded(const Timeline& line, const Vector& offset, const Request& 
   });
 }
 
+// `inflations` widen each gene's intervals, for noise that is not independent.
 inline Found search_block(const Timeline& line, const Vector& offset, const Request& request,
-                          const shape::Block& block, const Vector& thetas, const Ragged& proposed) {
+                          const shape::Block& block, const Vector& thetas, const Vector& inflations,
+                          const Ragged& proposed) {
   Found found;
   std::vector<std::pair<int, int>> intervals;
   const auto visit = [&](Index first, const Series& series, Cost& cost, Search& search) {
@@ -72,13 +76,15 @@ inline Found search_block(const Timeline& line, const Vector& offset, const Requ
     const double per_segment = request.cost == CostName::linear ? 3 : 2;
     const double left = std::max(n + 1 - per_segment * (changes.size() + 1), 1.0);
     // The last factor is for noise that is estimated rather than known, as t is to the normal.
-    const double unit = cost.unit(total / left * (1 + 3 / left));
+    const double unit = inflations[first] * cost.unit(total / left * (1 + 3 / left));
     intervals.clear();
     for (std::size_t i = 0; i < changes.size(); ++i)
       intervals.push_back(search.interval(changes, i, unit));
     intervals.emplace_back(line.end, line.end);
     for (Index gene = 0; gene < series.cols(); ++gene) {
       found.genes.insert(found.genes.end(), {total, penalty});
+      for (std::size_t i = 0; request.profiles && i < changes.size(); ++i)
+        search.profile(changes, i, std::max(unit, 1e-13 * cost.magnitude()), found.profiles);
       auto interval = intervals.begin();
       line.for_each_segment(changes, [&](int from, int to) {
         const Levels levels = cost.levels(from, to, series, gene);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "genecurve/changepoint/costs/by_name.hpp"
 #include "genecurve/changepoint/search.hpp"
@@ -25,6 +26,7 @@ struct Gains {
 
 struct Steps {
   Staircase none, best;
+  Changes single;
   Changes sharp;  // Those of the best that neither noise nor a ramp explains.
   Gains gains;
 };
@@ -79,7 +81,40 @@ class Staircases {
   }
 
   std::pair<int, int> interval(const Changes& changes, std::size_t i) {
-    return search_.interval(changes, i, samples_.counts() ? 1 : noise(changes));
+    return proposer_.interval(changes, i, criterion_.inflation * noise(changes));
+  }
+
+  void inflate(double inflation) { criterion_.inflation = inflation; }
+
+  // Counts are searched as values of about equal noise (Anscombe 1948), which is far quicker than
+  // their likelihood. That still places the changes and judges them.
+  void stabilise(const Series& y, double kappa) {
+    if (!samples_.counts()) return void(stable_ = y.col(0));
+    const double theta = std::exp(std::min(kappa, 14.0));
+    stable_ = (y.col(0).cwiseProduct(shares_).array() + 0.375) / theta;
+    stable_ = std::sqrt(theta) * (stable_.array().sqrt() + (1 + stable_.array()).sqrt()).log();
+    squares_->load(stable_);
+  }
+
+  const Vector& stable() const { return stable_; }
+
+  // Like `link`, for the stable values.
+  const Vector& stable_link(const Changes& changes) {
+    if (!samples_.counts()) return link(changes, stable_);
+    line_.for_each_segment(changes, [&](int from, int to) {
+      const Index first = line_.first[from], size = line_.size(from, to);
+      link_.segment(first, size).setConstant(stable_.segment(first, size).mean());
+    });
+    return link_;
+  }
+
+  // The log of the number of staircases that are, in effect, as good as this one.
+  double log_places(const Changes& changes) {
+    const double unit = noise(changes);
+    double sum = 0;
+    for (std::size_t i = 0; i < changes.size(); ++i)
+      sum += std::log(proposer_.places(changes, i, unit));
+    return sum;
   }
 
  private:
@@ -95,16 +130,6 @@ class Staircases {
 
   // Of each change.
   double charge() const { return complexity({1}).charge - complexity({}).charge; }
-
-  // Counts are searched as values of about equal noise, which is far quicker than their likelihood.
-  // That still places the changes and judges them.
-  void stabilise(const Series& y, double kappa) {
-    if (!samples_.counts()) return void(stable_ = y.col(0));
-    const double theta = std::exp(std::min(kappa, 14.0));
-    stable_ = y.col(0).cwiseProduct(shares_) / theta;
-    stable_ = std::sqrt(theta) * (stable_.array().sqrt() + (1 + stable_.array()).sqrt()).log();
-    squares_->load(stable_);
-  }
 
   // From the median squared difference, which is 0.91 for standard normals and 0 with many ties.
   double robust_noise() {
@@ -146,7 +171,11 @@ class Staircases {
   // start. The weakest changes of the best result are then taken out one by one.
   Staircase choose(const Series& y, Steps& steps) {
     const Split split = search_.best_split(0, line_.end);
-    if (split.place == 0) return {};
+    if (split.place == 0) {
+      stabilise(y, steps.none.noise.kappa);
+      return {};
+    }
+    steps.single = {split.place};
     Staircase best = assess({split.place}, y), last, several;
     steps.gains.single = std::max(steps.none.deviance - best.deviance, 0.0) / best.inflation;
 
@@ -165,7 +194,7 @@ class Staircases {
 
     for (last = several; last.changes.size() > 2;) {
       Changes fewer = last.changes;
-      fewer.erase(fewer.begin() + weakest(fewer).first);
+      fewer.erase(fewer.begin() + weakest(*cost_, fewer).first);
       if (fewer.size() < few && !binseg_) search_.settle(fewer);
       last = assess(std::move(fewer), y);
       if (last.criterion < several.criterion)
@@ -177,7 +206,10 @@ class Staircases {
     steps.gains.n_steps = fittest.changes.size();
     steps.gains.several = (steps.none.deviance - fittest.deviance) / fittest.inflation;
     if (!samples_.counts()) temper(y, best.changes, fittest.changes, steps.gains);
+    // Drift has had its price, and makes no step look like a ramp.
+    const double inflation = std::exchange(criterion_.inflation, 1);
     steps.sharp = sharp(fittest.changes);
+    criterion_.inflation = inflation;
     if (!steps.sharp.empty()) return fittest;
     steps.sharp = best.changes;
     return best;
@@ -200,13 +232,14 @@ class Staircases {
 
   // The change that gains least, and that gain. Given a `noise`, gains are in units of it, or of
   // the noise in the change's own two segments if that is greater.
-  std::pair<std::size_t, double> weakest(const Changes& changes, double noise = 0) const {
+  std::pair<std::size_t, double> weakest(const Cost& cost, const Changes& changes,
+                                         double noise = 0) const {
     std::pair<std::size_t, double> least{0, HUGE_VAL};
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const auto [from, to] = line_.around(changes, i);
-      const double split = cost_->segment(from, changes[i]) + cost_->segment(changes[i], to);
+      const double split = cost.segment(from, changes[i]) + cost.segment(changes[i], to);
       const double own = split / std::max<Index>(line_.size(from, to) - 3, 1);
-      const double gain = (cost_->segment(from, to) - split) / (noise ? std::max(noise, own) : 1);
+      const double gain = (cost.segment(from, to) - split) / (noise ? std::max(noise, own) : 1);
       if (gain < least.second) least = {i, gain};
     }
     return least;
@@ -216,8 +249,8 @@ class Staircases {
   // that has a true step may still be climbing a ramp with its others.
   Changes sharp(Changes changes) {
     if (changes.size() < 2) return changes;
-    for (const double pooled = noise(changes); !samples_.counts() && !changes.empty();) {
-      const auto [i, gain] = weakest(changes, pooled);
+    for (const double pooled = noise(changes); !changes.empty();) {
+      const auto [i, gain] = weakest(*squares_, changes, pooled);
       if (gain >= 0.8 * charge()) break;
       changes.erase(changes.begin() + i);
     }
@@ -231,7 +264,8 @@ class Staircases {
       const double lead = ramp_->segment(from, to) - squares_->segment(from, changes[i]) -
                           squares_->segment(changes[i], to);
       if (to - from == 2 || lead >= 0) kept.push_back(changes[i]);
-      if (to - from == 2 || lead >= 2 * criterion_.jump() * variance) strong.push_back(changes[i]);
+      if (to - from == 2 || lead >= 2 * criterion_.jump() * variance)
+        strong.push_back(changes[i]);
     }
     // The weaker steps stay unless lines between the strong ones do as well without them.
     const double loss = (ramp_->total(strong) - squares_->total(changes)) / variance;

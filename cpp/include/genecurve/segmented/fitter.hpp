@@ -2,8 +2,8 @@
 #pragma once
 
 #include "genecurve/segmented/search.hpp"
+#include "genecurve/shape/criterion.hpp"
 #include "genecurve/shape/robust.hpp"
-#include "genecurve/shape/smooth_curves.hpp"
 
 namespace genecurve::segmented {
 
@@ -11,17 +11,19 @@ inline constexpr Index davies_points = 10;
 
 struct Options {
   Index most_breaks = 1;
-  bool choose = false;         // The data choose the number of breaks, up to `most_breaks`.
+  Index most_chosen = -1;      // Unless negative, the data choose up to this many breaks.
   std::vector<double> slopes;  // By segment, on times from 0 to 1; NaN where estimated.
   Vector critical;             // By number of breaks: F(1, df) at the intervals' level.
   // The test supports a break whose path is shorter than longest[gain / gain_step].
   Vector longest;
   double gain_step = 1;
+  Vector probes;  // Where each break's profile is wanted.
 };
 
 // Statistics are correlations of a line's residuals with a hinge, or the equivalent for counts.
 struct Tests {
   double gain = 0;    // In deviance, by the best single break.
+  double place = 0;   // Of that break.
   double length = 0;  // Of the path that the hinge takes.
   double score = 0;   // With the mean of the hinges (Muggeo 2016).
   Vector davies = Vector::Zero(davies_points);
@@ -31,11 +33,11 @@ struct Tests {
 struct Fit : Outcome {
   Tests tests;
   Index n_breaks = 0;
-  bool smooth = false;  // A smooth curve overruled the breaks.
-  double rss = 0, criterion = 0;
+  double rss = 0;
   Vector parameters;  // The level at time 0, the slopes, the breaks.
   Matrix covariance;
   Vector lower, upper;
+  Matrix profiles;  // A column per break: what it gains, and then what it loses at each probe.
 };
 
 class Fitter {
@@ -61,15 +63,17 @@ class Fitter {
       mean_hinge_ += (line_.time() - place).max(0.0);
   }
 
-  const Fit& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
+  // For noise that is not independent, `inflation` raises each break's charge and widens intervals.
+  const Fit& fit(const Eigen::Ref<const Vector>& y, const KappaPrior& prior, double inflation = 1) {
+    criterion_.inflation = inflation;
     static_cast<Outcome&>(fit_) = regression_.load(y, prior);
     if (fit_.status != Status::ok) return fit_;
-    line_.slopes.clear(), fit_.smooth = false;
+    line_.slopes.clear();
     Candidate best = test();
     if (!samples_.counts()) test_robustly(y, best);
     line_.slopes = options_.slopes;
-    if (options_.choose) {
-      best = choose(std::move(best), y, prior);
+    if (options_.most_chosen >= 0) {
+      best = choose(std::move(best));
     } else if (options_.most_breaks == 0) {
       best = {};
     } else if (options_.most_breaks > 1 || !line_.slopes.empty()) {
@@ -115,6 +119,7 @@ class Fitter {
       }
     }
     search_.recall(best.breaks);
+    tests.place = best.breaks[0];
     tests.gain = std::max(none - best.deviance, 0.0) / regression_.inflation(null_tail);
     return best;
   }
@@ -156,12 +161,12 @@ class Fitter {
     return best;
   }
 
-  Candidate choose(Candidate best, const Eigen::Ref<const Vector>& y, const KappaPrior& prior) {
+  Candidate choose(Candidate best) {
     const auto score = [&](const Candidate& candidate) {
       return criterion_(candidate.deviance, criterion_.bends(candidate.breaks.size()));
     };
-    if (!supported()) return {};
-    while (static_cast<Index>(best.breaks.size()) < options_.most_breaks) {
+    if (options_.most_chosen == 0 || !supported()) return {};
+    while (static_cast<Index>(best.breaks.size()) < options_.most_chosen) {
       Candidate more = search_.extend(best.breaks);
       if (more.breaks.empty()) break;
       search_.refine(more);
@@ -172,12 +177,7 @@ class Fitter {
       if (!(score(more) < score(best))) break;
       best = std::move(more);
     }
-    if (!smooth_) smooth_.emplace(samples_, line_.times().size());
-    constexpr double clearly = 4;
-    const shape::SmoothCurves::Rival rival{best.breaks.front(), best.breaks.back(),
-                                           criterion_.bends(1), criterion_.decay_for_bend(clearly)};
-    fit_.smooth = smooth_->fit(y, prior, rival).criterion + clearly < score(best);
-    return fit_.smooth ? Candidate{} : best;
+    return best;
   }
 
   bool supported() const {
@@ -188,7 +188,7 @@ class Fitter {
 
   void describe(const Breaks& breaks) {
     const Index count = breaks.size(), room = options_.most_breaks;
-    fit_.criterion = criterion_(search_.judge(breaks).deviance, criterion_.bends(count));
+    search_.judge(breaks);
     fit_.n_breaks = count, fit_.rss = regression_.rss;
     const Index n_parameters = line_.column(count + 1) + count;
     fit_.estimate = regression_.estimate(n_parameters);
@@ -199,6 +199,7 @@ class Fitter {
     const double missing = std::nan("");
     fit_.parameters.setConstant(2 * room + 2, missing);
     fit_.lower.setConstant(room, missing), fit_.upper.setConstant(room, missing);
+    fit_.profiles.setConstant(1 + options_.probes.size(), room, missing);
     fit_.parameters[0] = regression_.centre + regression_.coefficients[0];
     // Each parameter's column in the fit with gaps, and the factor from its coefficient.
     std::vector<std::tuple<Index, Index, double>> sources{{0, 0, 1}};
@@ -219,9 +220,16 @@ class Fitter {
     for (Index j = 0; j < count; ++j) {
       const Profile& profile = line_.scan(breaks, j, true);
       // The profile has a kink at every time, which makes the usual cut too short for a weak bend.
-      const double strength = std::max(profile.best().gain / unit, 9.0);
-      const double slack = options_.critical[count] * unit * (1 + 1.2 / std::sqrt(strength));
-      std::tie(fit_.lower[j], fit_.upper[j]) = profile.interval(breaks[j], slack);
+      const double noise = unit * criterion_.inflation;
+      const double strength = std::max(profile.best().gain / noise, 9.0);
+      const double loss_unit = noise * (1 + 1.2 / std::sqrt(strength));
+      std::tie(fit_.lower[j], fit_.upper[j]) =
+          profile.interval(breaks[j], options_.critical[count] * loss_unit);
+      if (options_.probes.size() == 0) continue;
+      const double own = profile.gain_at(breaks[j]);
+      fit_.profiles(0, j) = own / noise;
+      for (Index i = 0; i < options_.probes.size(); ++i)
+        fit_.profiles(1 + i, j) = (own - profile.gain_at(options_.probes[i])) / loss_unit;
     }
   }
 
@@ -231,7 +239,6 @@ class Fitter {
   shape::Regression& regression_;
   Search search_;
   shape::Criterion criterion_;
-  std::optional<shape::SmoothCurves> smooth_;
   shape::NormalScores scores_;
   Vector places_;
   Eigen::ArrayXd mean_hinge_;

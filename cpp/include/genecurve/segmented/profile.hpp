@@ -44,7 +44,8 @@ class Profile {
   // `fit` holds the residuals on its first `size` columns.
   void scan(const shape::Projection& fit, Index size, const Window& window) {
     pieces_.clear(), slope_ = window.slope;
-    const auto [first, last] = room(window.left, window.right);
+    room_ = room(window.left, window.right);
+    const auto [first, last] = room_;
     if (first > last) return;
     const int step = window.mirrored ? 1 : -1, stop = window.mirrored ? last : first;
     const auto clamped = [&](int j) { return std::clamp(times_[j], window.left, window.right); };
@@ -94,6 +95,15 @@ class Profile {
     return squares > piece.rounding ? (piece.hr + x * piece.or_) / std::sqrt(squares) : 0;
   }
 
+  // Beside the places that were searched, it is as at their end. See `interval`.
+  double gain_at(double place) const {
+    if (pieces_.empty() || place < times_[room_.first - 1] || place > times_[room_.second + 1])
+      return -HUGE_VAL;
+    place = std::clamp(place, times_[room_.first], times_[room_.second]);
+    const Piece& piece = pieces_[piece_of(place)];
+    return gain(piece, std::abs(place - piece.near));
+  }
+
   // The lowest and highest places that gain within `slack` of the given one.
   std::pair<double, double> interval(double place, double slack) const {
     const std::size_t own = piece_of(place);
@@ -116,7 +126,13 @@ class Profile {
     };
     const double one = crossing(first, inside(first), 0);
     const double other = crossing(last, inside(last), pieces_[last].width);
-    return std::minmax({one, other, place});
+    auto [lower, upper] = std::minmax({one, other, place});
+    // A segment with one time of its own fits it wherever the break lies beside it, so the places
+    // beyond the last that was searched fit just as well.
+    constexpr double rounding = 1e-7;
+    if (lower < times_[room_.first] + rounding) lower = times_[room_.first - 1];
+    if (upper > times_[room_.second] - rounding) upper = times_[room_.second + 1];
+    return {lower, upper};
   }
 
   // The angle that the hinge turns through, which sets how often noise fits it well somewhere.
@@ -165,6 +181,7 @@ class Profile {
   std::vector<Piece> pieces_;
   std::vector<Peak> peaks_;  // Of each piece.
   std::optional<double> slope_;
+  std::pair<int, int> room_;  // Of the last scan.
 };
 
 }  // namespace genecurve::segmented

@@ -1,4 +1,4 @@
-// The one scale on which shapes are compared: deviance plus a charge for what was estimated.
+// How a search chooses its number of steps or bends: deviance plus a charge for what it estimated.
 #pragma once
 
 #include <cmath>
@@ -34,19 +34,20 @@ class Criterion {
 
   Complexity plain(Index parameters) const { return {parameters, parameters * log_n_}; }
 
-  Complexity bends(Index count) const { return plain(1 + 2 * count); }
-
-  // A decay is the commonest false bend, and the two are hard to tell apart. So it wins if it fits
-  // about as well, even where other smooth curves must win by a `margin`.
-  Complexity decay_for_bend(double margin) const { return {3, bends(1).charge - 2 - margin}; }
+  Complexity bends(Index count) const {
+    return {1 + 2 * count, log_n_ * (1 + 2 * count * inflation)};
+  }
 
   Complexity steps(Index count, Index per_segment) const {
     const Index parameters = (count + 1) * per_segment - 1;
-    return {parameters + count, parameters * log_n_ + count * jump()};
+    return {parameters + count, inflation * (parameters * log_n_ + count * jump())};
   }
 
   // A jump's likelihood is rough in its location, so searching gains more than a parameter's worth.
   double jump() const { return log_n_ + 2.5; }
+
+  // The factor by which serial correlation raises what noise alone gains.
+  double inflation = 1;
 
  private:
   const Regression& regression_;

@@ -1,18 +1,17 @@
 """Genes as series in time: what the models of steps and bends share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._native import core
 from ...data.blocks import Scheduler
 from ...data.dataset import Dataset
-from ...data.gather import Arrays, gather_blocks, kept_blocks
+from ...data.gather import Arrays, kept_blocks
 from ...data.layout import Layout
+from ...data.matrix import Matrix
 from ...data.observations import has_ids, refuse
 from ...data.prepare import Prepared
 from ...data.tiles import GeneBlock
@@ -23,58 +22,16 @@ from ...messages import check_choice
 from ...stats.dispersion_prior import DispersionPrior
 from ..failures import LARGEST_VALUE
 from ..pilot import dispersion_prior, representative_genes
+from .missing import SeriesModel, find_with_gaps, joined
+from .screen import StepScreen
+from .series import Series
 
 MOST_OBSERVATIONS = 2_000_000
 # About a tenth of a second's work on Gaussian values, so that progress moves and Ctrl-C is heard.
 _ENTRIES_PER_BLOCK = 2**19
+# Each block has a fixed cost in Python, which threads cannot share.
+_FEWEST_GENES_PER_BLOCK = 64
 _PILOT_GENES = 200
-
-
-@dataclass(frozen=True)
-class Series:
-    """What the genes share. Arrays follow `order`: the observations that are used, by time."""
-
-    family: str
-    order: np.ndarray
-    time: np.ndarray
-    offset: np.ndarray
-    weights: np.ndarray
-    covariates: np.ndarray
-    time_name: str
-
-    @cached_property
-    def firsts(self) -> np.ndarray:
-        """Where each distinct time starts, and then the number of observations."""
-        rises = self.time[1:] > self.time[:-1]
-        if rises.all():
-            return np.arange(len(self.time) + 1, dtype=np.int32)
-        return np.flatnonzero(np.concatenate([[True], rises, [True]])).astype(np.int32)
-
-    @property
-    def has_counts(self) -> bool:
-        return FAMILIES[self.family].has_counts
-
-    def native(self) -> Any:
-        family = FAMILIES[self.family].native
-        return core.Series(family, self.time, self.weights, self.offset, self.covariates)
-
-    def noise_count(self, prior: DispersionPrior) -> float:
-        return core.noise_count(FAMILIES[self.family].native, len(self.time), prior.precision)
-
-    def values(self, block: GeneBlock) -> np.ndarray:
-        """Observations, in the data's order, by genes. Gaussian values lose their offset."""
-        values = block.dense()
-        if not self.has_counts and self.offset.any():
-            values = values.copy()
-            values[self.order] -= self.offset[:, None]
-        return values
-
-
-def priors_of(prior: DispersionPrior, values: np.ndarray) -> np.ndarray:
-    if not prior.precision:
-        return np.zeros((values.shape[1], 2))
-    # In this layout a gene is summed in the same order, alone or beside others.
-    return prior.at(np.asfortranarray(values).mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -85,41 +42,52 @@ class SeriesProblem:
     shrink: bool
     scheduler: Scheduler
     notes: list[str]
+    are_cells: bool
 
-    def run(self, work: Callable[[GeneBlock], Arrays], effort: int, label: str) -> Arrays:
-        """Joins the blocks' arrays. An effort of 0 puts all the genes in one block.
+    def run(self, model: SeriesModel, label: str, together: bool = False) -> Arrays:
+        """The model's arrays. Genes that are fitted `together` use what all of them have."""
+        return self._run(model, self.genes, label, together)
 
-        An array has a row per gene, unless its name ends in "_rows": then its first column says
-        whose each row is.
-        """
-        matrix, size = self.dataset.matrix, len(self.genes)
-        if effort:
-            most = _ENTRIES_PER_BLOCK // (effort * matrix.n_cells)
-            size = self.scheduler.split(size, most)[0].stop
-        parts = list(kept_blocks(self.scheduler, matrix, self.genes, 0, work, label, size=size))
-        self.scheduler.finish()
-        matrix.release()
-        joined = {}
-        for name in parts[0][1]:
-            values = np.concatenate([part[name] for _, part in parts])
-            ragged = name.endswith("_rows")
-            owners = np.concatenate(
-                [own[part[name][:, 0].astype(int)] if ragged else own for own, part in parts]
-            )
-            if ragged:
-                values[:, 0] = owners
-            in_order = (owners[1:] >= owners[:-1]).all()
-            joined[name] = values if in_order else values[np.argsort(owners, kind="stable")]
-        return joined
+    def pilot(self, model: SeriesModel) -> Arrays:
+        """The arrays of some genes, whichever were asked for. Empty if none is seen often."""
+        genes = representative_genes(self.dataset.matrix, _PILOT_GENES)
+        return self._run(model, genes) | {"gene": genes} if len(genes) else {}
 
-    def learn_prior(self, pilot: Callable[[GeneBlock], Arrays], effort: int) -> DispersionPrior:
-        """From some genes' own estimates, whichever genes were asked for."""
-        if not (self.shrink and FAMILIES[self.series.family].has_theta):
-            return DispersionPrior()
-        matrix = self.dataset.matrix
-        genes = representative_genes(matrix, _PILOT_GENES)
-        arrays = gather_blocks(self.scheduler, matrix, genes, effort * matrix.n_cells, pilot)
-        return dispersion_prior(matrix, genes, arrays)
+    def learn_prior(self, screen: StepScreen) -> DispersionPrior:
+        """From the pilot's own estimates."""
+        if self.shrink and FAMILIES[self.series.family].has_theta and (pilot := self.pilot(screen)):
+            return dispersion_prior(self.dataset.matrix, pilot["gene"], pilot)
+        return DispersionPrior()
+
+    def _run(
+        self,
+        model: SeriesModel,
+        genes: np.ndarray,
+        label: str | None = None,
+        together: bool = False,
+    ) -> Arrays:
+        matrix, missing, size = self.dataset.matrix, self.dataset.missing, len(genes)
+        if not together:
+            most = _ENTRIES_PER_BLOCK // (model.effort * matrix.n_cells)
+            size = max(self.scheduler.split(size, most)[0].stop, min(most, _FEWEST_GENES_PER_BLOCK))
+        gaps = [] if missing is None else [Matrix(missing.astype(np.float32), self.scheduler)]
+        work = partial(_find, model, together)
+        return joined(list(kept_blocks(self.scheduler, matrix, genes, 0, work, label, gaps, size)))
+
+
+def _find(
+    model: SeriesModel, together: bool, block: GeneBlock, gaps: GeneBlock | None = None
+) -> Arrays:
+    series = model.series
+    values = series.values(block)
+    if gaps is None:
+        arrays = model.find(values)
+    else:
+        seen = gaps.dense()[series.order].T == 0
+        arrays = find_with_gaps(model, values, seen & seen.all(axis=0) if together else seen)
+    if series.has_counts and series.shared_offset is not None:
+        arrays["total"] = values.sum(axis=1, keepdims=True)
+    return arrays
 
 
 def unit_of(time: Any) -> Unit:
@@ -129,6 +97,7 @@ def unit_of(time: Any) -> Unit:
 def series_problem(
     prepared: Prepared, time: Any, offset: Any, dispersion: str, weights: Any = None
 ) -> SeriesProblem:
+    """Without its covariates, subjects and conditions, which `designed` adds."""
     check_choice("dispersion", dispersion, ("shrunk", "gene"))
     dataset, family, notes = prepared.dataset, prepared.family, prepared.notes
     n = dataset.matrix.n_cells
@@ -162,7 +131,13 @@ def series_problem(
         family, order, times[rows], depth[rows], own[rows], np.empty((len(order), 0)), name
     )
     return SeriesProblem(
-        prepared.dataset, prepared.genes, series, dispersion == "shrunk", prepared.scheduler, notes
+        prepared.dataset,
+        prepared.genes,
+        series,
+        dispersion == "shrunk",
+        prepared.scheduler,
+        notes,
+        prepared.are_cells,
     )
 
 

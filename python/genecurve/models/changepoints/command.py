@@ -5,14 +5,18 @@ from typing import Annotated
 from typer import Option
 
 from ...cli.command import Run, command
+from ...cli.options import Covariates, unless_none
 from ...cli.results import Results
-from ...cli.series import Alpha, MinSize, Time, series_results
+from ...cli.series import Alpha, Condition, MinSize, Subject, Time, series_results
 
 
 @command
 def changepoints(
     run: Run,
     time: Time = None,
+    condition: Condition = None,
+    subject: Subject = None,
+    covariates: Covariates = None,
     cost: Annotated[str, Option(help="auto, l2, l1, normal, linear, rbf, poisson or nb.")] = "auto",
     search: Annotated[str, Option(help="pelt or binseg.")] = "pelt",
     penalty: Annotated[str, Option(help="auto, bic or a number.")] = "auto",
@@ -36,6 +40,9 @@ def changepoints(
     found = changepoints(
         run.read(),
         time,
+        condition=condition,
+        subject=unless_none(subject, False),
+        covariates=covariates,
         n_changes=n_changes,
         min_size=min_size,
         module=module,
@@ -49,9 +56,7 @@ def changepoints(
     if penalty_range:
         indices = found.path["indices"].map(lambda own: " ".join(map(str, own)))
         tables["path"] = found.path.assign(indices=indices)
-    results = series_results(found, tables, pl.changepoints, found.genes["n_changes"] > 0)
-    results.figures["change_times"] = lambda: pl.change_times(found)
-    return results
+    return series_results(found, tables, pl.changepoints, "n_changes")
 
 
 def _number_or_word(text: str) -> float | str:

@@ -9,14 +9,16 @@ import pandas as pd
 
 from ...aliases import Band
 from ...data.gather import Arrays
-from ...engines.series.problem import Series
+from ...engines.series.judge import Verdict
+from ...engines.series.segments import Segments
+from ...engines.series.series import Series
+from ...engines.series.steps import SPREAD_COSTS
 from ...fits.questions import presented
 from ...fits.series_fit import Headline, SeriesFit, with_unfitted
 from ...fits.study import Study
 from ...stats.effects import Effect, Side
 from ...stats.results import pvalue_columns
 from ...status import Status, unless_failed
-from .segments import SPREAD_COSTS, Segments
 
 _COMPARISON = "after vs before the step"
 # The variance of values that are fitted exactly, which keeps its log finite.
@@ -32,7 +34,8 @@ class Changepoints(SeriesFit):
     genes
         `n_changes` and the total `cost`. With penalty="auto" also `stat` (the deviance that the
         best steps gain), `pvalue` and `padj`, for any departure from a constant. `smooth` marks
-        the genes whose steps were overruled by a line or a smooth curve.
+        the genes that a line, a bend or a smooth curve fits clearly better than steps, and
+        `undecided` those where the data cannot tell.
     changes
         A row per change. `index` is the position, in time order, of the first observation after it,
         which is `observation`, at `time`. `lower` and `upper` bound that time at 95%.
@@ -61,7 +64,7 @@ class Changepoints(SeriesFit):
             log_p = arrays["log_pvalue"][:, 0]
             self._status = unless_failed(self._status, Status.NOT_CONVERGED, np.isnan(log_p))
             columns |= {"stat": arrays["gain"][:, 0], **pvalue_columns(log_p)}
-            columns["smooth"] = arrays["smooth"][:, 0]
+            columns |= {"smooth": self._is_smooth, "undecided": self._is_undecided}
         columns |= {name: arrays[name][:, 0] for name in ("cost", "penalty") if name in arrays}
         self.genes = self._gene_table(columns | self._noise_column())
         if self._family.has_counts:
@@ -175,19 +178,26 @@ class Changepoints(SeriesFit):
     def _segment_curve(self, genes: np.ndarray, rows: np.ndarray, times: np.ndarray) -> Side:
         start, stop = self._segments.start[rows], self._segments.stop[rows]
         link = self._segment_link(rows, times)
-        leverages = self._stretches.leverages(start, stop, times if self._has_lines else None)
+        inflation = self._inflation[genes, None]
+        leverages = self._stretches(genes).leverages(
+            start, stop, times if self._has_lines else None
+        )
         if self._family.has_counts:
-            return Side(link, np.sqrt(self._level_variances(genes, link, start, stop)), leverages)
+            return Side(
+                link,
+                np.sqrt(inflation * self._level_variances(genes, link, start, stop)),
+                leverages,
+            )
         noise = self._family.dispersion(self._kappa[genes, None])
         if self._has_own_spreads:
             own = self._arrays["squares_rows"][rows, 1] / np.maximum(stop - start - 1, 1)
             noise = np.where(stop - start > 1, own, noise)
         inefficiency = np.pi / 2 if self.cost == "l1" else 1  # Of a median.
-        return Side(link, np.sqrt(inefficiency * noise * leverages), leverages)
+        return Side(link, np.sqrt(inflation * inefficiency * noise * leverages), leverages)
 
     def _gaussian_variances(self) -> np.ndarray:
         """Of each gene's values around its levels."""
-        arrays, n = self._arrays, len(self.series.time)
+        arrays, n = self._arrays, np.maximum(len(self.series.time) - self._n_missing, 1)
         if "squares_rows" in arrays:
             return np.add.reduceat(arrays["squares_rows"][:, 1], self._first_rows) / self._dfs
         # Format 1 kept no squares, so there a module's genes share its cost evenly.
@@ -229,15 +239,29 @@ class Changepoints(SeriesFit):
 
     def _table_rows(self) -> pd.DataFrame:
         rows = self._headline_rows(self._headline())
-        if "smooth" in self._arrays:  # Such a gene is not flat, though it has one level.
-            is_smooth = self._arrays["smooth"][:, 0].astype(bool) & (self._status == Status.OK)
-            rows.loc[is_smooth, ["shape", "status"]] = Status.SMOOTH.label
-            rows.loc[is_smooth, "direction"] = None
-            rows.loc[is_smooth, "peak_count"] = np.nan
+        # Such a gene is not flat, though it has one level.
+        for status, marked in (
+            (Status.SMOOTH, self._is_smooth),
+            (Status.UNDECIDED, self._is_undecided),
+        ):
+            own = marked & (self._status == Status.OK)
+            rows.loc[own, ["shape", "status"]] = status.label
+            rows.loc[own, "direction"] = None
+            rows.loc[own, "peak_count"] = np.nan
         return rows
 
+    @property
+    def _is_smooth(self) -> np.ndarray:
+        if "smooth" in self._arrays:  # Format 1.
+            return self._arrays["smooth"][:, 0].astype(bool)
+        return self._has_verdict(Verdict.LINEAR, Verdict.SMOOTH, Verdict.BEND)
+
+    @property
+    def _is_undecided(self) -> np.ndarray:
+        return self._has_verdict(Verdict.UNDECIDED)
+
     def _at_typical_depth(self, levels: np.ndarray) -> np.ndarray:
-        return self._family.shifted(levels, -self.offset.mean())
+        return self._family.shifted(levels, -self.series.typical_offset)
 
     # The segments.
 
@@ -270,4 +294,4 @@ class Changepoints(SeriesFit):
 
     @property
     def _dfs(self) -> np.ndarray:
-        return self._residual_df(self._n_parameters + self._n_changes)
+        return self._residual_df(np.arange(len(self._status)), self._n_parameters + self._n_changes)

@@ -1,26 +1,28 @@
 """Finding steps."""
 
 import numbers
-from functools import partial
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from ...aliases import Client, Column, Data, Genes, Offset, Path, Symbols
+from ...aliases import Client, Column, Columns, Data, Genes, Offset, Path, Symbols
 from ...data.blocks import Scheduler
 from ...data.dataset import Dispersion, Family
-from ...data.gather import Arrays
 from ...data.prepare import prepare
-from ...data.tiles import GeneBlock
-from ...engines.series.problem import Series, series_problem, unit_of
-from ...engines.series.steps import ChangeModel
+from ...engines.series.design import designed
+from ...engines.series.family import with_fitting_family
+from ...engines.series.judge import Judge
+from ...engines.series.problem import SeriesProblem, series_problem, unit_of
+from ...engines.series.screen import StepScreen
+from ...engines.series.steps import ChangeModel, components_screen
 from ...families import FAMILIES
 from ...fits.series_fit import study_of
 from ...fits.settings import remembers_settings
 from ...messages import check_choice, check_fraction, check_whole
+from .conditions import ConditionFits, Fitted, fit_each
 from .fit import Changepoints
-from .segments import SPREAD_COSTS, Segments
 
 Cost = Literal["auto", "l2", "l1", "normal", "linear", "rbf", "poisson", "nb"]
 _MOST_RBF_OBSERVATIONS = 100_000
@@ -33,6 +35,9 @@ def changepoints(
     data: Data,
     time: Column | None = None,
     *,
+    condition: Columns | None = None,
+    subject: Column | Literal[False] | None = None,
+    covariates: Columns | None = None,
     cost: Cost = "auto",
     search: Literal["pelt", "binseg"] = "pelt",
     penalty: float | Literal["auto", "bic"] = "auto",
@@ -55,7 +60,7 @@ def changepoints(
     client: Client | None = None,
     memory: int | str | None = None,
     checkpoint: Path | None = None,
-) -> Changepoints:
+) -> Changepoints | ConditionFits:
     """Find where each gene jumps from one level to another.
 
     Parameters
@@ -63,6 +68,13 @@ def changepoints(
     time
         Numbers, dates, durations or text with units; perhaps uneven, unsorted or replicated. By
         default, an index of times or else the order of the observations.
+    condition
+        One or two factors. Each condition gets its own fit, and `test_timing` compares them.
+    subject
+        What was sampled repeatedly. By default, a column such as `donor` or `mouse` whose levels
+        repeat. False takes the observations as independent.
+    covariates
+        A formula or columns, whose effects are the same at all times.
     cost
         What a segment pays: squared error ("l2"), absolute error ("l1"), a normal likelihood with
         its own variance ("normal"), squared error around a line ("linear"), scatter under a
@@ -73,7 +85,7 @@ def changepoints(
     penalty
         What a change costs. A number gives the pure optimum, and so does "bic": log(n) times the
         noise variance. "auto" tests each gene, and reports only changes that the data support and
-        that a line or a smooth curve does not explain.
+        that drift, a line, a bend or a smooth curve does not explain.
     n_changes
         Instead of a penalty, the best segmentation with exactly this many changes.
     min_size
@@ -105,48 +117,42 @@ def changepoints(
     check_fraction("alpha", alpha)
     _check_range(penalty_range)
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
+    family = _family(cost, family)  # type: ignore[assignment]
     prepared = prepare(
-        data,
-        scheduler,
-        unit_of(time),
-        obs,
-        layer,
-        genes,
-        symbols,
-        offset,
-        controls,
-        _family(cost, family),
+        data, scheduler, unit_of(time), obs, layer, genes, symbols, offset, controls, family, True
     )
-    problem = series_problem(prepared, time, offset, dispersion)
-    name = FAMILIES[problem.series.family].step_cost if cost == "auto" else cost
+    whole = with_fitting_family(series_problem(prepared, time, offset, dispersion), family)
+    name = FAMILIES[whole.series.family].step_cost if cost == "auto" else cost
     _check_theta(theta, name, rule)
-    model = ChangeModel(
-        problem.series,
-        name,
-        min_size,
-        search == "binseg",
-        module,
-        rule,
-        value,
-        alpha,
-        theta,
-        penalty_range,
-    )
-    _check_sizes(model, len(problem.genes))
-    model = model.with_prior(problem)
-    work = partial(_find, model)
-    arrays = problem.run(work, 0 if module else model.effort, "Searching")
-    return Changepoints(study_of(problem), problem.series, arrays, name, module)
+    check_whole("min_size", min_size, 1, len(whole.series.time))
+
+    def fit(problem: SeriesProblem, cells: np.ndarray | None) -> Fitted:
+        screen = StepScreen(problem.series, min_size, name == "linear", search == "binseg")
+        model = ChangeModel(screen, name, module, rule, value, theta, penalty_range, cells=cells)
+        _check_sizes(model, len(problem.genes))
+        arrays = problem.run(_with_pilots(model, problem, alpha), "Searching", together=module)
+        profiles = arrays.pop("profile_rows", None)
+        return Changepoints(study_of(problem), problem.series, arrays, name, module), profiles
+
+    # A search that tests nothing is of the values as they are, unless the user names subjects.
+    subjects = False if subject is None and rule != "proposed" else subject
+    return fit_each(fit, whole, designed(whole, prepared, covariates, subjects, condition), False)
 
 
-def _find(model: ChangeModel, block: GeneBlock) -> Arrays:
-    """The search. Where its cost does not tell each gene's noise, that is measured too."""
-    arrays, series = model.find(block), model.series
-    if not FAMILIES[series.family].has_counts and (model.module or model.cost in SPREAD_COSTS):
-        segments = Segments.of(series, arrays["segment_rows"])
-        squares = segments.squares(series.time, series.values(block)[series.order])
-        arrays["squares_rows"] = np.column_stack([segments.gene, squares])
-    return arrays
+def _with_pilots(model: ChangeModel, problem: SeriesProblem, alpha: float) -> ChangeModel:
+    """With what the genes teach each other about their noise."""
+    if model.rule == "proposed" and not model.module:
+        judge = Judge.learn(problem, model.screen, alpha)
+        return replace(model, screen=judge.screen, judge=judge)
+    if model.rule == "proposed":
+        model = replace(
+            model, judge=Judge.of(components_screen(model.screen), alpha, problem.are_cells)
+        )
+    if model.theta is None:
+        model = replace(
+            model, screen=replace(model.screen, prior=problem.learn_prior(model.screen))
+        )
+    return model
 
 
 def _rule(penalty: Any, n_changes: Any) -> tuple[str, float]:
@@ -192,7 +198,6 @@ def _check_theta(theta: Any, cost: str, rule: str) -> None:
 
 def _check_sizes(model: ChangeModel, n_genes: int) -> None:
     series, rule, n = model.series, model.rule, len(model.series.time)
-    check_whole("min_size", model.min_size, 1, n)
     if model.cost == "rbf" and n > _MOST_RBF_OBSERVATIONS:
         raise ValueError(f"cost='rbf' is for up to {_MOST_RBF_OBSERVATIONS:,} observations.")
     if model.module:
@@ -200,27 +205,10 @@ def _check_sizes(model: ChangeModel, n_genes: int) -> None:
         most = min(most, _MOST_MODULE_ENTRIES // n)
         if n_genes > most:
             raise ValueError(f"This module may have {most} genes, not {n_genes}. Choose genes=.")
-    needed = {"proposed": 1, "count": int(model.value)}.get(rule, 0)
-    if not model.binseg and needed * len(series.firsts) > _MOST_TABLE_ENTRIES:
+    needed = int(model.value) if rule == "count" else 0
+    if not model.screen.binseg and needed * len(series.firsts) > _MOST_TABLE_ENTRIES:
         raise ValueError(
             f"n_changes times the number of times may be {_MOST_TABLE_ENTRIES:,}. Use a penalty."
         )
-    if (room := _room(series, model.min_size, needed)) < needed:
-        raise ValueError(
-            f"{n} observations at {len(series.firsts) - 1} times have room for {room} changes with "
-            f"min_size={model.min_size}, not {needed}."
-        )
-    if rule == "proposed" and n < (least := 6 if model.cost == "linear" else 4):
-        raise ValueError(
-            f"A test for changes needs {least} observations, not {n}. Give a penalty=."
-        )
-
-
-def _room(series: Series, min_size: int, enough: int) -> int:
-    """The most changes that fit, counted no further than `enough`."""
-    position, n = 0, len(series.time)
-    for count in range(enough):
-        position = series.firsts[np.searchsorted(series.firsts, position + min_size)]
-        if position > n - min_size:
-            return count
-    return enough
+    if shortfall := model.shortfall():
+        raise ValueError(shortfall)

@@ -1,14 +1,17 @@
 """The report of steps."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ...report.picture import Marks, Picture
+from ...report import view_of
+from ...report.picture import Dots, Marks, Picture, Track
 from ...report.series import SeriesView
-from ...report.view import counted
+from ...report.view import Findings, Tests, View, counted
+from .conditions import ConditionFits
 from .fit import Changepoints
 
 _COSTS = {
@@ -48,7 +51,8 @@ class ChangepointView(SeriesView):
         elif settings["penalty"] == "auto":
             rule = (
                 f"Changes were reported where a test of any change had p < {settings['alpha']:g}, "
-                "unless a line explained the gene about as well or a smooth curve clearly better."
+                "and the steps had a higher marginal likelihood than a line, a bend and a smooth "
+                "curve (a Gaussian process)."
             )
         else:
             rule = f"The penalty per change was {str(settings['penalty']).upper()}."
@@ -56,7 +60,7 @@ class ChangepointView(SeriesView):
             f"Changepoints were found by {search}, with {_COSTS[self.fit.cost]} as the cost and at "
             f"least {counted(settings['min_size'], 'observation')} in a segment."
         )
-        return [first, rule, self.offset_sentence()]
+        return [first, rule, *self._noise_methods(), self.offset_sentence()]
 
     def picture(self, key: Any) -> Picture:
         changes = self.fit.clock.without_dates(self.fit.changes)
@@ -77,7 +81,8 @@ class ChangepointView(SeriesView):
         largest = changes.iloc[order[first]].set_axis(changed).reindex(range(len(fit.genes)))
         genes = fit.genes.assign(**{name: own.to_numpy() for name, own in largest.items()})
         if "smooth" in genes:
-            genes["status"] = genes["status"].mask(genes["smooth"].to_numpy(), "smooth")
+            for status in genes.filter(["smooth", "undecided"]):
+                genes["status"] = genes["status"].mask(genes[status].to_numpy(), status)
         return genes
 
     def _grid(self, size: int) -> np.ndarray:
@@ -85,4 +90,98 @@ class ChangepointView(SeriesView):
         return distinct[np.unique(np.linspace(0, len(distinct) - 1, size).round().astype(int))]
 
 
-VIEWS = {Changepoints: ChangepointView}
+class ConditionView(View):
+    """Each condition has its own table, and the test of timing draws them all."""
+
+    has_curves = True
+    effects = ("delay", "lower", "upper", "change", "comparison")
+    questions: ClassVar = {
+        "timing": "Does the gene change at another time than in the first condition? The delay is "
+        "in the unit of time, and is positive if it changes later."
+    }
+
+    def __init__(self, fit: ConditionFits) -> None:
+        super().__init__(fit)
+        self._views: dict[str, Any] = {name: view_of(fit[name]) for name in fit}
+        self._first = next(iter(self._views.values()))
+        self._own_tests = {
+            f"{name}: {test}": (view, test)
+            for name, view in self._views.items()
+            for test in view.tests()
+        }
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return f"{self._first.title}, by condition"
+
+    @property
+    def genes(self) -> pd.DataFrame:
+        return self._first.genes.filter(["symbol"])
+
+    def choices(self) -> list[str]:
+        return self._first.choices()
+
+    def design(self) -> list[str]:
+        sizes = [f"{name}: {view.design()[0]}" for name, view in self._views.items()]
+        return [*sizes, "Gene statuses count a gene once for each condition."]
+
+    def outcome(self) -> list[str]:
+        return [f"{name}: {line}" for name, view in self._views.items() for line in view.outcome()]
+
+    def methods(self) -> list[str]:
+        return [
+            *self._first.methods(),
+            "Each condition was fitted separately. The time of each gene's clearest change was "
+            f"compared with that in {self.fit.levels[0]} by a profile likelihood ratio.",
+        ]
+
+    def tests(self) -> Tests:
+        return super().tests() | {
+            name: view.tests()[test] for name, (view, test) in self._own_tests.items()
+        }
+
+    def question(self, test: str, table: pd.DataFrame) -> str:
+        view, own = self._own_tests.get(test, (super(), test))
+        return view.question(own, table)
+
+    def is_result(self, table: pd.DataFrame) -> bool:
+        return self._first.is_result(table)
+
+    def findings(self, table: pd.DataFrame) -> Findings:
+        return self._first.findings(table)
+
+    def columns(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        return super().columns(table) if "delay" in table else self._first.columns(table)
+
+    def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
+        return test if test in self._own_tests else None
+
+    def picture(self, key: Any) -> Picture:
+        if key is not None:
+            return self._own_tests[key][0].picture(None)
+        parts = {name: view.picture(None) for name, view in self._views.items()}
+        first, tracks = next(iter(parts.values())), []
+        track, time, offset = (
+            np.full(len(first.dots.track), -1),
+            first.dots.time.copy(),
+            first.dots.offset.copy(),
+        )
+        for position, (name, part) in enumerate(parts.items()):
+            own = (part.dots.track >= 0) & (track < 0)
+            track[own], time[own], offset[own] = (
+                position,
+                part.dots.time[own],
+                part.dots.offset[own],
+            )
+            tracks.append(Track(name, part.tracks[0].times, position))
+        return Picture(
+            first.fit,
+            first.axis,
+            tracks,
+            lambda genes: np.concatenate([part.bands(genes) for part in parts.values()], axis=-1),
+            Dots(track, time, offset, first.dots.noun),
+            stepped=first.stepped,
+        )
+
+
+VIEWS = {Changepoints: ChangepointView, ConditionFits: ConditionView}

@@ -7,19 +7,21 @@ from typer import Option
 from ...cli.command import Run, command
 from ...cli.options import Covariates, unless_none
 from ...cli.results import Results
-from ...cli.series import Alpha, Time, series_results
+from ...cli.series import Alpha, Condition, Subject, Time, series_results
 
 
 @command
 def segmented(
     run: Run,
     time: Time = None,
+    condition: Condition = None,
+    subject: Subject = None,
+    covariates: Covariates = None,
     n_breaks: Annotated[str, Option(help="auto, or exactly this many.")] = "auto",
     max_breaks: Annotated[int, Option(help="The most that auto may choose.")] = 3,
     slopes: Annotated[
         list[str] | None, Option(help="A number for each segment, or none to estimate it.")
     ] = None,
-    covariates: Covariates = None,
     weights: Annotated[str | None, Option(help="The column of precision weights.")] = None,
     alpha: Alpha = 0.05,
     level: Annotated[float, Option(help="Of the intervals for the breaks.")] = 0.95,
@@ -36,6 +38,8 @@ def segmented(
         run.read(),
         time,
         max_breaks=max_breaks,
+        condition=condition,
+        subject=unless_none(subject, False),
         covariates=covariates,
         weights=weights,
         alpha=alpha,
@@ -45,6 +49,4 @@ def segmented(
             slopes=slopes and [unless_none(slope, None) for slope in slopes],
         ),
     )
-    results = series_results(fit, {"breaks": fit.breaks}, pl.segmented, fit.genes["n_breaks"] > 0)
-    results.figures["break_times"] = lambda: pl.change_times(fit)
-    return results
+    return series_results(fit, {"breaks": fit.breaks}, pl.segmented, "n_breaks")

@@ -1,5 +1,6 @@
 """Fitted broken lines, and the tests of whether they break."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,17 +9,19 @@ from scipy.special import stdtr
 
 from ...aliases import Band
 from ...data.gather import Arrays
-from ...engines.series.problem import Series
+from ...engines.series.judge import Verdict
+from ...engines.series.series import Series
+from ...engines.series.smooth import Knots
 from ...fits.questions import Question, presented, question
-from ...fits.series_fit import Headline, SeriesFit, extreme_times
+from ...fits.series_fit import Headline, SeriesFit, extreme_times, rows_of, with_unfitted
 from ...fits.study import Study
+from ...fits.trend import Trend
 from ...stats.effects import Effect, Side
 from ...stats.posterior import Posterior
 from ...stats.results import pvalue_columns
 from ...stats.searched import davies_pvalue, log_bend_tail
 from ...stats.statistic import Statistic
 from ...status import Status, labels_of, unless_failed
-from .covariates import covariate_shifts
 
 # An SE this many times that of the segment alone comes from a break that is all but loose.
 _LOOSE = 10
@@ -32,8 +35,10 @@ class SegmentedFit(SeriesFit):
     ----------
     genes
         `n_breaks`, and the columns of `breaks` for the first. A gene with none has its one slope as
-        both `slope_before` and `slope_after`. `pvalue` is that of `test_break`, beside Davies' test
-        and Muggeo's score test. For counts, `rss` sums squared working residuals.
+        both `slope_before` and `slope_after`. Its `status` is "no break", "smooth", "step" or
+        "undecided", and an undecided gene has its best break in these columns. `pvalue` is that of
+        `test_break`, beside Davies' test and Muggeo's score test, which take the noise as
+        independent. For counts, `rss` sums squared working residuals.
     breaks
         A row per break: `breakpoint`, its `se`, the profile-likelihood interval from `lower` to
         `upper`, and the slopes on either side with their SEs. `count` is the line's height there at
@@ -51,7 +56,11 @@ class SegmentedFit(SeriesFit):
     ) -> None:
         super().__init__(study, series, arrays)
         self._count, self._dfs = noise_count, residual_dfs
-        self._n_breaks = np.nan_to_num(arrays["n_breaks"][:, 0]).astype(int)
+        # An undecided gene's line has a break, which is not counted.
+        self._n_corners = np.nan_to_num(arrays["n_breaks"][:, 0]).astype(int)
+        self._n_breaks = np.where(self._has_verdict(Verdict.UNDECIDED), 0, self._n_corners)
+        # These genes are not straight, but do not bend either, so their curve is the smooth one.
+        self._is_curved = self._has_verdict(Verdict.SMOOTH, Verdict.STEP, Verdict.UNDECIDED)
         self.genes = self._presented(self._break_table())
 
     @cached_property
@@ -97,7 +106,7 @@ class SegmentedFit(SeriesFit):
         >>> fit.test_break(min_log2_fold_change=0.5, shrink=True).query("padj < 0.05")
         """
         gain, length = self._arrays["gain"][:, 0], self._arrays["length"][:, 0]
-        df, residual_df = np.ones(len(gain)), np.full(len(gain), self._test_df)
+        df, residual_df = np.ones(len(gain)), self._test_df
         effect = self._headline(level).effect
         found = Statistic(
             self._status, gain, df, residual_df, self._log_pvalues(), effect, _COMPARISON
@@ -109,19 +118,85 @@ class SegmentedFit(SeriesFit):
         return {"break": Question("test_break")}
 
     def _log_pvalues(self) -> np.ndarray:
-        gain, length = self._arrays["gain"][:, 0], self._arrays["length"][:, 0]
-        return log_bend_tail(gain, length, self._count, self._test_df)
+        if "log_pvalue" in self._arrays:
+            return self._arrays["log_pvalue"][:, 0]
+        gain, length = self._arrays["gain"][:, 0], self._arrays["length"][:, 0]  # Format 1.
+        return log_bend_tail(gain, length, self._count, self._test_df[0])
 
     # Lines and bands.
 
     def _link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
+        link, own = self._reined(genes, self._line_link(genes, times)), self._is_curved[genes]
+        if own.any():
+            link[own] = self._smooth._link(genes[own], rows_of(times, own))
+        return link
+
+    def _curve(self, genes: np.ndarray, times: np.ndarray) -> Side:
+        curve, own = np.array(self._line(genes, times)), self._is_curved[genes]
+        curve[0] = self._reined(genes, curve[0])
+        if own.any():
+            curve[:, own] = self._smooth._curve(genes[own], rows_of(times, own))
+        return Side(*curve)
+
+    def _rivals(self, genes: np.ndarray, times: np.ndarray) -> Iterator[Side]:
+        if "log_pvalue" not in self._arrays:  # Format 1.
+            return
+        line, is_straight = self._line(genes, times), self._n_corners[genes, None] == 0
+        if (
+            "verdict" in self._arrays
+        ):  # A straight gene may have a bend that was too weak to report.
+            gain = np.where(is_straight, self._arrays["gain"][genes], 0)
+            line = line._replace(se=with_unfitted(line.se, gain))
+        yield line._replace(
+            link=np.where(is_straight & self._is_curved[genes, None], np.nan, line.link)
+        )
+
+    def _reined(self, genes: np.ndarray, link: np.ndarray) -> np.ndarray:
+        limits = self._limits[genes]
+        return np.clip(link, limits[:, :1], limits[:, 1:])
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        """Genes by two: the lowest and highest link that is drawn.
+
+        A line through two times is checked by nothing, so a corner that rests on one is drawn no
+        further out than the fit at any time. The band still covers the corner.
+        """
+        limits = np.tile([-np.inf, np.inf], (len(self._status), 1))
+        genes, times = (
+            np.flatnonzero(self._n_corners > 0),
+            self.series.time[self.series.firsts[:-1]],
+        )
+        if "log_pvalue" not in self._arrays:  # Format 1.
+            return limits
+        corners = self._time(genes, self._edges[genes])
+        before, after = (
+            np.searchsorted(times, corners, "right") - 1,
+            np.searchsorted(times, corners).clip(max=len(times) - 1),
+        )
+        is_short = before[:, 1:] - after[:, :-1] < 2
+        is_short &= np.arange(self._most + 1) <= self._n_corners[genes, None]
+        is_loose = np.pad(is_short[:, 1:] | is_short[:, :-1], [(0, 0), (1, 1)])
+        # The line is highest and lowest at a corner that stands, or at a time beside one.
+        places = np.hstack(
+            [times[before], times[after], np.where(is_loose, times[before], corners)]
+        )
+        links = self._line_link(genes, places)
+        limits[genes] = np.column_stack([links.min(axis=1), links.max(axis=1)])
+        return limits
+
+    @cached_property
+    def _smooth(self) -> Trend:
+        return Trend(self._study, self.series, self._arrays, Knots(self.series).times, "smooth")
+
+    def _line_link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         rises = (self._rises(genes, times) * self._slopes[genes, None]).sum(axis=-1)
         return self._posterior.mean[genes, :1] + rises
 
-    def _curve(self, genes: np.ndarray, times: np.ndarray) -> Side:
+    def _line(self, genes: np.ndarray, times: np.ndarray) -> Side:
         """The SE includes the error in the breaks."""
-        link, rises = self._link(genes, times), self._rises(genes, times)
-        is_after = self._unit(times)[..., None] > self._edges[genes, None, 1:-1]
+        link, rises = self._line_link(genes, times), self._rises(genes, times)
+        is_after = self._unit(genes, times)[..., None] > self._edges[genes, None, 1:-1]
         shifts = -np.diff(self._slopes[genes, None]) * is_after
         gradient = np.concatenate([np.ones_like(rises[..., :1]), rises, shifts], axis=-1)
         covariance = self._posterior[genes].covariance(slice(None))
@@ -132,44 +207,49 @@ class SegmentedFit(SeriesFit):
 
         # What each segment's own line would give, but no more than one observation does.
         start, stop = self._segment_positions(genes, is_after.sum(axis=-1))
-        leverages = self._stretches.leverages(start, stop, times)
+        stretches = self._stretches(genes)
+        leverages = stretches.leverages(start, stop, times)
         leverages = np.minimum(leverages, 1 / self.series.weights.min())
         alone = self._level_variances(genes, link, start, stop)
-        alone = alone * leverages / self._stretches.leverages(start, stop)
+        alone = alone * leverages / stretches.leverages(start, stop)
         is_held = ~is_finite.all(axis=(1, 2))[:, None]
         variance = np.where(is_held, np.maximum(variance, alone), variance)
         if not self._family.has_counts:  # Counts bound their own bands.
             variance = np.where(variance > _LOOSE**2 * alone, alone, variance)
-        return Side(link, np.sqrt(variance), np.minimum(leverages, 1))
+        return Side(
+            link, np.sqrt(self._inflation[genes, None] * variance), np.minimum(leverages, 1)
+        )
 
     def _critical(self, genes: np.ndarray, level: float, band: Band) -> np.ndarray:
-        n_breaks = self._n_breaks[genes]
-        return self._band_critical(2 + 2 * n_breaks, self._dfs[n_breaks], level, band)
+        count, own = self._n_corners[genes], self._is_curved[genes]
+        df = np.maximum(self._dfs[count] - self._n_missing[genes], 1)
+        critical = self._band_critical(2 + 2 * count, df, level, band)
+        if own.any():
+            critical[own] = np.maximum(
+                critical[own], self._smooth._critical(genes[own], level, band)
+            )
+        return critical
 
     def _extreme_times(self, genes: np.ndarray) -> np.ndarray:
-        corners = self._time(self._edges[genes])
-        return extreme_times(corners, self._link(genes, corners))
-
-    def _shifts(self, genes: np.ndarray) -> np.ndarray:
-        shifts = super()._shifts(genes)
-        if self.series.covariates.size == 0:
-            return shifts
-        link = self._link(genes, self.series.time[None]).T + self.offset[:, None]
-        values, kappa = self._values(genes), self._kappa[genes]
-        return shifts + covariate_shifts(self.series, self._family, values, link, kappa)
+        corners, own = self._time(genes, self._edges[genes]), self._is_curved[genes]
+        times = extreme_times(corners, self._line_link(genes, corners))
+        if own.any():
+            times[own] = self._smooth._extreme_times(genes[own])
+        return times
 
     def _rises(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Genes by times by segments: how much of each segment has passed."""
         begins, ends = self._edges[genes, None, :-1], self._edges[genes, None, 1:]
-        return np.clip(self._unit(times)[..., None], begins, ends) - begins
+        return np.clip(self._unit(genes, times)[..., None], begins, ends) - begins
 
     def _segment_positions(
         self, genes: np.ndarray, segments: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Where their observations start and stop. One at a break is in both segments."""
-        unit, edges, rounding = self._unit(self.series.time), self._edges[genes], 1e-9
-        start = np.searchsorted(unit, edges[:, :-1] - rounding)
-        stop = np.maximum(np.searchsorted(unit, edges[:, 1:] + rounding), start + 1)
+        time, edges = self.series.time, self._time(genes, self._edges[genes])
+        rounding = 1e-9 * np.ptp(time)
+        start = np.searchsorted(time, edges[:, :-1] - rounding).clip(max=len(time) - 1)
+        stop = np.maximum(np.searchsorted(time, edges[:, 1:] + rounding, "right"), start + 1)
         return np.take_along_axis(start, segments, 1), np.take_along_axis(stop, segments, 1)
 
     # Effects.
@@ -185,36 +265,36 @@ class SegmentedFit(SeriesFit):
             se=np.linalg.norm(shares * ends.se, axis=1, keepdims=True),
             leverages=(shares**2 * ends.leverages).sum(axis=1, keepdims=True),
         )
-        bend = self._curve(genes, self._time(place))
+        bend = self._curve(genes, self._time(genes, place))
         return self._difference(genes, bend, straight, level, independent=False)
 
     def _headline(self, level: float = 0.95) -> Headline:
         genes, (owners, which) = np.arange(len(self._status)), self._all_breaks
-        middle = self._curve(genes, self.series.time.mean().reshape(1, 1))
+        middle = self._line(genes, self.series.time.mean().reshape(1, 1))
         # Over even times, a bend of height 1 in the middle has a variance of 1/12.
         none = self._no_change(np.sqrt(12) * middle.se[:, 0], self._arrays["gain"][:, 0], level)
-        times = self._time(self._edges[owners, which + 1])
+        times = self._time(owners, self._edges[owners, which + 1, None])[:, 0]
         effect, time = self._main_changes(owners, self._bends(level), times, none)
         line = self._break_columns(genes, np.zeros_like(genes))
         margin = self._critical(genes, level, "pointwise") * line["slope_before_se"]
-        is_moving = (self._n_breaks > 0) | (np.abs(line["slope_before"]) > margin)
+        is_moving = (self._n_breaks > 0) | self._is_curved | (np.abs(line["slope_before"]) > margin)
         return Headline(effect, _COMPARISON, time, is_moving)
 
     def _table_rows(self) -> pd.DataFrame:
         rows = self._headline_rows(self._headline())
-        # The straight line of such a gene does not describe it.
-        is_smooth = rows["status"] == Status.SMOOTH.label
+        # Format 1 kept only the straight line of such a gene, which does not describe it.
+        is_smooth = (rows["status"] == Status.SMOOTH.label) & ~self._is_curved
         rows.loc[is_smooth, "shape"] = Status.SMOOTH.label
         rows.loc[is_smooth, ["direction", "peak_time", "peak_count"]] = None
         return rows
 
-    # The parameters, which are on times from 0 to 1.
+    # The parameters, which are on times from 0 to 1 over each gene's span.
 
-    def _unit(self, times: np.ndarray) -> np.ndarray:
-        return (times - self.series.time[0]) / np.ptp(self.series.time)
+    def _unit(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return (times - self._spans[genes, :1]) / np.diff(self._spans[genes])
 
-    def _time(self, unit: np.ndarray) -> np.ndarray:
-        return self.series.time[0] + unit * np.ptp(self.series.time)
+    def _time(self, genes: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        return self._spans[genes, :1] + unit * np.diff(self._spans[genes])
 
     @cached_property
     def _slopes(self) -> np.ndarray:
@@ -240,18 +320,20 @@ class SegmentedFit(SeriesFit):
         return len(self._dfs) - 1
 
     @property
-    def _test_df(self) -> float:
-        return self._count - self.series.covariates.shape[1] - 3
+    def _test_df(self) -> np.ndarray:
+        return self._count - self._n_missing - self.series.covariates.shape[1] - 3
 
     def _break_columns(self, rows: np.ndarray, which: np.ndarray) -> dict[str, np.ndarray]:
-        arrays, start, span = self._arrays, self.series.time[0], np.ptp(self.series.time)
-        exists = which < self._n_breaks[rows]
+        arrays, start, span = self._arrays, self._spans[rows, 0], np.diff(self._spans[rows])[:, 0]
+        exists = which < self._n_corners[rows]
 
         def pick(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
             return np.column_stack([values, np.full(len(values), np.nan)])[rows, columns]
 
         size = np.arange(arrays["parameters"].shape[1])
         means, sds = arrays["parameters"], np.sqrt(arrays["covariance"][:, size * (size + 3) // 2])
+        if "verdict" in arrays:  # With a given number of breaks, these are the least-squares SEs.
+            sds = sds * np.sqrt(self._inflation[:, None])
         place = np.where(exists, self._most + 2 + which, -1)
         columns = {"breakpoint": start + span * pick(means, place), "se": span * pick(sds, place)}
         for name in ("lower", "upper"):
@@ -261,10 +343,13 @@ class SegmentedFit(SeriesFit):
         return columns
 
     def _break_table(self) -> pd.DataFrame:
-        arrays, log_p, df = self._arrays, self._log_pvalues(), self._test_df
+        arrays, log_p, df = self._arrays, self._log_pvalues(), np.maximum(self._test_df, 1)
         rows = np.arange(len(self._status))
         status = unless_failed(self._status, Status.NOT_CONVERGED, np.isnan(log_p))
-        status = unless_failed(status, Status.SMOOTH, arrays["smooth"][:, 0] == 1)
+        if "smooth" in arrays:  # Format 1.
+            status = unless_failed(status, Status.SMOOTH, arrays["smooth"][:, 0] == 1)
+        for verdict in (Verdict.SMOOTH, Verdict.STEP, Verdict.UNDECIDED):
+            status = unless_failed(status, Status[verdict.name], self._has_verdict(verdict))
         status = unless_failed(status, Status.NO_BREAK, self._n_breaks == 0)
         score = np.abs(arrays["score"][:, 0]) * np.sqrt(df + 1)
         columns = {

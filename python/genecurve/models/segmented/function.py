@@ -1,7 +1,6 @@
 """Fitting broken lines."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,13 +10,17 @@ from ...aliases import Client, Column, Columns, Data, Genes, Offset, Path, Symbo
 from ...data.blocks import Scheduler
 from ...data.dataset import Dispersion, Family
 from ...data.prepare import prepare
-from ...design.confounding import dependent_columns
-from ...design.covariates import build_covariates
 from ...engines.series.bends import BendModel, room_for_breaks
+from ...engines.series.breaks import BreakModel
+from ...engines.series.design import designed
+from ...engines.series.family import with_fitting_family
+from ...engines.series.judge import DEFAULT_MOST_BREAKS, Judge
 from ...engines.series.problem import SeriesProblem, series_problem, unit_of
+from ...engines.series.screen import StepScreen
 from ...fits.series_fit import study_of
 from ...fits.settings import remembers_settings
-from ...messages import check_fraction, check_whole, listing
+from ...messages import check_fraction, check_whole
+from ..changepoints.conditions import ConditionFits, Fitted, fit_each
 from .fit import SegmentedFit
 
 _MOST_BREAKS = 10
@@ -28,10 +31,12 @@ def fit_segmented(
     data: Data,
     time: Column | None = None,
     *,
-    n_breaks: int | Literal["auto"] = "auto",
-    max_breaks: int = 3,
-    slopes: Sequence[float | None] | None = None,
+    condition: Columns | None = None,
+    subject: Column | Literal[False] | None = None,
     covariates: Columns | None = None,
+    n_breaks: int | Literal["auto"] = "auto",
+    max_breaks: int = DEFAULT_MOST_BREAKS,
+    slopes: Sequence[float | None] | None = None,
     weights: Column | None = None,
     alpha: float = 0.05,
     level: float = 0.95,
@@ -48,7 +53,7 @@ def fit_segmented(
     client: Client | None = None,
     memory: int | str | None = None,
     checkpoint: Path | None = None,
-) -> SegmentedFit:
+) -> SegmentedFit | ConditionFits:
     """Fit a continuous broken line to every gene; for counts, on the natural-log scale.
 
     Parameters
@@ -56,10 +61,17 @@ def fit_segmented(
     time
         Numbers, dates, durations or text with units; perhaps uneven, unsorted or replicated. By
         default, an index of times or else the order of the observations.
+    condition
+        One or two factors. Each condition gets its own fit, and `test_timing` compares them.
+    subject
+        What was sampled repeatedly. By default, a column such as `donor` or `mouse` whose levels
+        repeat. False takes the observations as independent.
+    covariates
+        A formula or columns, whose effects are the same at all times.
     n_breaks
         A number fits that many, supported or not. "auto" fits the first only if its p-value is
-        below `alpha`, adds more by BIC up to `max_breaks`, and keeps none if a smooth curve fits
-        clearly better.
+        below `alpha`, adds more by BIC up to `max_breaks`, and keeps them only if they fit
+        clearly better than a smooth curve and than steps.
     slopes
         One per segment, with None for those to estimate: `[0, None]` is a plateau and then a line.
         It sets the number of breaks.
@@ -92,20 +104,28 @@ def fit_segmented(
         raise ValueError(f"{len(fixed)} slopes mean {len(fixed) - 1} breaks, not {n_breaks}.")
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     prepared = prepare(
-        data, scheduler, unit_of(time), obs, layer, genes, symbols, offset, controls, family
+        data, scheduler, unit_of(time), obs, layer, genes, symbols, offset, controls, family, True
     )
-    problem = series_problem(prepared, time, offset, dispersion, weights)
-    problem = _with_covariates(problem, covariates)
-    most = len(fixed) - 1 if len(fixed) else max_breaks if choose else int(n_breaks)
-    choose = choose and not len(fixed)
-    room = room_for_breaks(problem.series, 1 if choose else max(most, 1))
-    pilot = BendModel(problem.series)
-    prior = problem.learn_prior(pilot.fit, pilot.effort)
-    model = BendModel(problem.series, min(most, room), choose, fixed, alpha, level, prior)
-    arrays = problem.run(model.fit, model.effort, "Fitting")
-    return SegmentedFit(
-        study_of(problem), problem.series, arrays, model.noise_count, model.residual_dfs
-    )
+    whole = with_fitting_family(series_problem(prepared, time, offset, dispersion, weights), family)
+    given = len(fixed) - 1 if len(fixed) else None if choose else int(n_breaks)
+
+    def fit(problem: SeriesProblem, cells: np.ndarray | None) -> Fitted:
+        series = problem.series
+        room_for_breaks(series, max(given or 1, 1))
+        judge = Judge.learn(problem, StepScreen(series), alpha, max_breaks, level)
+        bends = (
+            None
+            if given is None
+            else BendModel(series, given, None, fixed, alpha, level, judge.screen.prior)
+        )
+        model = BreakModel(judge, bends, cells)
+        arrays = problem.run(model, "Fitting")
+        profiles = arrays.pop("profile_rows", None)
+        return SegmentedFit(
+            study_of(problem), series, arrays, model.bends.noise_count, model.bends.residual_dfs
+        ), profiles
+
+    return fit_each(fit, whole, designed(whole, prepared, covariates, subject, condition), True)
 
 
 def _fixed_slopes(slopes: Any) -> tuple[float, ...]:
@@ -121,18 +141,3 @@ def _fixed_slopes(slopes: Any) -> tuple[float, ...]:
     if (np.diff(fixed) == 0).any():
         raise ValueError(f"Neighbouring slopes must differ to make a break, but are {slopes!r}.")
     return tuple(fixed)
-
-
-def _with_covariates(problem: SeriesProblem, covariates: Any) -> SeriesProblem:
-    if covariates is None:
-        return problem
-    series, observations = problem.series, problem.dataset.observations
-    built = build_covariates(
-        observations, covariates, np.isin(np.arange(len(observations)), series.order)
-    )
-    columns = np.column_stack([built.matrix[series.order].toarray(), series.time])
-    columns -= columns.mean(axis=0)
-    if len(involved := dependent_columns(columns.T @ columns)):
-        names = listing(dict.fromkeys(np.array([*built.terms, "time"])[involved]))
-        raise ValueError(f"These terms are constant or confounded: {names}. Drop a covariate.")
-    return replace(problem, series=replace(series, covariates=columns[:, :-1]))

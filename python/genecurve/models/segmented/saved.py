@@ -1,13 +1,15 @@
 """Broken lines, to and from named data."""
 
 from ...fits import saved
-from ...fits.saved_series import read_series, write_series
+from ...fits.saved_series import NOISE_ARRAYS, read_series, write_series
 from ...fits.study import Study
 from ...saving.named import Array, Named
 from .fit import SegmentedFit
 
 _ARRAYS: saved.Axes = {
-    **dict.fromkeys(("kappa", "n_breaks", "gain", "length", "score", "smooth", "rss")),
+    **NOISE_ARRAYS,
+    **dict.fromkeys(("smooth_link", "smooth_se"), "knot"),
+    **dict.fromkeys(("n_breaks", "gain", "length", "score", "smooth", "rss")),
     "davies": "probe",
     "parameters": "parameter",
     "covariance": "parameter pair",

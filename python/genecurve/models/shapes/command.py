@@ -1,15 +1,20 @@
 """`genecurve shapes`."""
 
 from ...cli.command import Run, command
+from ...cli.options import Covariates, unless_none
 from ...cli.results import Results
-from ...cli.series import MinSize, Time, series_results
+from ...cli.series import Alpha, Condition, MinSize, Subject, Time, series_results
 
 
 @command
 def shapes(
     run: Run,
     time: Time = None,
+    condition: Condition = None,
+    subject: Subject = None,
+    covariates: Covariates = None,
     min_size: MinSize = 2,
+    alpha: Alpha = 0.05,
 ) -> Results:
     """Say whether each gene is flat, linear or smooth, bends or steps.
 
@@ -18,5 +23,14 @@ def shapes(
     """
     from ... import compare_shapes, pl
 
-    compared = compare_shapes(run.read(), time, min_size=min_size, **run.options())
-    return series_results(compared, {}, pl.shapes, compared.genes["flat"].fillna(0))
+    compared = compare_shapes(
+        run.read(),
+        time,
+        condition=condition,
+        subject=unless_none(subject, False),
+        covariates=covariates,
+        min_size=min_size,
+        alpha=alpha,
+        **run.options(),
+    )
+    return series_results(compared, {}, pl.shapes, "flat")

@@ -9,16 +9,17 @@ import pandas as pd
 
 from ...aliases import Band, Genes, Levels, Times
 from ...data.gather import Arrays
-from ...engines.series.problem import Series
-from ...fits.series_fit import Headline, SeriesFit
+from ...engines.series.judge import Verdict
+from ...engines.series.series import Series
+from ...fits.series_fit import Headline, SeriesFit, rows_of
 from ...fits.study import Study
+from ...fits.trend import Trend
 from ...messages import check_choice
 from ...saving.counts import Source
 from ...stats.effects import Effect, Side
 from ...status import Status
 from ..changepoints.fit import Changepoints
 from ..segmented.fit import SegmentedFit
-from .trend import Trend
 
 Shape = Literal["flat", "linear", "smooth", "bend", "step"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
@@ -33,7 +34,8 @@ class Shapes(SeriesFit):
     ----------
     genes
         Each gene's `shape`, its `margin` over the next best, and how far each shape's criterion
-        is above the best one's. Margins below 2 are close calls; above 6 they are clear.
+        is above the best one's. Both are twice a log Bayes factor: below 2 is a close call, and
+        above 6 is clear. The shape is "undecided" if a bend or a step came close without winning.
     shape
         That column alone.
     bends, steps
@@ -51,21 +53,29 @@ class Shapes(SeriesFit):
     ) -> None:
         super().__init__(study, series, arrays)
         self._probe_times, self.bends, self.steps = probe_times, bends, steps
-        criteria = np.column_stack([arrays[name] for name in SHAPES])
-        # A gene with nothing to fit is flat.
-        best, ordered = np.nan_to_num(criteria).argmin(axis=1), np.sort(criteria, axis=1)
+        if "evidence" in arrays:
+            criteria, verdict = -2 * arrays["evidence"], arrays["verdict"][:, 0].astype(int)
+        else:  # Format 1.
+            criteria = np.column_stack([arrays[name] for name in SHAPES])
+            verdict = np.nan_to_num(criteria).argmin(axis=1)  # A gene with nothing to fit is flat.
+        ordered = np.sort(criteria, axis=1)
         columns = {
-            "shape": pd.Categorical.from_codes(best, SHAPES),
+            "shape": pd.Categorical.from_codes(verdict, [*SHAPES, "undecided"]),
             "margin": ordered[:, 1] - ordered[:, 0],
             **dict(zip(SHAPES, criteria.T - ordered[:, 0], strict=True)),
         }
         self.genes = self._gene_table(columns | self._noise_column())
+        # An undecided gene is drawn as the best of the shapes that claim no time.
+        best = np.where(
+            verdict == Verdict.UNDECIDED,
+            np.nan_to_num(criteria[:, : Verdict.BEND]).argmin(axis=1),
+            verdict,
+        )
         self._best = best
         # The search for steps, which estimated the noise, does not fit bends.
         self._kappa = np.where(best == SHAPES.index("bend"), bends._kappa, self._kappa)
         trends = [
-            Trend(study, series, arrays, probe_times, arrays[f"{name}_link"], degree)
-            for name, degree in (("flat", 0), ("linear", 1), ("smooth", None))
+            Trend(study, series, arrays, probe_times, name) for name in SHAPES[: Verdict.BEND]
         ]
         self._fits: list[SeriesFit] = [*trends, bends, steps]
 
@@ -130,18 +140,18 @@ class Shapes(SeriesFit):
     def _link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         link = np.empty((len(genes), times.shape[1]))
         for fit, own in self._winners(genes):
-            link[own] = fit._link(genes[own], _rows(times, own))
+            link[own] = fit._link(genes[own], rows_of(times, own))
         return link
 
     def _curve(self, genes: np.ndarray, times: np.ndarray) -> Side:
         curve = np.empty((3, len(genes), times.shape[1]))
         for fit, own in self._winners(genes):
-            curve[:, own] = fit._curve(genes[own], _rows(times, own))
+            curve[:, own] = fit._curve(genes[own], rows_of(times, own))
         return Side(*curve)
 
     def _rivals(self, genes: np.ndarray, times: np.ndarray) -> Iterator[Side]:
         for fit, is_close in self._contenders(genes):
-            own = genes[is_close], _rows(times, is_close)
+            own = genes[is_close], rows_of(times, is_close)
             for found in (fit._curve(*own), *fit._rivals(*own)):
                 curve = np.full((3, len(genes), times.shape[1]), np.nan)
                 curve[:, is_close] = found
@@ -167,7 +177,8 @@ class Shapes(SeriesFit):
     def _contenders(self, genes: np.ndarray) -> Iterator[tuple[SeriesFit, np.ndarray]]:
         """Likewise, for the genes for which it is the best or close to it."""
         for name, fit in zip(SHAPES, self._fits, strict=True):
-            yield fit, self.genes[name].to_numpy()[genes] < _CLOSE_MARGIN
+            is_best = self._best[genes] == SHAPES.index(name)
+            yield fit, is_best | (self.genes[name].to_numpy()[genes] < _CLOSE_MARGIN)
 
     def _table_rows(self) -> pd.DataFrame:
         genes, is_ok = np.arange(len(self._status)), self._status == Status.OK
@@ -180,13 +191,8 @@ class Shapes(SeriesFit):
             [self.bends._headline().time, self.steps._headline().time],
             np.nan,
         )
-        is_moving = (self.shape != "flat").to_numpy()
+        is_moving = self._best != Verdict.FLAT
         rows = self._headline_rows(Headline(effect, "highest vs lowest", time, is_moving))
         rows["shape"] = self.shape.where(is_ok).array
         rows.insert(rows.columns.get_loc("shape") + 1, "margin", self.genes["margin"].to_numpy())
         return rows
-
-
-def _rows(times: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The chosen genes' times, of which one row may stand for all."""
-    return times if len(times) == 1 else times[chosen]

@@ -1,30 +1,30 @@
 """Choosing between a smooth change, a bend and a step."""
 
-from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from ...aliases import Client, Column, Data, Genes, Offset, Path, Symbols
+from ...aliases import Client, Column, Columns, Data, Genes, Offset, Path, Symbols
 from ...data.blocks import Scheduler
 from ...data.dataset import Dispersion, Family
-from ...data.gather import Arrays
 from ...data.prepare import prepare
-from ...data.tiles import GeneBlock
-from ...engines.failures import mark_failures
-from ...engines.series.bends import BendModel, room_for_breaks
-from ...engines.series.problem import series_problem, unit_of
+from ...engines.series.bends import room_for_breaks
+from ...engines.series.breaks import BreakModel, ShapeModel
+from ...engines.series.design import designed
+from ...engines.series.family import with_fitting_family
+from ...engines.series.judge import Judge, Verdict
+from ...engines.series.problem import SeriesProblem, series_problem, unit_of
+from ...engines.series.screen import StepScreen
 from ...engines.series.steps import ChangeModel
 from ...families import FAMILIES
 from ...fits.series_fit import study_of
 from ...fits.settings import remembers_settings
-from ...messages import check_whole
+from ...messages import check_fraction, check_whole
+from ..changepoints.conditions import ConditionFits, Fitted, fit_each
 from ..changepoints.fit import Changepoints
 from ..segmented.fit import SegmentedFit
-from .fit import SHAPES, Shapes
-
-_MOST_PROBES = 64
-_PARTS = ("own.", "steps.", "bends.")
+from .fit import Shapes
 
 
 @remembers_settings
@@ -32,7 +32,11 @@ def compare_shapes(
     data: Data,
     time: Column | None = None,
     *,
+    condition: Columns | None = None,
+    subject: Column | Literal[False] | None = None,
+    covariates: Columns | None = None,
     min_size: int = 2,
+    alpha: float = 0.05,
     obs: pd.DataFrame | None = None,
     layer: str | None = None,
     genes: Genes | None = None,
@@ -46,11 +50,11 @@ def compare_shapes(
     client: Client | None = None,
     memory: int | str | None = None,
     checkpoint: Path | None = None,
-) -> Shapes:
-    """Say whether each gene is flat, linear or smooth, has one bend, or moves in steps.
+) -> Shapes | ConditionFits:
+    """Say whether each gene is flat, linear or smooth, bends or steps, or is undecided.
 
-    All five are fitted by the same likelihood, and compared by a BIC that charges for each
-    location that was searched for. The options are as in `changepoints`.
+    The five are compared by their marginal likelihoods. A gene bends or steps here exactly if
+    `fit_segmented` or `changepoints` says so. The options are as in `changepoints`.
 
     Returns
     -------
@@ -63,40 +67,39 @@ def compare_shapes(
     >>> samples = gc.simulate.breaks(36, 70, family="nb")
     >>> gc.compare_shapes(samples, "time").shape.value_counts()
     """
+    check_fraction("alpha", alpha)
     scheduler = Scheduler.create(n_jobs, progress, client, memory, checkpoint)
     prepared = prepare(
-        data, scheduler, unit_of(time), obs, layer, genes, symbols, offset, controls, family
+        data, scheduler, unit_of(time), obs, layer, genes, symbols, offset, controls, family, True
     )
-    problem = series_problem(prepared, time, offset, dispersion)
-    series = problem.series
-    room_for_breaks(series, 1)
-    check_whole("min_size", min_size, 1, len(series.time))
-    cost = FAMILIES[series.family].step_cost
-    steps = ChangeModel(series, cost, min_size).with_prior(problem)
-    bends, probes = BendModel(series, prior=steps.prior), series.firsts[:-1]
-    if len(probes) > _MOST_PROBES:
-        even = np.linspace(series.time[0], series.time[-1], _MOST_PROBES)
-        probes = np.unique(np.searchsorted(series.time, even))
-    work = partial(_fit_all, steps, bends, probes)
-    joined = problem.run(work, steps.effort + bends.effort, "Comparing")
-    own, of_steps, of_bends = (
-        {
-            name.removeprefix(part): values
-            for name, values in joined.items()
-            if name.startswith(part)
-        }
-        for part in _PARTS
-    )
-    study = study_of(problem)
-    best_bends = SegmentedFit(study, series, of_bends, bends.noise_count, bends.residual_dfs)
-    best_steps = Changepoints(study, series, of_steps, cost, module=False)
-    return Shapes(study, series, own, series.time[probes], best_bends, best_steps)
+    whole = with_fitting_family(series_problem(prepared, time, offset, dispersion), family)
+    cost = FAMILIES[whole.series.family].step_cost
+
+    def fit(problem: SeriesProblem, cells: np.ndarray | None) -> Fitted:
+        series, study = problem.series, study_of(problem)
+        room_for_breaks(series, 1)
+        check_whole("min_size", min_size, 1, len(series.time))
+        judge = Judge.learn(problem, StepScreen(series, min_size), alpha)
+        breaks = BreakModel(judge, cells=cells)
+        model = ShapeModel(ChangeModel(judge.screen, cost, judge=judge, cells=cells), breaks)
+        own, steps, bends = model.parts(problem.run(model, "Comparing"))
+        profiles = (
+            None
+            if cells is None
+            else _winning_profiles(
+                own["verdict"][:, 0], steps.pop("profile_rows"), bends.pop("profile_rows")
+            )
+        )
+        best_bends = SegmentedFit(
+            study, series, bends, breaks.bends.noise_count, breaks.bends.residual_dfs
+        )
+        best_steps = Changepoints(study, series, steps, cost, module=False)
+        return Shapes(study, series, own, judge.knots.times, best_bends, best_steps), profiles
+
+    return fit_each(fit, whole, designed(whole, prepared, covariates, subject, condition), True)
 
 
-def _fit_all(steps: ChangeModel, bends: BendModel, probes: np.ndarray, block: GeneBlock) -> Arrays:
-    (screened, of_steps), of_bends = steps.rivals(block, probes), bends.fit(block)
-    names = ["status", "kappa", "step", *SHAPES[:3], *(f"{name}_link" for name in SHAPES[:3])]
-    own = {name: screened[name] for name in names} | {"bend": of_bends["criterion"]}
-    own = mark_failures(own, own["flat"])
-    parts = zip(_PARTS, (own, of_steps, of_bends), strict=True)
-    return {part + name: values for part, arrays in parts for name, values in arrays.items()}
+def _winning_profiles(verdict: np.ndarray, steps: np.ndarray, bends: np.ndarray) -> np.ndarray:
+    pairs = ((steps, Verdict.STEP), (bends, Verdict.BEND))
+    rows = np.vstack([own[verdict[own[:, 0].astype(int)] == shape] for own, shape in pairs])
+    return rows[np.argsort(rows[:, 0], kind="stable")]

@@ -1,15 +1,17 @@
 """A comparison of shapes, to and from named data. Its bends and steps are fits of their own."""
 
 from ...fits import saved
-from ...fits.saved_series import read_series, write_series
+from ...fits.saved_series import NOISE_ARRAYS, read_series, write_series
 from ...fits.study import Study
 from ...saving.forms import read_fit, write_fit
 from ...saving.named import Array, Named
 from .fit import Shapes
 
 _ARRAYS: saved.Axes = {
-    **dict.fromkeys(("kappa", "flat", "linear", "smooth", "bend", "step")),
-    **dict.fromkeys(("flat_link", "linear_link", "smooth_link"), "probe time"),
+    **NOISE_ARRAYS,
+    "evidence": "shape",
+    **dict.fromkeys(("flat", "linear", "smooth", "bend", "step")),  # Format 1's criteria.
+    **dict.fromkeys(("flat_link", "linear_link", "smooth_link", "smooth_se"), "probe time"),
 }
 
 

@@ -16,7 +16,8 @@ class ShapeView(SeriesView):
     effects = ("shape", "margin")
     questions: ClassVar = {
         "shapes": "Is the gene flat, linear, smooth, a bend or a step? A margin over the next best "
-        "shape is a close call below 2, and clear above 6."
+        "shape is a close call below 2, and clear above 6. A gene is undecided if the data cannot "
+        "tell whether it changes sharply."
     }
 
     def design(self) -> list[str]:
@@ -28,7 +29,10 @@ class ShapeView(SeriesView):
     def methods(self) -> list[str]:
         return [
             "Each gene was fitted as a constant, a line, a smooth curve, a broken line and steps, "
-            "and these were compared by an information criterion that charges for searched times.",
+            "and these were compared by their marginal likelihoods. The smooth curve was a "
+            "Gaussian process. A gene was undecided if a bend or steps came within a factor of 3 "
+            "of the best, but did not win.",
+            *self._noise_methods(),
             self.values(),
         ]
 

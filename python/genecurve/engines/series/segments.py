@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.series.problem import Series
-
-# Under these costs, each segment has a spread of its own.
-SPREAD_COSTS = ("normal", "rbf")
+from .series import Series
 
 
 class Segments(NamedTuple):
