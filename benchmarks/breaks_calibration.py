@@ -64,6 +64,24 @@ for n, family in ((12, "gaussian"), (36, "gaussian"), (36, "nb"), (200, "gaussia
         ]
         row(n, family, size, percent(found[0]), percent(covered), *map(percent, found[1:]))
 
+# The usual design for a response to a stimulus: 8 times x 3, with a CV of 0.19.
+rng, time = np.random.default_rng(SEED), np.repeat(np.linspace(0, 1, 8), 3)
+t, place = time[:, None], rng.uniform(0.3, 0.7, 1000)
+x = t / rng.uniform(0.15, 0.4, 1000)
+RESPONSES = {
+    "smooth impulse": 2 * x * np.exp(1 - x),
+    "sharp peak": -4 * np.abs(t - place),
+    "plateau that turns": 4 * np.maximum(t - place, 0),
+    "ramp with two bends": 2 * np.clip((t - place + 0.2) / 0.4, 0, 1),
+    "zigzag with two bends": 6 * (t - 2 * np.clip(t - place + 0.17, 0, 0.34)),
+}
+VERDICTS = ["bend", "undecided", "smooth", "step"]
+row("8 times x 3", *VERDICTS)
+for name, links in RESPONSES.items():
+    counts = rng.poisson(np.exp(5 + links) * rng.gamma(33, 0.03, links.shape))
+    shapes = gc.compare_shapes(counts, time, offset=None).shape
+    row(name, *(percent(shapes == own) for own in VERDICTS))
+
 row("points", "size", *SHAPES)
 expected = dict(
     zip(SHAPES, ["flat", "linear", *["smooth"] * 3, "bend", "step", "step"], strict=True)

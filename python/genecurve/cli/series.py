@@ -58,6 +58,7 @@ def series_results(
         return series_results(sets, own, plot, np.zeros(len(sets.genes)))
 
     figures = {"curves": draw}
-    if {"changes", "breaks"} & set(tables):
-        figures["change_times"] = lambda: pl.change_times(fit)
+    for table, name in (("changes", "change_times"), ("breaks", "break_times")):
+        if table in tables:
+            figures[name] = lambda: pl.change_times(fit)
     return Results(fit, tables=tables, figures=figures, ask_again=of_sets)
