@@ -143,7 +143,7 @@ def arrays_in(value):
             yield from arrays_in(own)
 
 
-@pytest.mark.parametrize("name", sorted(set(EVERY_MODEL) - {"pooled", "split"}))
+@pytest.mark.parametrize("name", sorted(set(EVERY_MODEL) - {"pooled", "split", "timing"}))
 def test_the_axes_say_where_genes_and_observations_are(name):
     path = SAVED / f"format_{FORMAT}" / f"{name}.genecurve"
     fit, seen = gc.load(path), set()

@@ -53,7 +53,8 @@ void for_each_loaded(const Timeline& line, const Vector& offset, const Request& 
   });
 }
 
-// `inflations` widen each gene's intervals, for noise that is not independent.
+// `inflations` widen each gene's intervals, for noise that is not independent. A negative place in
+// `proposed` is a jump on a smooth curve, which the cost cannot see and must not move.
 inline Found search_block(const Timeline& line, const Vector& offset, const Request& request,
                           const shape::Block& block, const Vector& thetas, const Vector& inflations,
                           const Ragged& proposed) {
@@ -65,9 +66,15 @@ inline Found search_block(const Timeline& line, const Vector& offset, const Requ
                                ? std::log(n) * cost.noise(difference_variance(series))
                                : request.value;
     Changes changes;
-    if (request.rule == Rule::proposed)
-      changes = proposed.at(first), search.settle(changes);
-    else if (const int count = static_cast<int>(request.value); request.rule == Rule::count)
+    bool is_jump = false;
+    if (request.rule == Rule::proposed) {
+      changes = proposed.at(first);
+      is_jump = changes.size() == 1 && changes[0] < 0;
+      if (is_jump)
+        changes[0] = -changes[0];
+      else
+        search.settle(changes);
+    } else if (const int count = static_cast<int>(request.value); request.rule == Rule::count)
       changes = request.binseg ? search.binseg(-HUGE_VAL, count) : search.exactly(count);
     else
       changes = request.binseg ? search.binseg(penalty) : search.pelt(penalty);
@@ -79,7 +86,8 @@ inline Found search_block(const Timeline& line, const Vector& offset, const Requ
     const double unit = inflations[first] * cost.unit(total / left * (1 + 3 / left));
     intervals.clear();
     for (std::size_t i = 0; i < changes.size(); ++i)
-      intervals.push_back(search.interval(changes, i, unit));
+      intervals.push_back(is_jump ? std::pair{changes[i], changes[i]}
+                                  : search.interval(changes, i, unit));
     intervals.emplace_back(line.end, line.end);
     for (Index gene = 0; gene < series.cols(); ++gene) {
       found.genes.insert(found.genes.end(), {total, penalty});

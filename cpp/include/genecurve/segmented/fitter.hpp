@@ -182,6 +182,7 @@ class Fitter {
 
   bool supported() const {
     const double step = fit_.tests.gain / options_.gain_step;
+    if (std::isnan(step)) return false;
     return step >= options_.longest.size() ||
            fit_.tests.length < options_.longest[static_cast<Index>(step)];
   }

@@ -130,9 +130,11 @@ class ShapeModel:
             if judge.is_independent and found.bends
             else always.fit(values, found.inflation)
         )
-        rows = np.flatnonzero(found.screened["status"][:, 0] == Status.OK)
+        # Either search can fail alone.
+        status = np.maximum(found.screened["status"], bends["status"])
+        rows = np.flatnonzero(status[:, 0] == Status.OK)
         ruling = judge.rule(found, rows, with_curves=True)
-        noise = self.steps.noise_of(found)
+        noise = self.steps.noise_of(found) | {"status": status}
         own = noise | _spread(ruling, rows, len(values)) | {"inflation": found.inflation[:, None]}
         own["evidence"] = np.full((len(values), Verdict.UNDECIDED), np.nan)
         own["evidence"][rows] = ruling.evidence

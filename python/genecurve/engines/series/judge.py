@@ -48,9 +48,12 @@ class Ruling(NamedTuple):
     smooth_se: np.ndarray
 
     def changes(self, found: Examined, rows: np.ndarray) -> np.ndarray:
-        """Rows of gene, place and interval for the best steps of these genes, won or not."""
+        """Rows of gene, place and interval for the best steps of these genes, won or not.
+
+        The place of a jump on a smooth curve is negative, so that the core leaves it there.
+        """
         changes, has_jump = found.screened["change_rows"], self.jump > 0
-        jumps = np.column_stack([rows, self.jump, self.jump, self.jump])[has_jump]
+        jumps = np.column_stack([rows, -self.jump, self.jump, self.jump])[has_jump]
         changes = np.vstack([changes[np.isin(changes[:, 0], rows[~has_jump])], jumps])
         return changes[np.argsort(changes[:, 0], kind="stable")]
 
@@ -152,7 +155,7 @@ class Judge(Examiner):
     def _step_evidence(
         self, rivals: Rivals, screened: Arrays, whitened: np.ndarray, smooth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of each gene's staircase or, if that is likelier, of one of its steps on a smooth curve."""
+        """Of each staircase or, if that is likelier, of one of its steps on a smooth curve."""
         series, whitener, staircases = self.series, rivals.whitener, screened["staircase"]
         evidence = candidates.staircase(self.screen, screened).evidence(whitener, whitened)
         jump = np.zeros(len(evidence), int)

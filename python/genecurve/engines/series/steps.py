@@ -237,13 +237,16 @@ class ChangeModel:
         kept: dict[int, list[int]] = {}
         for gene, place, low, high in changes.astype(int):
             own = kept.setdefault(gene, [])
-            if not (
-                (firsts[low] - reach < firsts[own]) & (firsts[own] < firsts[high] + reach)
-            ).any():
+            positions = firsts[np.abs(own).astype(int)]
+            if not ((firsts[low] - reach < positions) & (positions < firsts[high] + reach)).any():
                 own.append(place)
-        return np.reshape(
-            sorted((gene, place) for gene, own in kept.items() for place in own), (-1, 2)
-        )
+        # Among several changes, a jump is placed by the cost like the rest.
+        pairs = [
+            (gene, abs(place) if len(own) > 1 else place)
+            for gene, own in kept.items()
+            for place in own
+        ]
+        return np.reshape(sorted(pairs), (-1, 2))
 
     def _call(self, kernel: Any, values: np.ndarray, *extra: Any) -> Any:
         cost, rule = getattr(core.Cost, self.cost), getattr(core.Rule, self.rule)
