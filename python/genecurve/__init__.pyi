@@ -20,10 +20,10 @@ from .models.lineages.fit import LineageFit as LineageFit
 from .models.lineages.function import fit_lineages as fit_lineages
 from .models.lineages.pooled import PooledFit as PooledFit
 from .models.lineages.pooled import pool_fits as pool_fits
-from .models.rhythms.fit import RhythmFit as RhythmFit
-from .models.rhythms.function import fit_rhythms as fit_rhythms
 from .models.progression.fit import Progression as Progression
 from .models.progression.function import compare_progression as compare_progression
+from .models.rhythms.fit import RhythmFit as RhythmFit
+from .models.rhythms.function import fit_rhythms as fit_rhythms
 from .models.segmented.fit import SegmentedFit as SegmentedFit
 from .models.segmented.function import fit_segmented as fit_segmented
 from .models.shapes.fit import Shapes as Shapes

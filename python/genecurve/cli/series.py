@@ -55,7 +55,7 @@ def series_results(
             for name in ("changes", "segments", "breaks")
             if name in tables
         }
-        return series_results(sets, own, plot, np.zeros(len(sets.genes)))
+        return series_results(sets, own, plot, interest)
 
     figures = {"curves": draw}
     for table, name in (("changes", "change_times"), ("breaks", "break_times")):
