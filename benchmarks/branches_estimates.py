@@ -49,7 +49,7 @@ def dates() -> None:
         if case.name.startswith("dating") and (folder or not case.is_real):
             draw = Draw(np.random.default_rng(list(case.name.encode())), folder, with_peers=False)
             draws = [case.run(draw) for _ in range(case.n_draws)]
-            for test in (name for name, own in draws[0].items() if own.table.attrs):
+            for test in (name for name, own in draws[0].items() if "width" in own.table.attrs):
                 outcomes = [own[test] for own in draws]
                 time, width = np.mean([[*own.table.attrs.values()] for own in outcomes], axis=0)
                 covered = 100 * np.mean([own.is_covered for own in outcomes])

@@ -193,6 +193,7 @@ class Outputs(ABC):
         >>> fit.save("fit.genecurve")
         >>> gc.load("fit.genecurve").table()
         """
+        self._answer_standard_questions()
         saving.save(self, path)
 
     @explaining_memory()

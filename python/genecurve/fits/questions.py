@@ -11,6 +11,7 @@ import pandas as pd
 from ..memory import explaining_memory
 from ..messages import check_fraction, check_threshold
 from ..stats.results import with_shrunk_effect
+from .settings import brief
 
 Options = ParamSpec("Options")
 Fitted = TypeVar("Fitted")
@@ -66,6 +67,7 @@ def question(method: Method[Fitted, Options]) -> Method[Fitted, Options]:
     """For a test. It checks `min_log2_fold_change` and `level`, and carries out `shrink`.
 
     The answer to a standard question is kept, so it is worked out once and saved with the fit.
+    `attrs["asked"]` has the test's name and the options that are not defaults, for the report.
     """
     signature = inspect.signature(method)
 
@@ -94,6 +96,7 @@ def question(method: Method[Fitted, Options]) -> Method[Fitted, Options]:
                 found[kept.columns] = kept
             elif any(key == own.key for own in fit._standard_questions().values()):
                 fit._answers[key] = (found.loc[:, :"status"] if has_parts else found).copy()
+        found.attrs["asked"] = {"method": method.__name__, **brief(chosen)}
         return with_shrunk_effect(found) if shrink else found
 
     return table

@@ -38,7 +38,6 @@ def fit_form(
     """`write` and `read` are for the model's own parts. The rest is the same for all."""
 
     def write_whole(fit: Fitted) -> Named:
-        fit._answer_standard_questions()
         # Sorted, so that the file does not depend on what was asked first.
         answers = dict(sorted(fit._answers.items()))
         shared = {**_write_study(fit._study), "genes": fit.genes, "answers": answers}

@@ -41,17 +41,23 @@ def remembers_settings(model: Callable[Options, Fitted]) -> Callable[Options, Fi
         result: Any = model(*arguments, **options)
         if dataset := getattr(result, "dataset", None):
             dataset.matrix.watch()
-        call = inspect.signature(model).bind(*arguments, **options)
-        call.apply_defaults()
-        _, *given = call.arguments.items()
-        result.settings = {name: _brief(own) for name, own in given if name not in _NOT_SETTINGS}
+        given = settings_of(model, *arguments, **options)
+        result.settings = {name: brief(own) for name, own in given.items()}
         if dataset:
-            kept = {name: own for name, own in given if name not in _NOT_SETTINGS | OF_THE_VALUES}
+            kept = {name: own for name, own in given.items() if name not in OF_THE_VALUES}
             result._call = Call(kept, _as_they_are_now(dataset.observations.as_given))
         return result
 
     fit.__dict__["is_model"] = True
     return fit
+
+
+def settings_of(model: Callable[..., Any], /, *arguments: Any, **options: Any) -> dict[str, Any]:
+    """The options of this call that say what the model is, with their defaults."""
+    call = inspect.signature(model).bind(*arguments, **options)
+    call.apply_defaults()
+    _, *given = call.arguments.items()
+    return {name: own for name, own in given if name not in _NOT_SETTINGS}
 
 
 def function_of(fit: Any) -> Callable[..., Any]:
@@ -69,10 +75,11 @@ def _as_they_are_now(observations: Observations) -> Observations:
     return Observations(obs, obsm, observations.uns)
 
 
-def _brief(value: Any) -> Any:
+def brief(value: Any) -> Any:
+    """As plain data, with a mark in place of an array or a long list."""
     if isinstance(value, list | tuple) and len(value) <= _LONGEST_SETTING:
-        return [_brief(item) for item in value]
+        return [brief(item) for item in value]
     if isinstance(value, dict) and len(value) <= _LONGEST_SETTING:
-        return {str(key): _brief(item) for key, item in value.items()}
+        return {str(key): brief(item) for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return value if value is None or isinstance(value, str | int | float) else GIVEN

@@ -24,6 +24,7 @@ _DAMAGE = (
 
 
 def save(fit: Any, path: str | os.PathLike[str]) -> None:
+    """With the answers that the fit has given so far. It runs no test."""
     with replacing(path) as file:
         write_archive(
             file, {"format": FORMAT, "release": version_of("genecurve"), **write_fit(fit)}

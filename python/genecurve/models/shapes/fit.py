@@ -180,6 +180,9 @@ class Shapes(SeriesFit):
             is_best = self._best[genes] == SHAPES.index(name)
             yield fit, is_best | (self.genes[name].to_numpy()[genes] < _CLOSE_MARGIN)
 
+    def _answer_standard_questions(self) -> None:
+        self.bends._answer_standard_questions()
+
     def _table_rows(self) -> pd.DataFrame:
         genes, is_ok = np.arange(len(self._status)), self._status == Status.OK
         lowest, highest = (self._curve(genes, own[:, None]) for own in self._extreme_times(genes).T)
