@@ -52,8 +52,17 @@ def ours(y, **options):
     return gc.changepoints(y, module=True, **options).changes["index"].unique()
 
 
+def steps_or_bends(y):
+    """Annotators mark turning points too."""
+    steps = ours(y, cost="l2")
+    if len(steps) or y.shape[1] > 1:
+        return steps
+    return gc.fit_segmented(y).breaks["breakpoint"].round().astype(int).unique()
+
+
 methods = {
     "default": lambda y: ours(y, cost="l2"),
+    "its steps, or else `fit_segmented`'s breaks": steps_or_bends,
     'cost="linear"': lambda y: ours(y, cost="linear"),
     'penalty="bic"': lambda y: ours(y, cost="l2", penalty="bic"),
     "penalty 3 log n": lambda y: ours(y, cost="l2", penalty=3 * np.log(len(y))),

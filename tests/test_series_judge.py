@@ -125,6 +125,12 @@ def test_a_jump_on_a_smooth_curve_is_found():
     assert len(changes) <= 25
 
 
+def test_a_weak_jump_on_a_long_trend_is_found():
+    time = np.linspace(0, 1, 300)[:, None]
+    found = gc.changepoints(drifting(300, 60, 0) + 3 * time + 2 * (time > PLACES[70:130]))
+    assert (found.genes["n_changes"] == 1).mean() > 0.8
+
+
 def test_runs_of_dropouts_are_not_segments():
     rng = np.random.default_rng(0)
     late = np.arange(300)[:, None] >= 200

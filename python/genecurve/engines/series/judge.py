@@ -155,7 +155,7 @@ class Judge(Examiner):
     def _step_evidence(
         self, rivals: Rivals, screened: Arrays, whitened: np.ndarray, smooth: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Of each staircase or, if that is likelier, of one of its steps on a smooth curve."""
+        """Of each staircase or, if that is likelier, of one jump on a line or a smooth curve."""
         series, whitener, staircases = self.series, rivals.whitener, screened["staircase"]
         evidence = candidates.staircase(self.screen, screened).evidence(whitener, whitened)
         jump = np.zeros(len(evidence), int)
@@ -163,12 +163,16 @@ class Judge(Examiner):
             return evidence, jump
         is_clean = candidates.has_clean_step(series, staircases)
         evidence = np.where(is_clean, evidence, np.minimum(evidence, smooth))
-        if len(rows := np.flatnonzero(is_clean)):
-            places = candidates.largest_jumps(series, taken(screened, rows))
+        if len(rows := np.flatnonzero(is_clean)) == 0:
+            return evidence, jump
+        for places in candidates.jump_places(series, taken(screened, rows)):
             jumps = unit_rows(whitener(1.0 * (series.ranks >= places[:, None])))
-            beside = rivals.with_jump(whitened[rows], jumps)
+            beside = np.logaddexp(
+                rivals.with_jump(whitened[rows], jumps),
+                candidates.jump_on_line(whitener, whitened[rows], jumps),
+            )
             beside += _LOG_JUMP - np.log(len(self.screen.places))
-            jump[rows] = np.where(beside > evidence[rows], places, 0)
+            jump[rows] = np.where(beside > evidence[rows], places, jump[rows])
             evidence[rows] = np.maximum(beside, evidence[rows])
         return evidence, jump
 
