@@ -61,7 +61,7 @@ def test_a_huge_value_leaves_the_other_genes_alone(model, family):
     ratios = after["log10_pvalue"].iloc[:-1] / before["log10_pvalue"].iloc[:-1]
     # On the log scale a huge count is a mild outlier, and the variances' prior takes it in.
     limits = {"voom": 0.15, "mixed": 0.1, "random": 0.1} if family == "nb" else {}
-    limits["timecourse"] = 0.12  # One gene of 60 also moves the variances of its seven times.
+    limits["timecourse"] = 0.09  # One gene of 60 also moves the variances of its seven times.
     limit = limits.get(model, 0.06)
     assert np.abs(ratios - 1).quantile(0.9) < limit
     assert after["pvalue"].iloc[:-1].notna().all()

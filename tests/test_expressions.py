@@ -17,7 +17,8 @@ from saved_models import data
 def test_a_computed_term_is_the_same_as_its_column(term, column):
     samples = data("samples").copy()
     samples.obs["my age"], samples.obs["own"] = samples.obs["age"], column(samples.obs["age"])
-    computed, given = (gc.fit_groups(samples, f"~ {own}").test() for own in (term, "own"))
+    fits = (gc.fit_groups(samples, f"~ {own}", donor=False) for own in (term, "own"))
+    computed, given = (fit.test() for fit in fits)
     np.testing.assert_allclose(computed["log2_fold_change"], given["log2_fold_change"], rtol=1e-6)
 
 

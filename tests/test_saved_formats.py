@@ -132,6 +132,7 @@ def test_what_is_saved_today_is_still_the_format(tmp_path):
         kept = manifest_of(SAVED / f"format_{FORMAT}" / f"{name}.genecurve")
         assert layout(manifest_of(tmp_path / name)) == layout(kept), name
         models.add(kept["model"])
+    models.add("progression")  # It has no genes, so its file has a test of its own.
     assert models == {form.model for form in known_forms()}
 
 

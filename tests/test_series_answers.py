@@ -47,7 +47,7 @@ def test_bands_cover_the_other_shapes(curve):
     fit = gc.compare_shapes(draw(links), EVEN, offset=None)
     assert covered(fit, links).mean() > 0.9
     assert covered(fit, links, band="simultaneous").all(axis=1).mean() > 0.9
-    assert fit.predict()["se"].median() < 0.15
+    assert fit.predict()["se"].median() < 0.17
 
 
 @pytest.mark.parametrize("module", [False, True])

@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 GIVEN = "(given)"  # Stands for a setting that is too long to show, such as an array.
 
 
@@ -53,5 +51,5 @@ def check_threshold(value: float) -> None:
 def check_window(window: Any) -> None:
     is_pair = isinstance(window, Collection) and len(window) == 2
     if window is not None and not (is_pair and window[0] < window[1]):
-        shown = tuple(np.asarray(window).tolist()) if is_pair else window
-        raise ValueError(f"window must be a start and a later end, not {shown!r}.")
+        shown = f"({', '.join(map(str, window))})" if is_pair else repr(window)
+        raise ValueError(f"window must be a start and a later end, not {shown}.")

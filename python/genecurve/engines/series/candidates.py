@@ -70,11 +70,10 @@ def staircase(screen: StepScreen, screened: Arrays) -> Candidate:
     return _steps(screen, screened["staircase"], screened["n_steps"], screened["log_places"])
 
 
-def jump_places(series: Series, screened: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    """The staircase's place where the values themselves jump most, and that of the best one step.
+def largest_jumps(series: Series, screened: Arrays) -> np.ndarray:
+    """Of each staircase's places, that where the values themselves jump most.
 
     A step that climbs a steep curve can be higher than a jump, but the values beside it are close.
-    In much noise, a few values say little, and the one step is the better guess.
     """
     firsts, places = series.firsts, np.arange(1, series.n_times)
     edges = firsts[
@@ -83,11 +82,8 @@ def jump_places(series: Series, screened: Arrays) -> tuple[np.ndarray, np.ndarra
     values = working(screened)
     sums = np.pad((values - values[:, :1]).cumsum(axis=1), [(0, 0), (1, 0)])
     before, after = (np.diff(sums[:, edges], axis=1) / np.diff(edges, axis=0)).transpose(1, 0, 2)
-    is_step, is_single = (
-        np.diff(screened[name][:, firsts[:-1]], axis=1) != 0 for name in ("staircase", "single")
-    )
-    largest = np.where(is_step, np.abs(after - before), -1).argmax(axis=1)
-    return places[largest], places[is_single.argmax(axis=1)]
+    is_step = np.diff(screened["staircase"][:, firsts[:-1]], axis=1) != 0
+    return places[np.where(is_step, np.abs(after - before), -1).argmax(axis=1)]
 
 
 def jump_on_line(whitener: Whitener, whitened: np.ndarray, jumps: np.ndarray) -> np.ndarray:

@@ -232,7 +232,7 @@ class Examiner:
         single = (
             np.nan_to_num(screened["single"])
             if screen.lines
-            else whitener.best_steps(values, screen.places)
+            else 1.0 * (self.series.ranks >= whitener.best_places(values, screen.places)[:, None])
         )
         count = whitener.df + 1
         single_gain, gain = (

@@ -163,9 +163,15 @@ class Judge(Examiner):
             return evidence, jump
         is_clean = candidates.has_clean_step(series, staircases)
         evidence = np.where(is_clean, evidence, np.minimum(evidence, smooth))
-        if len(rows := np.flatnonzero(is_clean)) == 0:
+        is_level = np.ptp(staircases, axis=1) == 0
+        if len(rows := np.flatnonzero(is_clean | is_level)) == 0 or len(self.screen.places) == 0:
             return evidence, jump
-        for places in candidates.jump_places(series, taken(screened, rows)):
+        # In much noise a few values say little, and under drift a staircase may lack the jump.
+        guesses = (
+            candidates.largest_jumps(series, taken(screened, rows)),
+            whitener.best_places(whitened[rows], self.screen.places),
+        )
+        for places in guesses:
             jumps = unit_rows(whitener(1.0 * (series.ranks >= places[:, None])))
             beside = np.logaddexp(
                 rivals.with_jump(whitened[rows], jumps),

@@ -127,14 +127,14 @@ class Whitener:
         angles = self._angles(places, lambda place: unit_rows(self(1.0 * (ranks >= place))))
         return -np.log(np.maximum(np.cos(angles), 1e-3))
 
-    def best_steps(self, whitened: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """For each row, the step that fits it best, as a row of zeros and then ones."""
+    def best_places(self, whitened: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """For each row, the place of the one step that fits it best."""
         ranks = self.series.ranks
         sizes = self._sampled(
             len(places), lambda at: np.linalg.norm(self(1.0 * (ranks >= places[at, None])), axis=1)
         )
         scores = self.back(whitened).cumsum(axis=1)[:, self.series.firsts[places] - 1] / sizes
-        return 1.0 * (ranks >= places[np.abs(scores).argmax(axis=1), None])
+        return places[np.abs(scores).argmax(axis=1)]
 
     @cached_property
     def hinge_length(self) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
-from scipy.special import fdtri
+from scipy.special import fdtrc
 
 from ....stats.trends import Trend
 from ...pilot import evenly_spaced
@@ -23,7 +23,9 @@ _PATTERN_GENES, _PATTERN_VALUES, _PATTERN_ROUNDS = 600, 1_000_000, 12
 _FEWEST_PATTERN_GENES = 50
 _FEWEST_LEVEL_DF = 1.5  # Three samples of a group have 2, and two have 1.
 _MOST_VARIANCE_RATIO = 20
-_PATTERN_LEVEL = 0.05
+# The p-values at which levels begin to count as unequal, and count in full. At one cut, a single
+# odd gene could change every other gene's test.
+_DOUBTFUL, _CLEAR = 0.15, 0.015
 _SETTLED = 0.01
 
 
@@ -108,33 +110,40 @@ def relative_sds(
     columns = residuals.model.columns
     basis = orth(columns / np.linalg.norm(columns, axis=0))
     observed, expected = _squares(basis, values, variances + noise)
-    factors = [levels for levels in factors if _differ_in_noise(levels, observed, expected)]
+    beliefs = np.array([_belief_in_unequal_noise(own, observed, expected) for own in factors])
+    logs = np.zeros((len(factors), n_samples))
     for _ in range(_PATTERN_ROUNDS):
-        last = variances.copy()
-        for levels in factors:
+        last = variances
+        for position in np.flatnonzero(beliefs):
+            levels, before = factors[position], variances
             observed, expected = _squares(basis, values, variances + noise)
             found, due = np.bincount(levels, observed), np.bincount(levels, expected)
             is_known = due > _FEWEST_LEVEL_DF
-            variances *= np.divide(found, due, np.ones(len(due)), where=is_known)[levels]
+            variances = before * np.divide(found, due, np.ones(len(due)), where=is_known)[levels]
             variances = np.maximum(variances, variances.max() / _MOST_VARIANCE_RATIO)
             variances /= variances.mean()
+            logs[position] += np.log(variances / before)
         if np.abs(np.log(variances / last)).max() < _SETTLED:
             break
+    variances = np.exp(beliefs @ logs)
     # Genes vary together, so a few samples can look quiet in all of them by chance.
     variances = np.maximum(variances, np.median(variances))
     return np.sqrt(variances / variances.mean())
 
 
-def _differ_in_noise(levels: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> bool:
-    """By more than the samples within a level do. Genes vary together, and are no replicates."""
+def _belief_in_unequal_noise(
+    levels: np.ndarray, observed: np.ndarray, expected: np.ndarray
+) -> float:
+    """From 0 to 1, by an F test on the samples. Genes vary together, and are no replicates."""
     is_known = (expected > 0.1) & (observed > 0)
     logs, codes = np.log(observed[is_known] / expected[is_known]), pd.factorize(levels[is_known])[0]
     between = codes.max(initial=0)
     if (within := len(logs) - 1 - between) < 1 or between < 1:
-        return False
+        return 0
     means = (np.bincount(codes, logs) / np.bincount(codes))[codes]
-    limit = fdtri(between, within, 1 - _PATTERN_LEVEL)
-    return bool(means.var() / between > limit * (logs - means).var() / within)
+    ratio = means.var() / between / ((logs - means).var() / within + 1e-300)
+    pvalue = np.clip(fdtrc(between, within, ratio), _CLEAR, _DOUBTFUL)
+    return float(np.log(_DOUBTFUL / pvalue) / np.log(_DOUBTFUL / _CLEAR))
 
 
 def _squares(
@@ -148,4 +157,8 @@ def _squares(
     totals = squares.sum(axis=0)
     if not (varies := totals > 1e-20 * (weighted**2).sum(axis=0)).any():
         return expected, expected
-    return (squares[:, varies] / totals[varies]).mean(axis=1) * expected.sum(), expected
+    shares = squares[:, varies] / totals[varies]
+    # One wild value would otherwise make its whole sample look noisy.
+    highest = np.quantile(shares, 1 - _TRIMMED, axis=1, keepdims=True, method="lower")
+    observed = np.minimum(shares, highest).sum(axis=1)
+    return observed * expected.sum() / observed.sum(), expected
