@@ -373,6 +373,10 @@ class Fit(Outputs):
         --------
         >>> fit.table().to_csv("supplement.tsv", sep="\\t", index=False)
         """
+        return self._ranked(tests).reset_index(drop=True)
+
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        """The same, with the position of each row's gene as the index."""
         check_rows(tests or {}, self._gene_index)
         rows = self._presented(self._rows_of_tests(tests) if tests else self._table_rows())
         owners = np.repeat(np.arange(len(self._status)), len(rows) // len(self._status))

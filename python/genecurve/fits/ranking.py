@@ -37,6 +37,8 @@ def ranked_table(
 ) -> pd.DataFrame:
     """Each gene's rows with its tests beside them, and the genes in order.
 
+    The index is the position of each row's gene, which its name cannot tell if names repeat.
+
     Parameters
     ----------
     rows, owners
@@ -68,7 +70,7 @@ def ranked_table(
         ]
         beside |= {f"{own}_{name}": table[own].to_numpy()[owners] for own in shown if own in table}
     table = pd.concat([rows.reset_index(drop=True), pd.DataFrame(beside)], axis=1)
-    return table.iloc[order].reset_index(drop=True)
+    return table.iloc[order].set_axis(owners[order])
 
 
 def _clear_size(table: pd.DataFrame) -> np.ndarray:

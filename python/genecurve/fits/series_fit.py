@@ -120,9 +120,12 @@ class SeriesFit(Fit):
         --------
         >>> fit.table().to_csv("supplement.tsv", sep="\\t", index=False)
         """
+        return self._ranked(tests).reset_index(drop=True)
+
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         # Without p-values, the ranking alone would leave failed genes among the flat ones.
-        table = super().table(tests)
-        return table.sort_values(self.effect_name, key=pd.isna, kind="stable", ignore_index=True)
+        table = super()._ranked(tests)
+        return table.sort_values(self.effect_name, key=pd.isna, kind="stable")
 
     # Curves and bands.
 

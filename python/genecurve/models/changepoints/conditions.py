@@ -174,7 +174,9 @@ class ConditionFits(FitCollection[SeriesFit]):
 
     def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         """Every condition's `Fit.table`, stacked, with the test of timing in each."""
+        return self._ranked(tests).reset_index(drop=True)
 
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         def own_rows(fit: SeriesFit) -> dict[str, pd.DataFrame]:
             name = self.levels[self._members.index(fit)]
             chosen = tests or fit.standard_tests() | self.standard_tests()
@@ -185,7 +187,7 @@ class ConditionFits(FitCollection[SeriesFit]):
                 for key, test in chosen.items()
             }
 
-        return self._stacked(lambda fit: fit.table(own_rows(fit))).reset_index(drop=True)
+        return self._stacked(lambda fit: fit._ranked(own_rows(fit)))
 
     def _standard_questions(self) -> dict[str, Question]:
         return {"timing": Question("test_timing")}

@@ -155,6 +155,9 @@ class SplitGroupFit(FitCollection[GroupFit]):
 
     def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         """Every level's `Fit.table`, stacked, with the level as the first column."""
+        return self._ranked(tests).reset_index(drop=True)
+
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         tables = {}
         for level, fit in self.fits.items():
             own = {name: test[test[self.split_by] == level] for name, test in (tests or {}).items()}
@@ -162,8 +165,8 @@ class SplitGroupFit(FitCollection[GroupFit]):
             lacks = Status.NO_SUCH_COMPARISON.label
             own = {name: test for name, test in own.items() if (test["status"] != lacks).any()}
             if own or not tests:
-                tables[level] = fit.table(own)
-        return self._stacked(tables).reset_index(drop=True)
+                tables[level] = fit._ranked(own)
+        return self._stacked(tables)
 
     def _standard_questions(self) -> dict[str, Question]:
         return self._fullest._standard_questions()

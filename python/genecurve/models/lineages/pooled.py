@@ -100,6 +100,9 @@ class PooledFit(FitCollection[LineageFit]):
 
     def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         """As `Fit.table`."""
+        return self._ranked(tests).reset_index(drop=True)
+
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         check_rows(tests or {}, self._gene_index)
         n_curves = len(self.fits[0].design.curves)
         rows = pool_tables([fit._table_rows() for fit in self.fits], self.effect_name, 0.95, True)
