@@ -32,7 +32,7 @@ test-cpp: $(VENV)/tools
 	$(CMAKE) -S examples/embedding -B build/example -G Ninja \
 	  -DCMAKE_PREFIX_PATH="$(abspath build/prefix);$(EIGEN)"
 	$(CMAKE) --build build/example
-	build/example/example | grep -B5 'change at time 0.60'
+	build/example/example | grep -B8 'change at time 0.60'
 
 lint: install
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@
 namespace py = pybind11;
 
 // Every class is local to its module, because each instruction set has its own copy.
+void bind_interrupt(py::module_& module);
 void bind_spline(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_donors(py::module_& module);

@@ -25,9 +25,11 @@ void bind_fit(py::module_& module) {
       .def_property_readonly("cost",
                              [](const Model& model) {
                                const Design& design = model.design();
-                               const Index size = design.n_columns();
+                               const Index size = design.fold.n_rows();
+                               const auto n_donors = static_cast<Index>(design.donors.size());
                                return design.n_rows() * (1 + design.n_continuous() / 3) +
-                                      size * size * size / 200;
+                                      size * size * (design.n_columns() + 40 * (n_donors - 1)) /
+                                          200;
                              })
       .def_property_readonly("has_nodes",
                              [](const Model& model) { return !model.design().nodes.empty(); });

@@ -10,7 +10,7 @@ void bind_gam(py::module_& module) {
   py::class_<Serial>(module, "Serial", py::module_local())
       .def(py::init<double, double, double, double>());
   py::class_<SampleDesign>(module, "SampleDesign", py::module_local())
-      .def(py::init<const Matrix&, const Indices&, const Indices&>());
+      .def(py::init<const Matrix&, const Matrix&, const Indices&, const Indices&>());
   py::class_<Gam>(module, "Gam", py::module_local())
       .def(py::init<SampleDesign, Vector, std::vector<Smooth>, Vector, Vector, bool>(),
            py::kw_only(), "design"_a, "offset"_a, "smooths"_a, "ridge"_a, "gaps"_a, "gcv"_a);

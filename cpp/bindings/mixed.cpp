@@ -8,7 +8,8 @@ void bind_mixed(py::module_& module) {
   using mixed::ByGeneView;
   const py::call_guard<py::gil_scoped_release> unlocked;
   py::class_<mixed::Design>(module, "MixedDesign", py::module_local())
-      .def(py::init<const Matrix&, std::vector<Index>, Indices, Vector, Vector>());
+      .def(py::init<const Matrix&, const Eigen::MatrixXi&, const Matrix&, std::vector<Index>,
+                    Indices, Vector, Vector>());
   module.def("soft_log_ratios", &mixed::soft_log_ratios, unlocked);
   module.def(
       "fit_soft_logs",

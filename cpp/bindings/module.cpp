@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 
 PYBIND11_MODULE(GENECURVE_MODULE, module) {
+  bind_interrupt(module);
   bind_spline(module);
   bind_matrix(module);
   bind_donors(module);

@@ -46,7 +46,44 @@ void searches_reach_the_optimum(CostName name, Index n, Index replicates, Index 
   if (n == 61) check_embeddable([&] { return Search(*loaded()).pelt(penalty); });
 }
 
+// Bursts of readings a second apart, over ten years, with levels that dwarf the noise.
+void short_lines_in_a_long_series_are_accurate() {
+  constexpr int n = 20'000, burst = 5;
+  std::mt19937 rng(1);
+  Vector time(n), y(n);
+  for (int i = 0; i < n; ++i) {
+    time[i] = 80'000.3 * (i / burst) + i % burst;
+    y[i] = 1e6 * (i / 3000 % 2) + std::normal_distribution()(rng);
+  }
+  const Timeline line(time, 3);
+  const Series series = y;
+  LinearCost cost(line);
+  cost.load(series);
+  for (int from = 0; from < n; from += 97 * burst) {
+    const auto centred = [&](const Vector& all) -> Vector {
+      const Eigen::ArrayXd own = all.segment(from, burst).array() - all[from];
+      return own - own.mean();
+    };
+    const Vector t = centred(time), values = centred(y);
+    const double direct = (values - t * (t.dot(values) / t.squaredNorm())).squaredNorm();
+    CHECK(std::abs(cost.segment(from, from + burst) - direct) < 1e-6);
+  }
+}
+
+void a_long_search_can_be_interrupted() {
+  const Vector time = Vector::LinSpaced(10'000, 0, 1);
+  const Timeline line(time, 3);
+  const Series series = time;
+  LinearCost cost(line);
+  cost.load(series);
+  check_interrupt = [] { throw std::invalid_argument("stopped"); };
+  CHECK(is_refused([&] { Search(cost).exactly(2); }));
+  check_interrupt = nullptr;
+}
+
 int main() {
+  short_lines_in_a_long_series_are_accurate();
+  a_long_search_can_be_interrupted();
   for (const CostName name : {CostName::l2, CostName::l1, CostName::normal, CostName::linear,
                               CostName::rbf, CostName::poisson, CostName::nb}) {
     searches_reach_the_optimum(name, 3, 1, 3);

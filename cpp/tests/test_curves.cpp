@@ -50,6 +50,26 @@ void curves_find_the_truth(Index n, Index k) {
   check_embeddable([&] { return curves.fit(counts.leftCols(1))[0].coefficients.mean; });
 }
 
+void the_association_statistic_has_its_null_mean() {
+  constexpr Index n = 120, n_flat = 60;
+  std::mt19937 rng(1);
+  const Vector time = Vector::LinSpaced(n, 0, 1);
+  const Matrix counts = Matrix::NullaryExpr(n, n_flat + 2, [&](Index i, Index gene) {
+    if (gene > n_flat) return 0;
+    return std::poisson_distribution(gene < n_flat ? 5.0 : 3 + 5 * time[i])(rng);
+  });
+  const std::vector<CurveFit> fits = Curves(time, Vector::Zero(n), 5).fit(counts);
+  double total = 0, mean = 0, variance = 0;
+  for (Index gene = 0; gene < n_flat; ++gene) {
+    const auto& [statistic, weights, df] = fits[gene].association;
+    CHECK(weights.size() == 4 && df > n - 6);
+    total += statistic, mean += weights.sum(), variance += 2 * weights.squaredNorm();
+  }
+  CHECK(std::abs(total - mean) < 3 * std::sqrt(variance));
+  CHECK(fits[n_flat].association.statistic > 25);
+  CHECK(std::isnan(fits[n_flat + 1].association.statistic));
+}
+
 // The other parameters pull lambda up for five rounds and down for one, without end.
 void the_smoothing_search_ends_a_cycle() {
   const Smooth smooth{Indices::Zero(1), Vector::Ones(1)};
@@ -93,18 +113,55 @@ void the_arrow_is_the_inverse(int n_donors) {
   const Design design(shared_cells(301, n_donors));
   const Index size = design.n_columns();
   Vector right(size), solved(size), penalty = Vector::LinSpaced(size, 1, 2);
-  Matrix h = Matrix::Zero(size, size);
+  const Fold& fold = design.fold;
+  CHECK(fold.n_rows() == (n_donors < 8 ? size : size - n_donors + 1));
+  Matrix h = fold.zero();
   const auto terms = [&](Index i) {
     return RowTerms{simd::load(&design.offset[i]), simd::load(&design.weight[i])};
   };
   Products(design).accumulate(terms, right, h);
   ArrowInverse inverse(design);
   CHECK(inverse.compute(h, penalty));
-  const Matrix whole = h + Matrix(penalty.asDiagonal());
+  const Indices all = Indices::LinSpaced(size, 0, static_cast<int>(size) - 1);
+  const Matrix dense = fold.block(h, all, all), whole = dense + Matrix(penalty.asDiagonal());
+  const Matrix expected = whole.llt().solve(Matrix::Identity(size, size));
   inverse.solve(right, solved);
-  CHECK((whole * inverse.full()).isIdentity(1e-9) && (whole * solved).isApprox(right, 1e-9));
-  CHECK(inverse.entries().cwiseProduct(h).isApprox(inverse.full().cwiseProduct(h)));
+  CHECK((whole * solved).isApprox(right, 1e-9) && fold.times(h, right).isApprox(dense * right));
+  CHECK(inverse.variances().isApprox(expected.diagonal(), 1e-9));
+  const Matrix entries = fold.block(inverse.entries(), all, all);
+  CHECK(entries.cwiseProduct(dense).isApprox(expected.cwiseProduct(dense), 1e-9));
+  CHECK(fold.diagonal_of_product(inverse.full(), h).isApprox((expected * dense).diagonal(), 1e-9));
+  CHECK(!fold.is_empty() || inverse.full().isApprox(expected, 1e-9));
   CHECK(!inverse.compute(-h, penalty));
+}
+
+// With one donor the same columns are stored whole.
+void folding_changes_no_sum() {
+  DesignInput input = shared_cells(301, 13);
+  const Design folded(input);
+  input.donor.setZero();
+  const Design whole(input);
+  CHECK(!folded.fold.is_empty() && whole.fold.is_empty());
+  Gene gene;
+  for (int cell = 0; cell < 301; ++cell)
+    gene.cells.push_back(cell), gene.values.push_back(1 + cell % 5);
+  const Index size = whole.n_columns();
+  const Indices all = Indices::LinSpaced(size, 0, static_cast<int>(size) - 1);
+  const auto sums = [&](const Design& design) {
+    Likelihood<NegativeBinomial> likelihood(design);
+    likelihood.load(gene);
+    likelihood.evaluate(Vector::LinSpaced(size, 0.1, 0.3), 1);
+    ScoreVariance scores(design);
+    scores.compute(likelihood);
+    Vector forms(design.n_rows());
+    likelihood.products().quadratic_forms(scores.information, forms);
+    return std::tuple{design.fold.block(likelihood.hessian, all, all),
+                      design.fold.block(scores.variance(), all, all), forms};
+  };
+  const auto [hessian, variance, forms] = sums(folded);
+  const auto [whole_hessian, whole_variance, whole_forms] = sums(whole);
+  CHECK(hessian.isApprox(whole_hessian) && variance.isApprox(whole_variance));
+  CHECK(forms.isApprox(whole_forms));
 }
 
 void donors_on_nodes_match_the_cells() {
@@ -165,8 +222,10 @@ int main() {
   curves_find_the_truth(19, 5);
   curves_find_the_truth(301, 9);
   curves_find_the_truth(1001, 5);
+  the_association_statistic_has_its_null_mean();
   the_smoothing_search_ends_a_cycle();
   the_arrow_is_the_inverse(3);
   the_arrow_is_the_inverse(13);
+  folding_changes_no_sum();
   donors_on_nodes_match_the_cells();
 }

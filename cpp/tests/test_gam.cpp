@@ -31,7 +31,8 @@ int main() {
     CHECK(found.status == Status::ok && std::abs(found.smoothed.mean[1] - 0.3) < 0.03);
     return found.smoothed.mean;
   };
-  const SampleDesign by_subject(x, starts * n_times, starts.array() + 2);
+  const SampleDesign by_subject(x.leftCols(2), Matrix::Ones(n, 1), starts * n_times,
+                                starts.array() + 2);
   CHECK(fit(by_subject).isApprox(fit(SampleDesign(x)), 1e-6));
   check_embeddable([&] { return fit(by_subject); });
 }

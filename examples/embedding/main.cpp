@@ -1,4 +1,5 @@
-// Fits a curve to one simulated gene, and finds the step in another.
+// Ranks three simulated genes by how they change, draws one, and finds the step in another.
+#include <algorithm>
 #include <cstdio>
 #include <genecurve/changepoint/costs/by_name.hpp>
 #include <genecurve/changepoint/search.hpp>
@@ -11,14 +12,25 @@ int main() {
   const Index n = 500;
   const Vector time = Vector::LinSpaced(n, 0, 1), offset = Vector::Zero(n);
   std::mt19937 rng(1);
-  Matrix counts(n, 2);
+  Matrix counts(n, 3);
   for (Index i = 0; i < n; ++i) {
     counts(i, 0) = std::poisson_distribution(std::exp(2 + std::sin(6 * time[i])))(rng);
     counts(i, 1) = std::poisson_distribution(time[i] < 0.6 ? 5.0 : 15.0)(rng);
+    counts(i, 2) = std::poisson_distribution(8.0)(rng);
   }
 
   const Curves curves(time, offset);
   const std::vector<CurveFit> fits = curves.fit<NegativeBinomial>(counts);
+  // A flat gene's statistic is, on average, the sum of its null weights.
+  const auto strength = [&](int gene) {
+    const Association& test = fits[gene].association;
+    return fits[gene].status == Status::ok ? test.statistic / test.null_weights.sum() : 0;
+  };
+  std::vector<int> ranked{0, 1, 2};
+  std::sort(ranked.begin(), ranked.end(), [&](int a, int b) { return strength(a) > strength(b); });
+  for (const int gene : ranked)
+    std::printf("gene %d: %.1f times the statistic of a flat gene\n", gene, strength(gene));
+
   const Vector grid = Vector::LinSpaced(5, 0, 1);
   const auto [link, se] = curves.predict(fits[0], grid);
   for (Index i = 0; i < grid.size(); ++i)

@@ -11,12 +11,22 @@
 
 namespace genecurve {
 
+// The test that a curve is flat. If it is, `statistic` is distributed as the sum of `null_weights`
+// times independent chi-squares on one degree of freedom, over a chi-square on `residual_df` that
+// is divided by its degrees of freedom.
+struct Association {
+  double statistic = std::nan("");
+  Vector null_weights;
+  double residual_df = std::nan("");
+};
+
 // Only `status` is set unless it is ok.
 struct CurveFit {
   Status status = Status::ok;
   double kappa = 0;  // log theta for the negative binomial; -log variance for the Gaussian.
   double edf = 0;
   Posterior coefficients;
+  Association association;
 };
 
 // On the link scale, at offset 0.
@@ -46,7 +56,8 @@ class Curves {
     std::vector<CurveFit> fits;
     for_each_gene(storage, values.rows(), genes, [&](Index, const Gene& gene) {
       const GeneFit fit = fitter.fit(gene);
-      fits.push_back({fit.status, fit.estimate.kappa, fit.edf.sum(), fit.smoothed});
+      fits.push_back(
+          {fit.status, fit.estimate.kappa, fit.edf.sum(), fit.smoothed, association(fit)});
     });
     return fits;
   }
@@ -65,6 +76,13 @@ class Curves {
   }
 
  private:
+  Association association(const GeneFit& fit) const {
+    if (fit.status != Status::ok) return {};
+    return {fit.flatness.statistics[0] / fit.scale,
+            null_weights(fit.flatness, model_.design(), model_.curve_sets),
+            std::max(fit.effective_cells - fit.parameters, 1.0)};
+  }
+
   static Vector place_knots(const Vector& time, Index k) {
     std::vector<double> distinct(time.begin(), time.end());
     std::sort(distinct.begin(), distinct.end());
@@ -98,16 +116,20 @@ class Curves {
                         bends.eigenvalues().tail(k - 2)};
     // A prior SD of 16 on the link scale only keeps a gene that is partly off finite.
     const Vector ridge = Vector::Constant(k, 1.0 / (16 * 16));
+    // The test's prior and emphasis are those of design/lineages.py, so that the two agree.
+    Vector weak(k);
+    weak << 1.0 / (5 * 5), 1.0 / (3 * 3), (smooth.shape / smooth.shape[0]).cwiseSqrt() / (3 * 3);
+    const Vector emphasis = 1 / (1 + (Eigen::ArrayXd::LinSpaced(k, 0, k - 1) / 2.25).pow(3.5));
     return {ladder_of_nodes(input),
             {smooth},
             ridge,
-            ridge,
-            Vector::Ones(k),
-            {},
+            weak,
+            emphasis,
+            {{0, 1}},
             {},
             1,
             Indices::LinSpaced(k, 0, static_cast<int>(k) - 1),
-            std::vector<Indices>{}};
+            std::nullopt};
   }
 
   Model model_;

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
+from .._native import core
 from ..memory import explaining_memory
 from ..messages import check_whole
 from .checkpoint import Checkpoint
@@ -127,7 +128,8 @@ class Scheduler:
         if self.n_jobs == 1 or len(blocks) == 1:
             yield from ((block, work(block)) for block in blocks)
             return
-        pool = ThreadPoolExecutor(self.n_jobs)
+        stop = core.Stop()
+        pool = ThreadPoolExecutor(self.n_jobs, initializer=stop.watch)
         # A short queue bounds the memory held by results that wait their turn.
         waiting = ((block, pool.submit(work, block)) for block in blocks)
         try:
@@ -140,6 +142,7 @@ class Scheduler:
                 running.extend(islice(waiting, 1))
                 yield block, future.result()
         finally:
+            stop.request()
             pool.shutdown(cancel_futures=True)
 
 

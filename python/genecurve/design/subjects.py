@@ -46,7 +46,11 @@ class Layout:
 
     def native(self, x: np.ndarray) -> Any:
         arranged = x[self.samples][:, self.columns]
-        return core.SampleDesign(arranged, self.row_starts, self.column_starts)
+        own = np.zeros((len(x), np.diff(self.column_starts).max(initial=0)))
+        for i in range(len(self.row_starts) - 1):
+            rows, (first, last) = slice(*self.row_starts[i : i + 2]), self.column_starts[i : i + 2]
+            own[rows, : last - first] = arranged[rows, first:last]
+        return core.SampleDesign(arranged[:, : self.n_shared], own, self.row_starts, self.column_starts)
 
 
 class Subjects:

@@ -31,6 +31,7 @@ class Search {
 
   // The least total cost plus a penalty per change. Ties go to fewer changes.
   Changes pelt(double penalty) {
+    allow_interrupt(line_.time.size());
     best_[0] = 0;
     cost_.run({best_.data(), penalty + rounding(), best_.data(), previous_.data()});
     std::size_t count = 0;
@@ -157,6 +158,7 @@ class Search {
 
  private:
   const double* split_costs(int from, int to) {
+    allow_interrupt(line_.time.size());
     cost_.splits(from, to, best_.data());
     return best_.data();
   }

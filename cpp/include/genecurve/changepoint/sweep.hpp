@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "genecurve/changepoint/timeline.hpp"
+#include "genecurve/interrupt.hpp"
 #include "genecurve/simd/pack.hpp"
 
 namespace genecurve::changepoint {
@@ -45,6 +46,7 @@ struct Least {
 template <class Frontier>
 void sweep(Frontier& frontier, const Timeline& line, const Pass& pass) {
   for (int to = 1, from = 0; to <= line.end; ++to) {
+    if (to % 1024 == 0) allow_interrupt(line.time.size());
     for (; from <= line.latest[to]; ++from) frontier.admit(from, pass.entry[from] + pass.penalty);
     const Choice choice = frontier.choose(to);
     pass.best[to] = choice.value, pass.previous[to] = choice.place;

@@ -13,10 +13,9 @@ namespace genecurve {
 
 class ArrowInverse {
  public:
-  explicit ArrowInverse(const Design& design)
-      : entries_(Matrix::Zero(design.n_columns(), design.n_columns())) {
+  explicit ArrowInverse(const Design& design) : fold_(design.fold), entries_(fold_.zero()) {
     const Index of_curves = design.curves.size() > 1 ? design.n_curve_columns : 0;
-    if (design.widest_factor.size() >= std::max(of_curves, fewest_levels)) {
+    if (design.has_many_levels()) {
       inner_ = design.widest_factor;
     } else if (of_curves > 0) {
       inner_ = {0, of_curves};
@@ -76,10 +75,10 @@ class ArrowInverse {
     simd::add_product(side_, corner_, coupling_.topRows(border()));
     for (Index i = 0; border() > 0 && i < inner_.size(); ++i)
       put_border(side_.col(i).head(border()), entries_.col(inner_.begin + i));
-    for (Index j = 0; j < border(); ++j) inner(entries_.col(column(j))) = side_.row(j).transpose();
-    if (curves_.empty())
-      inner(entries_.diagonal()) =
-          blocks_.col(0) + side_.cwiseProduct(coupling_).colwise().sum().transpose();
+    for (Index j = 0; fold_.is_empty() && j < border(); ++j)
+      inner(entries_.col(column(j))) = side_.row(j).transpose();
+    for (Index i = 0, j = inner_.begin; curves_.empty() && i < inner_.size(); ++i, ++j)
+      entries_(fold_.row(j), j) = blocks_(i, 0) + side_.col(i).dot(coupling_.col(i));
     for (const Range& curve : curves_) {
       const Index first = curve.begin, n = curve.size();
       auto own = entries_.block(first, first, n, n);
@@ -90,9 +89,16 @@ class ArrowInverse {
     return entries_;
   }
 
+  // The diagonal of the inverse.
+  const Vector& variances() const {
+    entries();
+    return variances_ = fold_.diagonal(entries_);
+  }
+
+  // All that the design's fold can store.
   Matrix full() const {
     Matrix result = entries();
-    if (border() == 0 || inner_.size() == 0) return result;
+    if (border() == 0 || inner_.size() == 0 || !fold_.is_empty()) return result;
     result.block(inner_.begin, inner_.begin, inner_.size(), inner_.size()).noalias() =
         side_.transpose() * coupling_;
     result.diagonal() = entries_.diagonal();
@@ -104,8 +110,6 @@ class ArrowInverse {
   }
 
  private:
-  static constexpr Index fewest_levels = 8;
-
   // The border is the columns on either side of the inner ones.
   Index border() const { return corner_.cols(); }
   Index column(Index j) const { return j < inner_.begin ? j : j + inner_.size(); }
@@ -129,7 +133,8 @@ class ArrowInverse {
   }
 
   bool eliminate_levels(const Matrix& h, const Vector& penalty) {
-    blocks_.col(0) = (inner(h.diagonal()) + inner(penalty)).cwiseInverse();
+    for (Index i = 0, j = inner_.begin; i < inner_.size(); ++i, ++j)
+      blocks_(i, 0) = 1 / (h(fold_.row(j), j) + penalty[j]);
     coupling_ = edge_ * (-blocks_.col(0)).asDiagonal();
     return (blocks_.array() > 0).all();
   }
@@ -151,6 +156,7 @@ class ArrowInverse {
     return true;
   }
 
+  Fold fold_;
   Range inner_;                // The columns that are eliminated.
   std::vector<Range> curves_;  // Empty unless those are the curves'.
   // With the inner part A and the border's entries B with it: A^-1 by blocks, B, and -B A^-1.
@@ -158,7 +164,7 @@ class ArrowInverse {
   Matrix corner_, block_;  // The border's part of the inverse, and room to invert a curve's.
   // A Newton step needs only the corner, so the rest is filled in when it is asked for.
   mutable Matrix entries_, side_;
-  mutable Vector reduced_, solved_;
+  mutable Vector reduced_, solved_, variances_;
   mutable bool complete_ = false;
 };
 

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "genecurve/fit/fold.hpp"
 #include "genecurve/matrix/storage.hpp"
 #include "genecurve/nodes/node_sums.hpp"
 #include "genecurve/simd/pack.hpp"
@@ -140,6 +141,7 @@ class Design {
     find_widest_factor();
     index_cells(input.offset.size());
     index_donors(input.donor);
+    fold = {donors.size() > 1 && has_many_levels() ? widest_factor : Range{}, n_columns()};
     if (shares_cells) find_overlaps();
   }
 
@@ -150,6 +152,12 @@ class Design {
   Index n_continuous() const { return continuous.cols(); }
   Index first_continuous() const { return n_columns() - n_continuous(); }
 
+  // Whether eliminating the widest factor saves more than eliminating the curves.
+  bool has_many_levels() const {
+    constexpr Index fewest_levels = 8;
+    return widest_factor.size() >= std::max(curves.size() > 1 ? n_curve_columns : 0, fewest_levels);
+  }
+
   std::vector<Curve> curves;
   std::vector<Group> groups;
   std::vector<Donor> donors;
@@ -158,6 +166,7 @@ class Design {
   Mixture mixture;
   Index n_curve_columns = 0, widest = 0;
   Range widest_factor;  // The longest run of levels of which no stratum has two.
+  Fold fold;  // How matrices over the columns are stored. They are whole unless there are donors.
 
   // An entry per row; padding has cell -1.
   Indices cell;

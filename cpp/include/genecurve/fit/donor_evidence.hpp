@@ -34,18 +34,20 @@ Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores,
   const Indices all = columns_outside(Indices::LinSpaced(beta.size(), 0, beta.size() - 1), samples);
   Evidence evidence{
       all, {}, beta(all) / unit, weak.precision(all) * square, weak.centre(all) / unit};
+  const Fold& fold = scores.fold();
   double explained = 0, by_chance = 0;
   scores.for_each_donor(likelihood, spread, [&](const Donor& donor) {
     const Indices kept = columns_outside(donor.columns, samples);
     const Indices places =
         (kept.array() < samples.begin).select(kept, kept.array() - samples.size());
-    DonorEvidence own{places, scores.score(kept) * unit, scores.information(kept, kept) * square};
-    const Matrix variance = scores.variance()(kept, kept) * square;
+    DonorEvidence own{places, scores.score(kept) * unit,
+                      fold.block(scores.information, kept, kept) * square};
+    const Matrix variance = fold.block(scores.variance(), kept, kept) * square;
     const Matrix inverse =
         simd::inverse(own.information + Matrix(evidence.prior_precision(places).asDiagonal()));
     explained += own.score.dot(inverse * own.score);
     by_chance += inverse.cwiseProduct(variance).sum();
-    own.score += scores.information(kept, donor.columns) * levels(donor.columns) * unit;
+    own.score += fold.block(scores.information, kept, donor.columns) * levels(donor.columns) * unit;
     if (!scores.is_information()) discount(own, variance);
     evidence.donors.push_back(std::move(own));
   });

@@ -32,7 +32,8 @@ class FlatnessTest {
   bool fit_flat(const Estimate& free, const Penalty& weak) {
     auto& likelihood = solver_.likelihood;
     const Index n_covariates = design_.n_covariates();
-    const double pinned = 1e14 * std::max(1.0, likelihood.hessian.diagonal().maxCoeff());
+    const double pinned =
+        1e14 * std::max(1.0, design_.fold.diagonal(likelihood.hessian).maxCoeff());
     penalty_ = {Vector::Constant(design_.n_columns(), pinned), weak.centre};
     penalty_.centre.tail(n_covariates) = free.beta.tail(n_covariates);
     flat_ = free;

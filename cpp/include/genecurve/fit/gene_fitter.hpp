@@ -91,8 +91,8 @@ class GeneFitter {
     if (fit.status != Status::ok || !fit.accurate) return fit;
     auto& likelihood = solver_.likelihood;
     bool ok = factor(penalty_);
-    fit.edf = full_inverse_.cwiseProduct(scores_.information).colwise().sum();
-    fit.parameters = full_inverse_.cwiseProduct(scores_.variance()).sum();
+    fit.edf = design_.fold.diagonal_of_product(full_inverse_, scores_.information);
+    fit.parameters = design_.fold.diagonal_of_product(full_inverse_, scores_.variance()).sum();
     likelihood.products().quadratic_forms(full_inverse_, forms_);
     fit.scale = residual_scale(likelihood, forms_, fit.edf.sum(), fit.parameters);
     if (!has_donors()) fit.smoothed = sandwich(fit.estimate, penalty_);

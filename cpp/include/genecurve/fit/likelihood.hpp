@@ -31,7 +31,7 @@ class Likelihood {
 
   explicit Likelihood(const Design& design)
       : gradient(design.n_columns()),
-        hessian(Matrix::Zero(design.n_columns(), design.n_columns())),
+        hessian(design.fold.zero()),
         curve_loglik(design.curves.size()),
         design_(design),
         products_(design),
@@ -151,6 +151,7 @@ class Likelihood {
     products_.project([at](Index i) { return at(i).score_kappa; }, slopes.score_kappa);
   }
 
+  Vector hessian_times(const Vector& v) const { return design_.fold.times(hessian, v); }
   const Response& response() const { return response_; }
   Products& products() { return products_; }
 

@@ -73,7 +73,7 @@ class Products {
     for (const Curve& curve : design_.curves)
       gram.block(curve.first_column, curve.first_column, curve.size(), curve.size()).setZero();
     gram.rightCols(design_.n_covariates()).setZero();
-    gram.bottomLeftCorner(design_.n_covariates(), design_.n_curve_columns).setZero();
+    gram.bottomLeftCorner(gram.rows() - design_.n_curve_columns, design_.n_curve_columns).setZero();
     add(all_groups_, terms, projection, gram);
   }
 
@@ -260,9 +260,9 @@ class Products {
         add_both(*gram, column(curve, a), column(curve, b), local_(a, b));
   }
 
-  static void add_both(Matrix& gram, Index a, Index b, double value) {
-    gram(a, b) += value;
-    if (a != b) gram(b, a) += value;
+  void add_both(Matrix& gram, Index a, Index b, double value) const {
+    gram(design_.fold.row(a), b) += value;
+    if (a != b) gram(design_.fold.row(b), a) += value;
   }
 
   // A level is constant on a group, as feature 0 is.
@@ -273,7 +273,8 @@ class Products {
       for (Index a = 0; a < curve.size() + design_.n_continuous(); ++a)
         add_both(gram, column(curve, a), level.column, level.value * with_level_[a]);
       for (const Level& other : levels)
-        gram(other.column, level.column) += level.value * other.value * with_level_[0];
+        gram(design_.fold.row(other.column), level.column) +=
+            level.value * other.value * with_level_[0];
     }
   }
 
@@ -283,7 +284,8 @@ class Products {
     local_.topLeftCorner(width, width) =
         v.block(curve.first_column, curve.first_column, width, width);
     for (Index b = width; b < size; ++b)
-      for (Index a = 0; a <= b; ++a) local_(a, b) = v(column(curve, a), column(curve, b));
+      for (Index a = 0; a <= b; ++a)
+        local_(a, b) = v(design_.fold.row(column(curve, a)), column(curve, b));
   }
 
   // Sets the covariances of a group's shift with the features, and returns its variance.
@@ -294,9 +296,9 @@ class Products {
     double variance = 0;
     for (const Level& level : levels) {
       for (Index a = 0; a < curve.size() + design_.n_continuous(); ++a)
-        with_level_[a] += level.value * v(column(curve, a), level.column);
+        with_level_[a] += level.value * v(design_.fold.row(column(curve, a)), level.column);
       for (const Level& other : levels)
-        variance += level.value * other.value * v(other.column, level.column);
+        variance += level.value * other.value * design_.fold.at(v, other.column, level.column);
     }
     return variance;
   }

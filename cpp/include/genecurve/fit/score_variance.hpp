@@ -11,7 +11,7 @@ class ScoreVariance {
  public:
   explicit ScoreVariance(const Design& design)
       : score(design.n_columns()),
-        information(Matrix::Zero(design.n_columns(), design.n_columns())),
+        information(design.fold.zero()),
         design_(design),
         roots_(design.n_rows()),
         own_(roots_.size()),
@@ -26,10 +26,10 @@ class ScoreVariance {
   template <class Family>
   void compute(Likelihood<Family>& likelihood, const Vector* spread = nullptr) {
     prepare(likelihood, spread);
-    const auto all = Eigen::seqN(0, design_.n_columns());
-    clear(all);
+    const auto rows = Eigen::seqN(0, information.rows()), all = Eigen::seqN(0, design_.n_columns());
+    clear(rows, all);
     for (const Donor& donor : design_.donors) add(likelihood, donor);
-    finish(all, Eigen::lastN(design_.n_covariates()));
+    finish(rows, all, design_.n_curve_columns);
   }
 
   // Calls visit(donor) for each donor in turn, with that donor's columns holding its own sums.
@@ -37,14 +37,16 @@ class ScoreVariance {
   void for_each_donor(Likelihood<Family>& likelihood, const Vector* spread, Visit visit) {
     prepare(likelihood, spread);
     for (const Donor& donor : design_.donors) {
-      clear(donor.columns);
+      const Indices rows = design_.fold.rows(donor.columns);
+      clear(rows, donor.columns);
       add(likelihood, donor);
-      finish(donor.columns, donor.columns.tail(donor.n_covariates));
+      finish(rows, donor.columns, donor.columns.size() - donor.n_covariates);
       visit(donor);
     }
     information.setZero();
   }
 
+  const Fold& fold() const { return design_.fold; }
   bool is_information() const { return !design_.shares_cells && !spread_; }
   const Matrix& variance() const { return is_information() ? information : variance_; }
 
@@ -97,13 +99,13 @@ class ScoreVariance {
           }
   }
 
-  template <class Columns>
-  void clear(const Columns& columns) {
+  template <class Rows, class Columns>
+  void clear(const Rows& rows, const Columns& columns) {
     score(columns).setZero();
-    information(columns, columns).setZero();
+    information(rows, columns).setZero();
     if (is_information()) return;
-    variance_(columns, columns).setZero();
-    if (has_border()) border_(columns, columns).setZero();
+    variance_(rows, columns).setZero();
+    if (has_border()) border_(rows, columns).setZero();
   }
 
   template <class Family>
@@ -149,13 +151,16 @@ class ScoreVariance {
         mapped_.lazyProduct(a.basis.pieces[overlap.piece_a].transpose());
   }
 
-  template <class Columns, class Covariates>
-  void finish(const Columns& columns, const Covariates& covariates) {
+  // The first `n_own` of the rows and columns are the curves'.
+  template <class Rows, class Columns>
+  void finish(const Rows& rows, const Columns& columns, Index n_own) {
     if (!design_.shares_cells) return;
-    if (has_border()) variance_(covariates, columns) = border_(covariates, columns);
-    // Rows are sorted by curve, so the overlaps too went into the lower triangle.
-    auto block = variance_(columns, columns);
-    for (Index j = 0; j < block.cols(); ++j)
+    auto block = variance_(rows, columns);
+    for (Index j = 0; has_border() && j < block.cols(); ++j)
+      for (Index i = j < n_own ? n_own : 0; i < block.rows(); ++i)
+        block(i, j) = border_(rows[i], columns[j]);
+    // Rows are sorted by curve, so the overlaps went into the lower triangle.
+    for (Index j = 0; j < n_own; ++j)
       for (Index i = 0; i < j; ++i) block(i, j) = block(j, i);
   }
 

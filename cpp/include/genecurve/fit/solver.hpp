@@ -162,8 +162,8 @@ class Solver {
     for (int round = 0; round < 8 && !searches.empty(); ++round) {
       trial_ = beta + step;
       double change = 0;
+      const Vector& variance = inverse.variances();
       for (SmoothingSearch& search : searches) {
-        const auto variance = inverse.entries().diagonal();
         change = std::max(change, search.update(trial_, variance, drift_, global && round == 0));
         search.write(penalty.precision);
       }
@@ -224,7 +224,7 @@ class Solver {
   }
 
   Estimate finish(Estimate estimate) {
-    trial_.noalias() = likelihood.hessian * step;
+    trial_ = likelihood.hessian_times(step);
     estimate.beta += step;
     estimate.loglik = likelihood.sums.loglik + step.dot(likelihood.gradient - trial_ / 2);
     estimate.converged = true;

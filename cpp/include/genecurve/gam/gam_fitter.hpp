@@ -180,7 +180,7 @@ class GamFitter {
   bool summarise() {
     if (!invert(fit_.scale)) return false;
     fit_.smoothed.set(fit_.estimate.beta, linear_.inverse);
-    fit_.edf = 1 - linear_.inverse.entries().diagonal().array() * penalty_.precision.array();
+    fit_.edf = 1 - linear_.inverse.variances().array() * penalty_.precision.array();
     fit_.rho = serial_.rho;
     if (!Family::counts && serial_.rho != 0)
       fit_.estimate.loglik -= whitening_.log_determinant() / 2;

@@ -39,6 +39,8 @@ class Quadratic {
     slopes.score_kappa = gradient;
   }
 
+  Vector hessian_times(const Vector& v) const { return hessian * v; }
+
   // Leaves X'(z - X beta) in `gradient`.
   double residual_squares(const Vector& beta) {
     hessian.design.apply(data_->gram.entries, beta, gradient);

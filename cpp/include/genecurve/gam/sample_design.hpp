@@ -18,26 +18,27 @@ struct Subject {
 // column per coefficient; a shared one's has only its shared entries.
 class SampleDesign {
  public:
-  // Subject s has the rows and columns from its starts to the next. With no subjects, the starts
-  // are just 0 and the number of columns.
-  SampleDesign(const Matrix& x, const Indices& row_starts, const Indices& column_starts)
-      : n_shared(column_starts[0]), top(simd::padded(n_shared)), n_columns_(x.cols()) {
-    for (Index s = 0; s + 1 < row_starts.size(); ++s) {
+  // Subject s has the rows and columns from its starts to the next, and its entries in the first
+  // columns of `own_entries`. With no subjects, the starts are just 0 and the number of columns.
+  SampleDesign(const Matrix& shared, const Matrix& own_entries, const Indices& row_starts,
+               const Indices& column_starts)
+      : n_shared(shared.cols()),
+        top(simd::padded(n_shared)),
+        n_own(own_entries.cols()),
+        n_columns_(column_starts[column_starts.size() - 1]) {
+    for (Index s = 0; s + 1 < row_starts.size(); ++s)
       subjects.push_back(
           {{row_starts[s], row_starts[s + 1]}, {column_starts[s], column_starts[s + 1]}});
-      n_own = std::max(n_own, subjects.back().columns.size());
-    }
-    rows.setZero(top + simd::padded(n_own), x.rows());
-    rows.topRows(n_shared) = x.leftCols(n_shared).transpose();
-    for (const auto& [samples, own] : subjects)
-      rows.block(top, samples.begin, own.size(), samples.size()) =
-          x.block(samples.begin, own.begin, samples.size(), own.size()).transpose();
-    shared_.setZero(simd::padded(x.rows()), n_shared);
-    shared_.topRows(x.rows()) = x.leftCols(n_shared);
+    rows.setZero(top + simd::padded(n_own), shared.rows());
+    rows.topRows(n_shared) = shared.transpose();
+    rows.middleRows(top, n_own) = own_entries.transpose();
+    shared_.setZero(simd::padded(shared.rows()), n_shared);
+    shared_.topRows(shared.rows()) = shared;
   }
 
   explicit SampleDesign(const Matrix& x)
-      : SampleDesign(x, Indices::Zero(1), Indices::Constant(1, static_cast<int>(x.cols()))) {}
+      : SampleDesign(x, Matrix(x.rows(), 0), Indices::Zero(1),
+                     Indices::Constant(1, static_cast<int>(x.cols()))) {}
 
   Index n_samples() const { return rows.cols(); }
   Index n_columns() const { return n_columns_; }
@@ -107,7 +108,7 @@ class SampleDesign {
         }
   }
 
-  Index n_shared, top, n_own = 0;  // n_own is the most columns that a subject has.
+  Index n_shared, top, n_own;  // n_own is the most columns that a subject has.
   std::vector<Subject> subjects;
   Matrix rows;
 

@@ -16,8 +16,6 @@ class SampleInverse {
  public:
   // Only those within the design's pattern, stored compactly.
   struct Entries {
-    const Vector& diagonal() const { return variances; }
-
     Matrix compact;
     Vector variances;
   };
@@ -84,6 +82,8 @@ class SampleInverse {
       }
     return entries_;
   }
+
+  const Vector& variances() const { return entries().variances; }
 
   // Of the matrix that was inverted.
   double log_determinant() const { return simd::sum_of_logs(pivots_); }

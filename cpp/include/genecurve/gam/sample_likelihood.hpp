@@ -92,6 +92,8 @@ class SampleLikelihood {
     design_.project(design_.rows, scores_.data(), slopes.score_kappa);
   }
 
+  Vector hessian_times(const Vector& v) const { return hessian * v; }
+
   Response response;
   Scale scale{};
   Sums sums;

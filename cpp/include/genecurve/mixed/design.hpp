@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "genecurve/simd/pack.hpp"
@@ -32,26 +33,32 @@ struct Elimination {
 
 class Design {
  public:
-  // `ends` are those of the null's columns, the tested ones, and each random term's. Row i of
-  // `model` is sample order[i], and a gap is the time since the one before, or else infinity.
-  Design(const Matrix& model, std::vector<Index> part_ends, Indices sample_order,
-         Vector relative_sds, Vector series_gaps)
+  // `ends` are those of the null's columns, the tested ones, and each random term's. A sample is in
+  // one column of each term: `levels` and `values` have a column per term, with that level and its
+  // entry. Row i is sample order[i], and a gap is the time since the one before, or else infinity.
+  Design(const Matrix& fixed, const Eigen::MatrixXi& levels, const Matrix& values,
+         std::vector<Index> part_ends, Indices sample_order, Vector relative_sds,
+         Vector series_gaps)
       : ends(std::move(part_ends)),
         order(std::move(sample_order)),
         sds(std::move(relative_sds)),
         gaps(std::move(series_gaps)),
-        n_filled_(model.cols()) {
+        n_filled_(width()) {
     for (Index j = 0; j <= width(); ++j) slot(j, j);
     std::vector<Index> active;
-    for (Index i = 0; i < model.rows(); ++i) {
-      std::vector<char> seen(width());
-      for (const Index j : active)
-        if (j < width()) seen[j] = std::isfinite(gaps[i]);
-      active.clear();
-      for (Index j = 0; j < width(); ++j)
-        if (seen[j] || model(i, j) != 0) active.push_back(j), ++n_filled_[j];
-      for (const Index j : active) entries.push_back(model(i, j));
+    Vector row = Vector::Zero(width());
+    for (Index i = 0; i < fixed.rows(); ++i) {
+      if (!std::isfinite(gaps[i])) active.clear();
+      const auto enter = [&](Index column, double value) {
+        if ((row[column] = value) != 0) active.push_back(column);
+      };
+      for (Index j = 0; j < fixed.cols(); ++j) enter(j, fixed(i, j));
+      for (Index k = 0; k < levels.cols(); ++k) enter(ends[1 + k] + levels(i, k), values(i, k));
       active.push_back(width());
+      std::sort(active.begin(), active.end());
+      active.erase(std::unique(active.begin(), active.end()), active.end());
+      for (auto j = active.begin(); *j < width(); ++j)
+        entries.push_back(std::exchange(row[*j], 0)), ++n_filled_[*j];
       if (patterns.empty() || active != patterns.back().columns) add_pattern(active);
       pattern_of_row.push_back(static_cast<Index>(patterns.size()) - 1);
     }

@@ -4,6 +4,7 @@
 
 #include "genecurve/family/by_name.hpp"
 #include "genecurve/fit/outcome.hpp"
+#include "genecurve/interrupt.hpp"
 #include "genecurve/shape/projection.hpp"
 #include "genecurve/simd/product.hpp"
 
@@ -89,6 +90,7 @@ class Regression {
 
   // Least squares on the first `size` columns, in the working model of the last fit.
   double project(Index size) {
+    allow_interrupt(n_);
     for (; projected_ < size; ++projected_) working.set_column(projected_, &x_(0, projected_));
     shifted_ = response_ - known;
     return rss = working.fit(shifted_.data(), size);
@@ -196,6 +198,7 @@ class Regression {
   }
 
   Sums evaluate(const Vector& link, double at) {
+    allow_interrupt(n_);
     state_ = link;
     Sums sums = family_.set(at);
     sums += family_.evaluate(data_, {0, state_.size()}, state_.data());

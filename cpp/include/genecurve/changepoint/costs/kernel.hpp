@@ -109,6 +109,7 @@ class KernelCost final : public Cost {
 
   // Adds the kernel between observation i and each from `begin` up to it, and returns their sum.
   double add_row(Index begin, Index i) const {
+    allow_interrupt(i - begin);
     Pack sum{};
     const Index stride = points_.rows(), size = points_.size();
     const double* points = points_.data();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "genecurve/changepoint/cost.hpp"
+#include "genecurve/changepoint/costs/double_double.hpp"
 
 namespace genecurve::changepoint {
 
@@ -19,8 +20,11 @@ class LinearCost final : public Cost {
     Sums sums = sums_[0];
     for (int place = 0; place < line.end; sums_[++place] = sums)
       for (int i = line.first[place]; i < line.first[place + 1]; ++i) {
-        const Wide t = time_[i], y = series(i, 0) - centre_ - slope_ * time_[i];
-        sums.t += t, sums.tt += t * t, sums.y += y, sums.ty += t * y, sums.yy += y * y;
+        const double t = time_[i], y = series(i, 0) - centre_ - slope_ * t;
+        sums.t += DoubleDouble{t}, sums.y += DoubleDouble{y};
+        sums.tt += exact_product(t, t);
+        sums.ty += exact_product(t, y);
+        sums.yy += exact_product(y, y);
       }
   }
 
@@ -38,9 +42,8 @@ class LinearCost final : public Cost {
 
  private:
   // The spread of a few close times is a tiny difference between sums over a long series.
-  using Wide = long double;
   struct Sums {
-    Wide t = 0, tt = 0, y = 0, ty = 0, yy = 0;
+    DoubleDouble t, tt, y, ty, yy;
   };
   struct Line {
     double time, mean, slope, squares;
@@ -48,10 +51,11 @@ class LinearCost final : public Cost {
 
   Line fit(int from, int to) const {
     const Sums &a = sums_[from], &b = sums_[to];
-    const Wide share = Wide{1} / line.size(from, to), t = b.t - a.t, y = b.y - a.y;
-    const double tt = b.tt - a.tt - t * t * share, ty = b.ty - a.ty - t * y * share;
-    const double yy = b.yy - a.yy - y * y * share;
-    const double time = t * share, mean = y * share;
+    const DoubleDouble n{static_cast<double>(line.size(from, to))}, t = b.t - a.t, y = b.y - a.y;
+    const double share = 1 / n.high, time = t.value() * share, mean = y.value() * share;
+    const double tt = (n * (b.tt - a.tt) - t * t).value() * share;
+    const double ty = (n * (b.ty - a.ty) - t * y).value() * share;
+    const double yy = (n * (b.yy - a.yy) - y * y).value() * share;
     if (to - from == 1 || !(tt > 0)) return {time, mean, -slope_, std::max(yy, 0.0)};
     return {time, mean, ty / tt, line.size(from, to) > 2 ? std::max(yy - ty * ty / tt, 0.0) : 0};
   }

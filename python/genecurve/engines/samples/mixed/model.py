@@ -105,7 +105,8 @@ class MixedModel:
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
         self.columns, self.serial, order = np.hstack(parts), covariance.serial, series.order
         self.n_tested = tested.shape[1]
-        arrays = self.columns[order], ends, order, covariance.sds[order], series.gaps
+        none = np.empty((len(order), 0))
+        arrays = self.columns[order], none.astype(np.int32), none, ends, order, covariance.sds[order], series.gaps
         self._design = Recipe(_native_design, *arrays)
 
     def strata(self, response: Response, noise: np.ndarray) -> Strata:
