@@ -70,7 +70,10 @@ def problem(request):
     sds, ends = rng.uniform(0.5, 2, N_SAMPLES), np.cumsum([own.shape[1] for own in parts])
     order = np.argsort(-subject, kind="stable")
     gaps = np.where(time > 0, 1, np.inf)
-    design = core.MixedDesign(np.hstack(parts)[order], ends.tolist(), order, sds[order], gaps)
+    columns = np.c_[null, tested], np.c_[subject, subject], np.c_[np.ones(N_SAMPLES), time]
+    design = core.MixedDesign(
+        *(own[order] for own in columns), ends.tolist(), order, sds[order], gaps
+    )
     values, counting = rng.normal(size=(N_SAMPLES, N_GENES)), rng.random((N_SAMPLES, N_GENES))
     counting[np.arange(N_GENES), np.arange(N_GENES)] = np.inf
     dispersion = rng.uniform(0.1, 1, (1, N_GENES))
@@ -111,7 +114,9 @@ def test_strata_are_hendersons(problem):
 def test_the_restricted_likelihood_has_both_determinants():
     rng, time = np.random.default_rng(3), np.cumsum([0, 1, 2, 0.5, 1, 3, 1.0])
     x, gaps = np.c_[np.ones(7), time], np.r_[np.inf, np.diff(time)]
-    design = core.MixedDesign(x, [2, 2], np.arange(7), np.ones(7), gaps)
+    design = core.MixedDesign(
+        x, np.empty((7, 0), int), x[:, :0], [2, 2], np.arange(7), np.ones(7), gaps
+    )
     values, noise = rng.normal(size=(7, 3)), np.array([[1, 2, 0.5], [0.2, 0.9, 0.5]])
     found = core.analyse_variance(design, core.Serial(0, 0, 1, 1), values, 0 * values, noise)[4]
     for own, (variance, rho) in zip(found[0], noise.T, strict=True):

@@ -162,12 +162,13 @@ def test_donors_in_the_covariates_or_missing_off_the_lineage_raise_no_question()
 
 
 @pytest.mark.parametrize("model", [lineages, branches])
-def test_an_atlas_of_stages_or_too_many_donors_is_asked_about(model):
+def test_an_atlas_of_stages_or_too_many_donors_is_asked_about(model, monkeypatch):
     values, obs = cells()
     stage = (obs["t"] * 5 + np.random.default_rng(1).normal(0, 0.7, len(obs))).round().clip(0, 5)
     with pytest.raises(ValueError, match=r"follow time.*donor='Patient_ID'.*donor=False"):
         model(values, obs.assign(Patient_ID=stage))
-    with pytest.raises(ValueError, match=r"limit is 500.*donor=False"):
+    monkeypatch.setattr("genecurve.design.conditions.MOST_SAMPLES", 500)
+    with pytest.raises(ValueError, match=r"up to 500 samples.*donor=False"):
         model(*cells(600, 1200))
 
 
@@ -191,10 +192,11 @@ def test_a_model_with_no_smooth_gives_subjects_a_level():
     assert not any("replicates" in note for note in fit.notes)
 
 
-def test_one_repeated_library_or_too_many_subjects_is_asked_about():
+def test_one_repeated_library_or_too_many_subjects_is_asked_about(monkeypatch):
     with pytest.raises(ValueError, match=r"'library'.*Sum technical replicates.*subject=False"):
         timecourse(*course(np.r_[2, np.ones(23, int)]))
     values, obs = cells(600, 1200)
+    monkeypatch.setattr("genecurve.design.levels.MOST_LEVELS", 500)
     with pytest.raises(ValueError, match=r"500 levels.*'Patient_ID'.*subject=False"):
         timecourse(values, obs)
 

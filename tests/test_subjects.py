@@ -27,7 +27,8 @@ def test_fits_match_dense_algebra(rho):
     correlation = np.equal.outer(series, series) * rho ** np.abs(np.subtract.outer(time, time))
     white = np.linalg.inv(np.linalg.cholesky(correlation))
 
-    x, gene = white @ fit.design.x, fit.genes.iloc[0]
+    matrix = fit.design.rows(fit.design.frame)
+    x, gene = white @ matrix, fit.genes.iloc[0]
     penalty = np.zeros(x.shape[1])
     for term in fit.design.terms:
         own = fit.design.columns(term.name)[term.n_free :]
@@ -35,14 +36,14 @@ def test_fits_match_dense_algebra(rho):
     covariance = np.linalg.inv(x.T @ x / gene["sigma"] ** 2 + np.diag(penalty))
     np.testing.assert_allclose(fit._smoothed.covariance(slice(None))[0], covariance, atol=1e-5)
     found = fit.predict(genes=[gene.name], newdata=fit.design.frame[:4])
-    rows = fit.design.x[:4]
+    rows = matrix[:4]
     np.testing.assert_allclose(found["se"] ** 2, (rows @ covariance @ rows.T).diagonal(), 1e-4)
     beta = covariance @ x.T @ white @ y[:, 0] / gene["sigma"] ** 2
     np.testing.assert_allclose(found["link"], rows @ beta, atol=0.05 * found["se"].min())
 
     tested, arrays = fit._solution.unpenalised, fit._arrays
     scale, *variances = arrays["parts"][0].reshape(4, 4).sum(axis=1)
-    random = [fit.design.x[:, fit.design.columns(part.name)] for part in tested.random[::-1]]
+    random = [matrix[:, fit.design.columns(part.name)] for part in tested.random[::-1]]
     errors = scale * correlation + sum(v * z @ z.T for v, z in zip(variances, random, strict=True))
     weighted = np.linalg.solve(errors, tested.fixed).T
     covariance = np.linalg.inv(weighted @ tested.fixed)

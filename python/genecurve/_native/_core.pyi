@@ -123,7 +123,9 @@ class Stop:
     def request(self) -> None: ...
 
 class SampleDesign:
-    def __init__(self, shared: Array, own: Array, row_starts: Array, column_starts: Array, /) -> None: ...
+    def __init__(
+        self, shared: Array, own: Array, row_starts: Array, column_starts: Array, /
+    ) -> None: ...
 
 class Gam:
     def __init__(
@@ -300,7 +302,15 @@ def fit_segmented(
 # mixed.cpp. Arrays have a column per gene.
 class MixedDesign:
     def __init__(
-        self, fixed: Array, levels: Array, values: Array, ends: list[int], order: Array, sds: Array, gaps: Array, /
+        self,
+        fixed: Array,
+        levels: Array,
+        values: Array,
+        ends: list[int],
+        order: Array,
+        sds: Array,
+        gaps: Array,
+        /,
     ) -> None: ...
 
 def soft_log_ratios(rates: Array, null_rates: Array, /) -> Array: ...

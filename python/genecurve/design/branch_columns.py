@@ -43,9 +43,15 @@ class BranchColumns:
     def report(self) -> np.ndarray:
         """The map to the design's columns at the reference, from all but the samples' levels."""
         first = self.design.n_shared
-        report = np.eye(self.size)[self.reported]
-        report[0, first : first + self.shift] = self.reference
-        return np.delete(report, first + np.arange(self.n_samples), axis=1)
+        report = np.delete(self._reported_rows.T, first + np.arange(self.n_samples), axis=1)
+        reference = self.reference[self.n_samples :]
+        report[0, first : first + len(reference)] = reference
+        return report
+
+    @property
+    def _reported_rows(self) -> np.ndarray:
+        """From the design's columns to all of these."""
+        return 1.0 * (np.arange(self.size)[:, None] == self.reported)
 
     def identifiable_matrix(self, covariates: Covariates) -> np.ndarray:
         """The model matrix with these covariates, for the cells in use."""
@@ -104,7 +110,7 @@ class BranchColumns:
         return [*smooths]
 
     def donor_tiers(self, model: Any) -> list[Tier]:
-        design, maps = self.design, np.eye(self.size)[:, self.reported]
+        design, maps = self.design, self._reported_rows
         bends = [1 + j for own in design.deviations for j in range(own.size)]
         of_donors = [[maps[model.donor_columns(donor)]] for donor in range(self.n_samples)]
         return [Tier(of_donors, np.r_[: design.n_shared, bends])]

@@ -10,7 +10,7 @@ from ..data.observations import Observations, describe, labels, refuse
 from ..messages import listing
 
 MOST_CONDITIONS = 100
-MOST_SAMPLES = 500
+MOST_SAMPLES = 50_000
 
 
 @dataclass(frozen=True)
@@ -90,10 +90,16 @@ def read_donors(observations: Observations, donor: Any, conditions: Conditions) 
     samples, sample_of_cell[used] = np.unique(
         found.codes.astype(int) * n_conditions + conditions.of_cell[used], return_inverse=True
     )
+    if len(found.categories) == used.sum():
+        raise ValueError(
+            f"The {describe('donor', column)} has another level for every cell, as the id of a "
+            "cell has. Name the column of donors, or pass donor=False."
+        )
     if len(samples) > MOST_SAMPLES:
         raise ValueError(
-            f"The {describe('donor', column)} gives {len(samples)} samples; the limit is "
-            f"{MOST_SAMPLES}. Is it the id of a cell?"
+            f"genecurve fits up to {MOST_SAMPLES:,} samples (donors times their conditions), and "
+            f"the {describe('donor', column)} gives {len(samples):,}. Fit a part of the donors, or "
+            "sum their cells with pseudobulk."
         )
     donors = Donors(list(found.categories), sample_of_cell, samples // n_conditions)
     if len(samples) <= n_conditions:

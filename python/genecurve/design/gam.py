@@ -13,7 +13,9 @@ from .confounding import dependent_columns
 from .differences import Differences
 from .factors import as_number, is_factor, with_levels
 from .formula import MOST_COLUMNS, ParsedFormula, evaluate, factors_of, levels_source, variables_of
+from .levels import LevelColumns, check_levels
 from .ordinary import OrdinaryTerms
+from .span import Span
 from .terms import Term, build_terms, is_baseline
 
 _MOST_REMEMBERED = 50
@@ -25,7 +27,7 @@ class GamDesign:
 
     formula: ParsedFormula
     frame: pd.DataFrame  # The variables.
-    x: np.ndarray
+    fixed: np.ndarray  # The samples' rows, without the columns of random terms.
     term_of_column: list[str]
     # What standardised the ordinary terms' columns.
     centres: np.ndarray
@@ -42,19 +44,23 @@ class GamDesign:
 
         term_of_column = ["Intercept", *(ordinary.terms if ordinary else [])]
         term_of_column += [term.name for term in terms for _ in term.orders]
-        if len(term_of_column) > MOST_COLUMNS:
+        smooths = [term for term in terms if not term.is_random]
+        if (width := 1 + len(centres) + sum(len(term.orders) for term in smooths)) > MOST_COLUMNS:
             raise ValueError(
-                f"The model has {len(term_of_column)} columns; the limit is {MOST_COLUMNS}."
+                f"The model has {width} columns beside its random terms; the limit is "
+                f"{MOST_COLUMNS}."
             )
-        x = _assemble((plain - centres) / spreads, [term.at(frame, frame) for term in terms])
-        design = cls(formula, frame, x, term_of_column, centres, spreads, terms)
+        fixed = _assemble((plain - centres) / spreads, [term.at(frame, frame) for term in smooths])
+        design = cls(formula, frame, fixed, term_of_column, centres, spreads, terms)
+        check_levels(design.random)
         design._ordinary = ordinary
         design._refuse_confounding()
         return design
 
     def _refuse_confounding(self) -> None:
         free = self.free_columns
-        if len(dependent := dependent_columns(self.x[:, free].T @ self.x[:, free])):
+        x = self.values(free)
+        if len(dependent := dependent_columns(x.T @ x)):
             names = dict.fromkeys(self.term_of_column[column] for column in free[dependent])
             raise ValueError(
                 f"These terms are confounded: {listing(names)}. Drop one or, if it identifies the "
@@ -67,7 +73,7 @@ class GamDesign:
         if not self.formula.ordinary:
             return None
         terms = OrdinaryTerms(self.formula.ordinary, self.frame)
-        plain = self.x[:, 1 : 1 + len(self.spreads)] * self.spreads + self.centres
+        plain = self.fixed[:, 1 : 1 + len(self.spreads)] * self.spreads + self.centres
         terms.check_gives(plain, self.spreads)
         return terms
 
@@ -98,10 +104,8 @@ class GamDesign:
 
     @property
     def free_columns(self) -> np.ndarray:
-        penalised = [
-            column for term in self.terms for column in self.columns(term.name)[term.n_free :]
-        ]
-        return np.setdiff1d(np.arange(len(self.term_of_column)), penalised).astype(int)
+        bends = [j for term in self.smooths for j in self.columns(term.name)[term.n_free :]]
+        return np.setdiff1d(self.fixed_columns, bends).astype(int)
 
     @property
     def ordinary_terms(self) -> list[str]:
@@ -121,7 +125,40 @@ class GamDesign:
         return [name for name in self.frame if name not in fixed]
 
     def columns(self, term: str) -> np.ndarray:
-        return np.flatnonzero([name == term for name in self.term_of_column])
+        return np.flatnonzero(self._term_array == term)
+
+    @cached_property
+    def _term_array(self) -> np.ndarray:
+        return np.array(self.term_of_column)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.term_of_column)
+
+    @cached_property
+    def random(self) -> dict[str, LevelColumns]:
+        return {term.name: term.level_columns(self.frame) for term in self.terms if term.is_random}
+
+    @cached_property
+    def fixed_columns(self) -> np.ndarray:
+        """Which of all the columns those of `fixed` are."""
+        return np.flatnonzero([name not in self.random for name in self.term_of_column])
+
+    def values(self, columns: np.ndarray) -> np.ndarray:
+        """The samples' entries in some columns that are not random."""
+        return self.fixed[:, np.searchsorted(self.fixed_columns, columns)]
+
+    def links(self, coefficients: np.ndarray) -> np.ndarray:
+        """Samples by genes, from columns by genes."""
+        links = self.fixed @ coefficients[self.fixed_columns]
+        for name, term in self.random.items():
+            links += term.sparse() @ coefficients[self.columns(name)]
+        return links
+
+    def span_without(self, columns: np.ndarray) -> Span:
+        """Of all but some columns that are not random."""
+        others = np.setdiff1d(self.fixed_columns, columns)
+        return Span(self.values(others), list(self.random.values()))
 
     def rows(self, newdata: pd.DataFrame) -> np.ndarray:
         """Variables that are absent are averaged over the samples; absent random effects are 0."""

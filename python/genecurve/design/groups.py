@@ -13,12 +13,12 @@ from scipy.linalg import null_space, qr
 
 from ..data.observations import labels
 from ..messages import listing, unknown
+from .absorbed import absorbing
 from .algebra import parts_of
 from .confounding import dependent_columns
 from .expressions import is_comparison
 from .factors import as_number, find_level, is_factor, label_of
 from .formula import (
-    MOST_COLUMNS,
     ParsedFormula,
     evaluate,
     factors_of,
@@ -26,8 +26,10 @@ from .formula import (
     parse_formula,
     variables_of,
 )
+from .levels import LevelColumns, check_levels
 from .ordinary import OrdinaryTerms
 from .random_terms import RandomTerm
+from .span import Span, standardised
 
 INTERCEPT = "Intercept"
 # Each standard null costs a fit, so a long list of covariates or levels does not get one apiece.
@@ -134,35 +136,38 @@ class GroupDesign:
             )
 
     @cached_property
-    def random(self) -> dict[RandomTerm, np.ndarray]:
+    def random(self) -> dict[RandomTerm, LevelColumns]:
         """Each term's columns. Coarser terms come first, and levels before slopes."""
         columns = {}
         for term in self.formula.random:
             groups = pd.DataFrame({name: evaluate(name, self.frame) for name in term.groups})
-            if len(groups.drop_duplicates()) > MOST_COLUMNS:
-                raise ValueError(
-                    f"{term} has more than {MOST_COLUMNS} levels. Sum each level's samples with "
-                    "pseudobulk, and leave the term out."
-                )
             slope = None if term.slope is None else evaluate(term.slope, self.frame)
             columns[term] = term.columns(groups, slope)
-        order = sorted(
-            columns, key=lambda term: (columns[term].shape[1], bool(term.slope), str(term))
-        )
+        check_levels({str(term): own for term, own in columns.items()})
+        order = sorted(columns, key=lambda term: (columns[term].size, bool(term.slope), str(term)))
         return {term: columns[term] for term in order}
+
+    @property
+    def absorbed(self) -> list[str]:
+        """The variable of any fixed factor that has no columns."""
+        return variables_of(term.groups[0] for term in self.formula.random if term.is_fixed)
 
     def random_problem(self) -> str | None:
         """Why the variance of some random term cannot be told from the others, if it cannot."""
-        columns, rank = self.x / np.linalg.norm(self.x, axis=0), self.x.shape[1]
-        for term, own in self.random.items():
-            columns, earlier = np.hstack([columns, own]), rank
-            rank = np.linalg.matrix_rank(columns)
+        x, rank, terms = standardised(self.x), self.x.shape[1], list(self.random.values())
+        for count, (term, own) in enumerate(self.random.items(), 1):
+            if term.is_fixed and Span(x, [own]).rank < x.shape[1] + own.size - _has_baseline(x):
+                return (
+                    f"{term} is confounded with another term. If each donor has only one "
+                    f"condition, write (1 | {term}) in its place."
+                )
+            earlier, rank = rank, Span(x, terms[:count]).rank
             if rank == earlier:
                 return (
                     f"The random term {term} cannot be estimated: the formula's other terms "
                     "already tell its levels apart. Drop it, or drop them."
                 )
-            if rank == len(columns):
+            if rank == len(x):
                 return (
                     f"The random term {term} leaves no repeats from which to tell its variance "
                     "from that of the samples. Drop it: the samples are already the replicates."
@@ -178,6 +183,11 @@ class GroupDesign:
             and name not in self.factors
             and (column % 1 == 0).all()
             and 2 < column.nunique() <= len(column) / 2
+        ]
+        notes += [
+            f"{name!r} has too many levels for a coefficient each. Samples are still compared only "
+            "within its levels."
+            for name in self.absorbed
         ]
         if not _has_baseline(self.x):
             notes.append(
@@ -334,8 +344,13 @@ class GroupDesign:
 
     def reduced(self, text: str) -> Hypothesis:
         formula = parse_formula(text, takes_random=True)
-        if formula.random and set(formula.random) != set(self.formula.random):
+        written = {term for term in self.formula.random if not term.is_fixed}
+        if formula.random and set(formula.random) != written:
             raise ValueError("A reduced formula keeps the fit's random terms. They are not tested.")
+        for name in self.absorbed:
+            if (without := absorbing(formula, name, self.frame)) == formula:
+                raise ValueError(f"{name!r} has too many levels to test. Keep it in the formula.")
+            formula = without
         names = variables_of(formula.expressions, self.frame)
         if extra := [name for name in names if name not in self.frame]:
             raise ValueError(f"The reduced formula has {listing(extra)}, which the fit has not.")

@@ -94,6 +94,7 @@ def _check_part(value: Any, name: str, n_rows: int) -> None:
 def _check_width(width: int, source: str) -> None:
     if width > MOST_COLUMNS:
         raise ValueError(
-            f"{source!r} needs {width} columns; the limit is {MOST_COLUMNS}. "
-            "Is it an id, or a number stored as text?"
+            f"{source!r} needs {width} columns; the limit is {MOST_COLUMNS}. Many donors or "
+            "subjects can be given as donor=, subject= or (1 | donor), with the default method. "
+            "Numbers must not be stored as text."
         )

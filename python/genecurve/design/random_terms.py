@@ -8,6 +8,7 @@ import pandas as pd
 
 from .algebra import parts_of, shown, with_parts_as
 from .expressions import STRING
+from .levels import LevelColumns
 
 _TOKEN = re.compile(rf"{STRING} | `[^`]*` | \|\|? | [()]", re.VERBOSE)
 _EXAMPLES = "Write (1 | donor), (1 | donor/site), (1 | donor:site) or (time | subject)."
@@ -19,20 +20,22 @@ class RandomTerm:
 
     groups: tuple[str, ...]
     slope: str | None = None
+    is_fixed: bool = False  # See `with_widest_absorbed`.
 
     def __str__(self) -> str:
+        if self.is_fixed:
+            return shown(self.groups[0])
         return f"({shown(self.slope or '1')} | {':'.join(map(shown, self.groups))})"
 
     @property
     def expressions(self) -> list[str]:
         return [*self.groups, *filter(None, [self.slope])]
 
-    def columns(self, groups: pd.DataFrame, slope: pd.Series | None) -> np.ndarray:
+    def columns(self, groups: pd.DataFrame, slope: pd.Series | None) -> LevelColumns:
         """Scaled so that the term adds its own variance to that of an average sample."""
         codes = groups.groupby(list(groups), observed=True).ngroup().to_numpy()
-        columns = (codes[:, None] == np.arange(codes.max() + 1)).astype(float)
         if slope is None:
-            return columns
+            return LevelColumns(codes, np.ones(len(codes)), codes.max() + 1, self.is_fixed)
         if slope.dtype.kind not in "iuf":
             nested = ":".join(map(shown, self.groups))
             raise ValueError(
@@ -40,7 +43,7 @@ class RandomTerm:
                 f"Write (1 | {nested}/{shown(str(self.slope))}) for an effect of each level."
             )
         centred = slope.to_numpy(dtype=float) - slope.mean()
-        return columns * (centred / centred.std())[:, None]
+        return LevelColumns(codes, centred / centred.std(), codes.max() + 1)
 
 
 def split_random(text: str) -> tuple[str, tuple[RandomTerm, ...]]:

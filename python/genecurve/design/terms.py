@@ -10,7 +10,8 @@ from ..data.observations import labels
 from . import bases
 from .cubics import Cubics
 from .factors import is_factor
-from .formula import MOST_COLUMNS, SmoothCall, as_term, evaluate, variables_of
+from .formula import SmoothCall, as_term, evaluate, variables_of
+from .levels import LevelColumns
 from .smooths import diagonalise
 
 
@@ -23,15 +24,18 @@ class RandomColumns:
         return levels.set_categories(self.levels).codes.astype(int)
 
     def at(self, call: SmoothCall, new: pd.DataFrame, fitted: pd.DataFrame) -> np.ndarray:
+        return self.compact(call, new, fitted).dense()
+
+    def compact(self, call: SmoothCall, new: pd.DataFrame, fitted: pd.DataFrame) -> LevelColumns:
         """A level for each, or else a slope in the standardised `call.by`."""
-        columns = (self.codes(call, new, fitted)[:, None] == np.arange(len(self.levels))) * 1.0
+        codes = self.codes(call, new, fitted)
         if call.by is None:
-            return columns
+            return LevelColumns(codes, np.ones(len(codes)), len(self.levels))
         seen, own = (evaluate(call.by, frame, fitted).to_numpy(float) for frame in (fitted, new))
         if call.by_rank:
             distinct = np.unique(seen)
             seen, own = (np.interp(x, distinct, range(len(distinct))) for x in (seen, own))
-        return columns * ((own - seen.mean()) / seen.std())[:, None]
+        return LevelColumns(codes, (own - seen.mean()) / seen.std(), len(self.levels))
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,11 @@ class Term:
         """NaN outside the sampled range. `fitted` is the frame that the term was built from."""
         return self.columns.at(self.call, new, fitted)
 
+    def level_columns(self, fitted: pd.DataFrame) -> LevelColumns:
+        """Of a random term, at its own samples."""
+        assert isinstance(self.columns, RandomColumns)
+        return self.columns.compact(self.call, fitted, fitted)
+
     @property
     def is_random(self) -> bool:
         return self.call.bs == "re"
@@ -94,11 +103,8 @@ def build_terms(calls: tuple[SmoothCall, ...], frame: pd.DataFrame, notes: list[
 
 def _random_term(call: SmoothCall, frame: pd.DataFrame) -> Term:
     levels = labels(evaluate(call.expression, frame)).categories
-    if not 2 <= len(levels) <= MOST_COLUMNS:
-        raise ValueError(
-            f"s({call.expression}, bs='re') needs 2 to {MOST_COLUMNS} levels, not {len(levels)}."
-        )
-
+    if len(levels) < 2:
+        raise ValueError(f"s({call.expression}, bs='re') needs 2 or more levels.")
     if call.by and (is_factor(slope := evaluate(call.by, frame)) or np.ptp(slope) == 0):
         raise ValueError(
             f"A random slope needs numbers that vary, unlike {call.by}. For an effect of each "

@@ -16,6 +16,7 @@ from ..data.recipe import Recipe
 from ..data.tiles import GeneBlock
 from ..design.deviations import Tier
 from ..families import FAMILIES
+from ..memory import check_room
 from ..stats.curve_check import CurveCheck
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
@@ -25,6 +26,8 @@ from .failures import mark_failures
 from .pilot import dispersion_prior, representative_genes
 
 _CELLS_RUNG = 3  # The core climbs through three ever finer sets of nodes, and then takes the cells.
+# The pilot keeps a few kB for each donor and gene. With many donors, few genes say enough.
+_PILOT_DONOR_GENES, _FEWEST_PILOT_GENES = 250_000, 50
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,18 @@ class Engine:
     per_gene: PerGene
     scheduler: Scheduler
 
+    def check_room(self, n_genes: int) -> None:
+        """A gene keeps two covariances of the reported columns, and two numbers for every one."""
+        size = len(self.model.call.keywords["reported"])
+        check_room(n_genes, size * (size + 5) + 2 * len(self.model.call.keywords["ridge"]))
+
     def learn_priors(self, shrink_dispersion: bool, tiers: list[Tier]) -> Priors:
         shrink_dispersion &= FAMILIES[self.family].has_theta
         if not (shrink_dispersion or tiers):
             return Priors()
         size = np.clip(self.matrix.n_genes // 10, 200 if tiers else 48, 500)
+        if tiers:
+            size = min(size, max(_PILOT_DONOR_GENES // len(tiers[0].maps), _FEWEST_PILOT_GENES))
         genes = np.sort(representative_genes(self.matrix, int(size)))
         work = self._work(Priors(), pilot=True)
         blocks = map_genes(self.scheduler, self.matrix, genes, self._cost, work, self._others)
@@ -63,6 +73,7 @@ class Engine:
 
     def fit(self, genes: np.ndarray, priors: Priors, check: CurveCheck | None = None) -> Arrays:
         """Arrays with a row per gene, in the order given. A `check` adds its own."""
+        self.check_room(len(genes))
         work = partial(_fit_arrays, self._work(priors, pilot=False), check)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others

@@ -62,13 +62,19 @@ def write_formula(formula: ParsedFormula) -> Named:
         "smooths": [write_smooth_call(call) for call in formula.smooths],
         "offsets": list(formula.offsets),
         "intercept": formula.intercept,
-        "random": [{"groups": list(term.groups), "slope": term.slope} for term in formula.random],
+        "random": [
+            {"groups": list(term.groups), "slope": term.slope, "is_fixed": term.is_fixed}
+            for term in formula.random
+        ],
     }
 
 
 def read_formula(data: Named) -> ParsedFormula:
     smooths = tuple(map(read_smooth_call, data["smooths"]))
-    random = tuple(RandomTerm(tuple(own["groups"]), own["slope"]) for own in data.get("random", ()))
+    random = tuple(
+        RandomTerm(tuple(own["groups"]), own["slope"], own["is_fixed"])
+        for own in data.get("random", ())
+    )
     return ParsedFormula(
         tuple(data["ordinary"]), smooths, tuple(data["offsets"]), data["intercept"], random
     )

@@ -15,6 +15,7 @@ from ...design.seen import with_ends_held
 from ...design.series import Series
 from ...design.subjects import Layout, Subjects
 from ...families import FAMILIES
+from ...memory import check_room
 from ...stats.dispersion_prior import DispersionPrior
 from ...stats.serial import Serial
 from ..failures import mark_failures
@@ -35,22 +36,22 @@ class GamEngine:
         subjects, self._family = Subjects(design, series), FAMILIES[problem.family]
         self._problem, self._matrix = problem, problem.dataset.matrix
         self.layout = layout = subjects.layout
+        check_room_for(problem, layout)
         self._model = Recipe(
             _native_model,
-            design.x,
-            layout,
+            layout.arranged(design),
             offset=problem.offset[layout.samples],
             smooths=[
                 (layout.places[design.columns(term.name)[term.n_free :]], term.wiggliness)
                 for term in design.terms
                 if len(term.wiggliness)
             ],
-            ridge=np.full(design.x.shape[1], _RIDGE_SD**-2 if self._family.has_counts else 1e-8),
+            ridge=np.full(design.n_columns, _RIDGE_SD**-2 if self._family.has_counts else 1e-8),
             gaps=subjects.gaps,
             gcv=problem.gcv,
         )
         self._curves = [] if problem.dataset.missing is None else _samples_by_time(design)
-        self._cost = len(design.x) * layout.n_shared**2 // 20 + 100
+        self._cost = len(design.frame) * layout.n_shared**2 // 20 + 100
 
     def dispersion_prior(self) -> DispersionPrior:
         if not (self._problem.shrink and self._family.has_theta):
@@ -78,6 +79,13 @@ class GamEngine:
         return gather_blocks(problem.scheduler, self._matrix, genes, cost, work, label)
 
 
+def check_room_for(problem: GamProblem, layout: Layout) -> None:
+    """A gene keeps two covariances of the shared columns, and a row for each of the others."""
+    size, n_columns = layout.n_shared, len(layout.columns)
+    of_subjects = (n_columns - size) * (size + layout.n_own)
+    check_room(len(problem.genes), size * (size + 1) + 2 * n_columns + of_subjects)
+
+
 def _samples_by_time(design: GamDesign) -> list[list[np.ndarray]]:
     """For each curve of the first smooth, unless that is a cycle."""
     if not design.smooths or (call := design.smooths[0].call).is_cyclic:
@@ -95,10 +103,10 @@ def _samples_by_time(design: GamDesign) -> list[list[np.ndarray]]:
 
 
 def _native_model(
-    x: np.ndarray, layout: Layout, smooths: list[tuple[np.ndarray, np.ndarray]], **arrays: Any
+    arranged: tuple[np.ndarray, ...], smooths: list[tuple[np.ndarray, np.ndarray]], **arrays: Any
 ) -> Any:
     natives = [core.Smooth(*smooth) for smooth in smooths]
-    return core.Gam(design=layout.native(x), smooths=natives, **arrays)
+    return core.Gam(design=core.SampleDesign(*arranged), smooths=natives, **arrays)
 
 
 def _fit_block(

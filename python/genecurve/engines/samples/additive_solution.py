@@ -8,6 +8,7 @@ import numpy as np
 from ...data.gather import Arrays
 from ...design.gam import GamDesign
 from ...design.series import Series
+from ...design.subjects import Subjects
 from ...design.unpenalised import UnpenalisedDesign, unpenalised_design
 from ...families import FAMILIES
 from ...stats.evidence import Evidence
@@ -15,7 +16,7 @@ from ...stats.serial import Serial
 from ...stats.subject_posterior import SubjectPosterior
 from ...stats.variance_prior import FEWEST_GENES
 from ...status import Status
-from .additive import GamEngine
+from .additive import GamEngine, check_room_for
 from .additive_problem import GamProblem
 from .additive_tests import TestedModel
 from .basis_size import with_needed_k
@@ -104,6 +105,7 @@ def _with_depth_and_k(
     notes: list[str],
 ) -> tuple[GamProblem, GamDesign]:
     design = GamDesign.build(*problem.with_subjects(series), notes)
+    check_room_for(problem, Subjects(design, series).layout)
     if depth:
         problem = replace(problem, offset=depth(design))
     if not (grows and (grown := with_needed_k(problem, design, series))):

@@ -94,17 +94,15 @@ class TestedModel:
 
     def _across_gaps(self, smoothed: SubjectPosterior) -> tuple[np.ndarray, np.ndarray]:
         """For genes that lack every value of some time, which only a smoothed curve can bridge."""
-        design = self.design
-        random = [j for part in self.unpenalised.random for j in design.columns(part.name)]
-        columns = np.setdiff1d(np.arange(design.x.shape[1]), random)
-        onto = np.linalg.lstsq(self.unpenalised.fixed, design.x[:, columns], rcond=None)[0]
+        columns = self.design.fixed_columns
+        onto = np.linalg.lstsq(self.unpenalised.fixed, self.design.fixed, rcond=None)[0]
         covariance = onto @ smoothed.covariance(columns) @ onto.T
         return smoothed.mean[:, columns] @ onto.T, covariance[:, *np.tril_indices(len(onto))]
 
     @property
     def _covariance(self) -> Covariance:
-        design, is_serial = self.design, self.serial.rho or self.problem.rho == "gene"
-        random = [design.x[:, design.columns(part.name)] for part in self.unpenalised.random[::-1]]
+        is_serial = self.serial.rho or self.problem.rho == "gene"
+        random = self.unpenalised.level_columns(self.design)
         return Covariance(self.sds, random, self.series if is_serial else None, self.serial)
 
 

@@ -4,14 +4,17 @@ The shapes that a larger basis adds are random effects under Zellner's g-prior. 
 it takes slow noise for a wiggly curve, in more than half of AR(1) series of 150 times.
 """
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from ...design.formula import MOST_COLUMNS, evaluate
 from ...design.gam import GamDesign
+from ...design.levels import LevelColumns, is_nested
 from ...design.series import Series
 from ...design.smooths import MOST_KNOTS
+from ...design.span import Span
 from ...design.unpenalised import unpenalised_design
 from ...families import FAMILIES
 from ..pilot import representative_genes
@@ -36,9 +39,9 @@ def with_needed_k(problem: GamProblem, design: GamDesign, series: Series) -> Gam
     sizes = _possible_sizes(design)
     if len(sizes) == 1:
         return None
-    most = min(_MOST_GENES, 1 + _MOST_VALUES // len(design.x))
+    most = min(_MOST_GENES, 1 + _MOST_VALUES // len(design.frame))
     genes = representative_genes(problem.dataset.matrix, most)
-    noise = series if problem.rho != 0 else Series.independent(len(design.x))
+    noise = series if problem.rho != 0 else Series.independent(len(design.frame))
     best = best_sizes(problem, design, noise, genes)
     larger = best[best > sizes[0]]
     if len(larger) < max(_LEAST_SHARE * len(genes), 1):
@@ -59,12 +62,22 @@ def best_sizes(
     values = problem.dataset.matrix.columns(genes)
     values = np.log(values + 0.5) if FAMILIES[problem.family].has_counts else values
     values = values - problem.offset[:, None]
-    x, widths = _nested_columns(problem, sizes)
-    columns = np.hstack([x, values - values.mean(axis=0)])[noise.order]
+    first, shapes, random, added = _nested_columns(problem, sizes)
+    # A term's whitened columns keep to their own samples only if no series leaves its level.
+    whole = [term for term in random if is_nested(noise.of_sample, term.codes)]
+    first = np.hstack([first, *(term.dense() for term in random if term not in whole)])
+    entries = np.array([term.values for term in whole]).reshape(-1, len(values)).T
+    parts = first, entries, shapes, values - values.mean(axis=0)
+    columns, ends = np.hstack(parts)[noise.order], np.cumsum([own.shape[1] for own in parts])
     deviances = np.full((len(sizes), len(genes)), np.inf)
     for rho, share in _SERIAL if noise.repeats else [_WHITE]:
         white, log_determinant = _whitened(columns, noise.gaps, rho, share)
-        own = _deviances(white[:, : x.shape[1]], white[:, x.shape[1] :], widths)
+        first, entries, shapes, values = np.hsplit(white, ends[:-1])
+        levels = [
+            replace(term, codes=term.codes[noise.order], values=own)
+            for term, own in zip(whole, entries.T, strict=True)
+        ]
+        own = _deviances(Span(first, levels), shapes, values, added)
         deviances = np.minimum(deviances, own + log_determinant)
     deviances[0] -= _CLEAR_GAIN
     return np.array(sizes)[deviances.argmin(axis=0)]
@@ -72,7 +85,7 @@ def best_sizes(
 
 def _possible_sizes(design: GamDesign) -> list[int]:
     """The present one first. Half of the samples are left to measure the noise."""
-    call, (n_samples, n_columns) = design.smooths[0].call, design.x.shape
+    call, (n_samples, n_columns) = design.smooths[0].call, design.fixed.shape
     n_curves = sum(term.call.expression == call.expression for term in design.smooths)
     most = min(
         evaluate(call.expression, design.frame).nunique(),
@@ -82,14 +95,22 @@ def _possible_sizes(design: GamDesign) -> list[int]:
     return sorted({call.k} | {min(size, most) for size in _SIZES if min(size, most) > call.k})
 
 
-def _nested_columns(problem: GamProblem, sizes: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The largest model with its smoothest columns first, and how many of them each size has."""
+def _nested_columns(
+    problem: GamProblem, sizes: list[int]
+) -> tuple[np.ndarray, np.ndarray, list[LevelColumns], np.ndarray]:
+    """The first size's fixed columns, the shapes that the others add (smoothest first), the random
+    terms, and how many of those shapes each size has.
+    """
     largest = GamDesign.build(*problem.with_k(sizes[-1]).with_subjects(problem.series()), [])
     model, call = unpenalised_design(largest), largest.smooths[0].call
     grown = [largest.columns(term.name) for term in largest.smooths if term.call == call]
-    orders, own = np.zeros(model.x.shape[1]), np.flatnonzero(np.isin(model.kept, grown))
-    orders[own] = model.orders[own]
-    return model.x[:, np.argsort(orders, kind="stable")], np.searchsorted(np.sort(orders), sizes)
+    orders = np.where(np.isin(model.kept, grown), model.orders, 0)
+    x, random = model.fixed[:, np.argsort(orders, kind="stable")], model.level_columns(largest)
+    widths = np.searchsorted(np.sort(orders), sizes)
+    first, shapes = np.hsplit(x, widths[:1])
+    if random and Span(x, random).rank < Span(first, random).rank + shapes.shape[1]:
+        random = []  # The shapes lie between subjects, whose levels would hide them.
+    return first, shapes, random, widths - widths[0]
 
 
 def _whitened(
@@ -99,26 +120,34 @@ def _whitened(
     if rho == 0:
         return columns, 0.0
     white, variances = np.empty_like(columns), np.empty(len(columns))
-    state, state_variance = np.zeros(columns.shape[1]), 0.0
-    for i, carried in enumerate(rho**gaps):
-        state_variance = carried**2 * state_variance + share * (1 - carried**2)
-        variances[i] = max(state_variance + 1 - share, 1e-9)
-        white[i] = columns[i] - carried * state
-        gain = state_variance / variances[i]
-        state = carried * state + gain * white[i]
+    starts = np.flatnonzero(np.isinf(gaps))
+    lengths = np.diff(starts, append=len(gaps))
+    # All series take each step together, and the shortest, which are last, drop out first.
+    starts, carry = starts[np.argsort(-lengths)], rho ** gaps[:, None]
+    n_running = len(starts) - np.bincount(lengths).cumsum()[:-1]
+    state, state_variance = np.zeros((len(starts), columns.shape[1])), np.zeros((len(starts), 1))
+    for step, count in enumerate(n_running):
+        rows = starts[:count] + step
+        carried = carry[rows]
+        state_variance = carried**2 * (state_variance[:count] - share) + share
+        variance, expected = np.maximum(state_variance + (1 - share), 1e-9), carried * state[:count]
+        white[rows] = innovation = columns[rows] - expected
+        variances[rows], gain = variance[:, 0], state_variance / variance
+        state = expected + gain * innovation
         state_variance *= 1 - gain
     return white / np.sqrt(variances)[:, None], np.log(variances).sum()
 
 
-def _deviances(x: np.ndarray, values: np.ndarray, widths: np.ndarray) -> np.ndarray:
+def _deviances(
+    first: Span, shapes: np.ndarray, values: np.ndarray, added: np.ndarray
+) -> np.ndarray:
     """Sizes by genes: -2 times the restricted log likelihood, given the first size's columns."""
-    orthonormal, triangle = np.linalg.qr(x)
-    total = (values**2).sum(axis=0)
-    explained = np.cumsum((orthonormal.T @ values) ** 2, axis=0)[widths - 1]
-    left = np.maximum(total - explained, 1e-12 * total + 1e-300)
-    added, residual_df = (widths - widths[0])[:, None], (len(x) - widths)[:, None]
+    total, values = (values**2).sum(axis=0), first.residuals(values)
+    gains = (np.linalg.qr(first.residuals(shapes)).Q.T @ values) ** 2
+    explained = np.vstack([0 * total, gains]).cumsum(axis=0)[added]
+    left = np.maximum((values**2).sum(axis=0) - explained, 1e-12 * total + 1e-300)
+    added, residual_df = added[:, None], len(values) - first.rank - added[:, None]
     # The best 1 + g is the F statistic of the added columns.
     inflation = np.maximum((left[0] - left) / np.maximum(added, 1) / (left / residual_df), 1)
     squares = left + (left[0] - left) / inflation
-    of_free = 2 * np.log(np.abs(triangle.diagonal()[: widths[0]])).sum()
-    return residual_df[0] * np.log(squares) + added * np.log(inflation) + of_free
+    return residual_df[0] * np.log(squares) + added * np.log(inflation) + first.log_determinant

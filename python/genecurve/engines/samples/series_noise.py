@@ -8,7 +8,9 @@ import numpy as np
 
 from ...design.formula import SmoothCall
 from ...design.gam import GamDesign
+from ...design.levels import LevelColumns
 from ...design.series import Series
+from ...design.span import Span
 from ...design.terms import build_terms
 from ...design.unpenalised import UnpenalisedDesign
 from ...stats.serial import Serial
@@ -36,15 +38,16 @@ def learn_noise(
     candidates: list[SmoothCall],
 ) -> tuple[Serial, list[SmoothCall]]:
     """Of the `candidates` for random slopes, returns those that the genes show."""
-    problem, response = _some_genes(problem, model)
+    levels = model.level_columns(design)
+    span = Span(model.fixed, levels)
+    problem, response = _some_genes(problem, span)
     if len(problem.means) == 0:
         return Serial(), []
-    x, orders = problem.glm.x, model.orders[: len(model.kept)]
-    levels = [design.x[:, design.columns(part.name)] for part in model.random[::-1]]
-    slopes = _possible_slopes(design, model, candidates)
+    x, orders = problem.glm.x, model.orders
+    slopes = _possible_slopes(design, model, span.rank, candidates)
 
     def noise(
-        serial: Serial, slopes: dict[SmoothCall, np.ndarray]
+        serial: Serial, slopes: dict[SmoothCall, LevelColumns]
     ) -> tuple[Covariance, np.ndarray]:
         covariance = Covariance(np.ones(len(x)), [*levels, *slopes.values()], series, serial)
         residuals = Residuals(problem.glm, problem.family.has_counts, covariance)
@@ -66,7 +69,7 @@ def learn_noise(
     return serial, list(slopes)
 
 
-def _some_genes(problem: GroupProblem, model: UnpenalisedDesign) -> tuple[GroupProblem, Response]:
+def _some_genes(problem: GroupProblem, span: Span) -> tuple[GroupProblem, Response]:
     """Those that vary about their curves, and their centred logs."""
     glm, means, has_counts = problem.glm, problem.means, problem.family.has_counts
     genes = np.argsort(means, kind="stable")
@@ -79,29 +82,28 @@ def _some_genes(problem: GroupProblem, model: UnpenalisedDesign) -> tuple[GroupP
     # Logs need no fit, and a fit would bend the residuals toward itself.
     logs = (np.log(values + 0.5) if has_counts else values) - glm.offset[:, None]
     is_seen, level = ~np.isnan(logs), np.nanmean(logs, axis=0)
-    logs, basis = np.where(is_seen, logs - level, 0), np.linalg.qr(model.x).Q
-    fitted = basis @ (basis.T @ logs)
+    logs = np.where(is_seen, logs - level, 0)
+    fitted = logs - span.residuals(logs)
     counting = np.exp(-fitted - level - glm.offset[:, None]) if has_counts else 0
     left = ((logs - fitted) ** 2).sum(axis=0)
     is_noisy = are_ordinary(left) & (left > 1e-10 * logs.var(axis=0))
-    is_noisy &= (~is_seen).sum(axis=0) <= model.residual_df // 2
+    is_noisy &= (~is_seen).sum(axis=0) <= (len(logs) - span.rank) // 2
     arrays = logs, np.where(is_seen, counting, np.inf)
     genes, response = genes[is_noisy], Response(*(own.compress(is_noisy, 1) for own in arrays))
     return replace(problem, counts=problem.counts.choose(genes), means=means[genes]), response
 
 
 def _possible_slopes(
-    design: GamDesign, model: UnpenalisedDesign, candidates: list[SmoothCall]
-) -> dict[SmoothCall, np.ndarray]:
+    design: GamDesign, model: UnpenalisedDesign, rank: int, candidates: list[SmoothCall]
+) -> dict[SmoothCall, LevelColumns]:
     """Each must leave its subjects some noise, and the curves all of their shapes."""
-    slopes, columns = {}, model.x
-    rank = columns.shape[1]
+    slopes: dict[SmoothCall, LevelColumns] = {}
+    n_samples = len(model.fixed)
     for call in candidates:
-        own = build_terms((call,), design.frame, [])[0].at(design.frame, design.frame)
-        if len(own) < _FEWEST_TIMES_FOR_SLOPES * own.shape[1]:
+        own = build_terms((call,), design.frame, [])[0].level_columns(design.frame)
+        if n_samples < _FEWEST_TIMES_FOR_SLOPES * own.size:
             continue
-        wider = np.hstack([columns, own])
-        wider_rank = np.linalg.matrix_rank(wider.T @ wider, hermitian=True, rtol=1e-10)
-        if wider_rank >= rank + 2 and len(own) - wider_rank >= 2:
-            slopes[call], columns, rank = own, wider, wider_rank
+        wider_rank = Span(model.fixed, [*model.level_columns(design), *slopes.values(), own]).rank
+        if wider_rank >= rank + 2 and n_samples - wider_rank >= 2:
+            slopes[call], rank = own, wider_rank
     return slopes

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import ndtr
 
+from ...design.gam import GamDesign
+
 _SUSPECT_PVALUE = 0.05
 
 
@@ -41,12 +43,16 @@ def _k_index(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return local / (ordered**2).mean(axis=0), ndtr(z)
 
 
-def concurvity(x: np.ndarray, columns: np.ndarray, beta: np.ndarray) -> dict[str, np.ndarray]:
+def concurvity(design: GamDesign, columns: np.ndarray, beta: np.ndarray) -> dict[str, np.ndarray]:
     """The share of these columns' fit, or of the worst fit, that the other columns can mimic."""
-    own, others = x[:, columns], orth(np.delete(x, columns, axis=1))
-    shared, whole = others.T @ own, np.linalg.qr(own).R
+    own, others = design.values(columns), design.span_without(columns)
+
+    def mimicked(values: np.ndarray) -> np.ndarray:
+        return np.linalg.qr(values - others.residuals(values)).R
+
+    shared, whole = mimicked(own), np.linalg.qr(own).R
     observed = ((beta @ shared.T) ** 2).sum(axis=1) / ((beta @ whole.T) ** 2).sum(axis=1)
-    worst = min(np.linalg.norm(others.T @ orth(own), 2) ** 2, 1)
+    worst = min(np.linalg.norm(mimicked(orth(own)), 2) ** 2, 1)
     return {"worst": np.full(len(beta), worst), "observed": observed}
 
 

@@ -206,7 +206,7 @@ class GamFit(CurveFit[SampleCurve]):
         """
         smooths, chosen = self._smooths(), self.find_genes(genes)
         parts = [
-            checks.concurvity(self.design.x, columns, self._smoothed.mean[chosen][:, columns])
+            checks.concurvity(self.design, columns, self._smoothed.mean[chosen][:, columns])
             for columns in (self.design.columns(term.name) for term in smooths)
         ]
         return self._by_term(smooths, chosen, parts)
@@ -290,7 +290,7 @@ class GamFit(CurveFit[SampleCurve]):
         se = np.sqrt(self._smoothed.covariance(column)[:, 0, 0]) / spread
         critical = critical_values(level, np.minimum(test.residual_df, KNOWN_DF))
         effect = Effect.wald(self._smoothed.mean[:, column[0]] / spread, se, critical)
-        effect = clipped(effect, self._support, np.ptp(self.design.x[:, column]) * spread)
+        effect = clipped(effect, self._support, np.ptp(self.design.values(column)) * spread)
         return replace(test, effect=effect, comparison=name).beyond(threshold)
 
     def _permuted(
@@ -355,7 +355,7 @@ class GamFit(CurveFit[SampleCurve]):
         return replace(super()._smoothed_of(genes), band_smoothing=_BAND_SMOOTHING)
 
     def _inverse_gram(self) -> np.ndarray:
-        rows = self._as_tested(self.design.x)
+        rows = self._solution.unpenalised.fixed
         return inverse_gram(rows.T @ rows)
 
     def _surplus(self, totals: np.ndarray) -> np.ndarray:
@@ -467,9 +467,8 @@ class GamFit(CurveFit[SampleCurve]):
         return self._solution.sds
 
     def _means(self, genes: np.ndarray) -> np.ndarray:
-        return self._family.mean(
-            self.design.x @ self._smoothed.mean[genes].T + self.offset[:, None]
-        )
+        links = self.design.links(self._smoothed.mean[genes].T)
+        return self._family.mean(links + self.offset[:, None])
 
     def _whitened(self, raw: np.ndarray, means: np.ndarray, genes: np.ndarray) -> np.ndarray:
         series, result = self._solution.series, np.empty_like(raw)

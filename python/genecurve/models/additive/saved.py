@@ -7,7 +7,7 @@ from ...design.gam import GamDesign
 from ...design.series import Series
 from ...design.subjects import Layout, Subjects
 from ...design.terms import RandomColumns, SmoothColumns, Term
-from ...design.unpenalised import RandomPart, UnpenalisedDesign
+from ...design.unpenalised import RandomPart, UnpenalisedDesign, tested_rows
 from ...engines.samples.additive_problem import GamProblem
 from ...engines.samples.additive_solution import GamSolution
 from ...fits import saved
@@ -134,7 +134,7 @@ def _write_design(design: GamDesign) -> Named:
     return {
         "formula": designs.write_formula(design.formula),
         "variables": design.frame,
-        "matrix": Array(design.x, "observation", "coefficient"),
+        "matrix": Array(design.fixed, "observation", "fixed coefficient"),
         "term_of_column": design.term_of_column,
         "centres": Array(design.centres, "ordinary column"),
         "spreads": Array(design.spreads, "ordinary column"),
@@ -146,7 +146,7 @@ def _read_design(data: Named) -> GamDesign:
     return GamDesign(
         formula=designs.read_formula(data["formula"]),
         frame=data["variables"],
-        x=data["matrix"],
+        fixed=data["matrix"],
         term_of_column=data["term_of_column"],
         centres=data["centres"],
         spreads=data["spreads"],
@@ -198,8 +198,7 @@ def _read_term(data: Named) -> Term:
 def _write_tested_design(design: UnpenalisedDesign) -> Named:
     return {
         "kept": Array(design.kept, "tested coefficient"),
-        "contrasts": Array(design.x[:, len(design.kept) :], "observation", "random contrast"),
-        "orders": Array(design.orders, "tested column"),
+        "orders": Array(design.orders, "tested coefficient"),
         "random": [
             {
                 "name": part.name,
@@ -211,9 +210,8 @@ def _write_tested_design(design: UnpenalisedDesign) -> Named:
 
 
 def _read_tested_design(data: Named, design: GamDesign) -> UnpenalisedDesign:
-    fixed = design.differences.from_separate(design.x)[:, data["kept"]]
     return UnpenalisedDesign(
-        x=np.hstack([fixed, data["contrasts"]]),
+        fixed=tested_rows(design)[:, np.searchsorted(design.fixed_columns, data["kept"])],
         kept=data["kept"],
         orders=data["orders"],
         random=[RandomPart(part["name"], part["spread"]) for part in data["random"]],

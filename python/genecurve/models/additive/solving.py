@@ -113,7 +113,7 @@ def solve_formula(
     def depth(design: GamDesign) -> np.ndarray:
         del prepared.notes[n_notes:]  # Those on an earlier design's depth.
         names = [*design.ordinary_terms, *(term.name for term in design.smooths)]
-        terms = {name: design.x[:, design.columns(name)] for name in names}
+        terms = {name: design.values(design.columns(name)) for name in names}
         layout = Layout.of_frame(frame.drop(columns=subject or []), terms)
         if problem.time is not None:
             layout = replace(layout, times=evaluate(problem.time, frame).to_numpy())

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...data.observations import labels
 from ...design.contrast import Contrast, Parts
-from ...design.formula import as_term, levels_source, quoted, variables_of
+from ...design.formula import MOST_COLUMNS, as_term, levels_source, quoted, variables_of
 from ...design.gam import GamDesign
 from ...design.smooths import emphasis_by_order
 from ...design.terms import Term
-from ...design.unpenalised import UnpenalisedDesign
+from ...design.unpenalised import UnpenalisedDesign, tested_rows
 from ...engines.estimates import Estimates
 from ...engines.samples.additive_solution import GamSolution
 from ...families import FAMILIES
@@ -35,7 +35,7 @@ def term_contrasts(solution: GamSolution, name: str) -> list[Contrast]:
     if term is None:
         # The columns are standardised, and effects are per unit of the user's own.
         spreads = design.spreads[columns - 1]
-        reaches = np.ptp(design.x[:, columns], axis=0) * spreads
+        reaches = np.ptp(design.values(columns), axis=0) * spreads
         return [
             replace(Contrast.of_point(name, row, 0 * row), of_means=False, reach=reach)
             for row, reach in zip(unit / spreads[:, None], reaches, strict=True)
@@ -54,7 +54,7 @@ def term_contrasts(solution: GamSolution, name: str) -> list[Contrast]:
 def _of_curve(contrast: Contrast, design: UnpenalisedDesign) -> Contrast:
     """A lone smooth's coefficients as patterns along its curve, whose means can be compared."""
     unit = contrast.plus
-    shapes, counts = np.unique(design.x[:, : unit.shape[1]] @ unit.T, axis=0, return_counts=True)
+    shapes, counts = np.unique(design.fixed @ unit.T, axis=0, return_counts=True)
     some = slice(None, None, 1 + len(shapes) // max(_POINTS, 8 * len(unit)))
     shapes, weights = shapes[some], counts[some] / counts[some].sum()
     roots = np.sqrt(weights)
@@ -67,14 +67,39 @@ def _of_curve(contrast: Contrast, design: UnpenalisedDesign) -> Contrast:
 
 def term_rows(design: GamDesign, name: str) -> np.ndarray:
     """The model at each value that a term takes in the samples, with the others at their mean."""
-    columns, x = design.columns(name), design.differences.from_separate(design.x)
-    values = np.unique(x[:, columns], axis=0)
-    values = values[:: 1 + len(values) // (4 * _POINTS)]
-    rows = np.tile(x.mean(axis=0), (len(values), 1))
-    for term in (own for own in design.terms if own.is_random):
-        rows[:, design.columns(term.name)] = 0
+    if name in design.random:
+        return level_rows(design, name, _spaced(_level_samples(design, name), 4 * _POINTS))
+    columns = design.columns(name)
+    own = tested_rows(design)[:, np.searchsorted(design.fixed_columns, columns)]
+    values = _spaced(np.unique(own, axis=0), 4 * _POINTS)
+    rows = _mean_rows(design, len(values))
     rows[:, columns] = values
     return design.differences.to_separate(rows)
+
+
+def level_rows(design: GamDesign, name: str, samples: np.ndarray) -> np.ndarray:
+    """The same for a random term, at its values in some samples."""
+    term, rows = design.random[name], _mean_rows(design, len(samples))
+    rows[np.arange(len(samples)), design.columns(name)[term.codes[samples]]] = term.values[samples]
+    return design.differences.to_separate(rows)
+
+
+def _level_samples(design: GamDesign, name: str) -> np.ndarray:
+    """One for each value of a random term, in the order of their rows."""
+    term = design.random[name]
+    signs = np.sign(term.values)
+    keys = np.column_stack([signs, -signs * term.codes, term.values])
+    return np.unique(keys, axis=0, return_index=True)[1]
+
+
+def _mean_rows(design: GamDesign, count: int) -> np.ndarray:
+    rows = np.zeros((count, design.n_columns))
+    rows[:, design.fixed_columns] = tested_rows(design).mean(axis=0)
+    return rows
+
+
+def _spaced(values: np.ndarray, most: int) -> np.ndarray:
+    return values[:: 1 + len(values) // most]
 
 
 def coefficient_name(design: GamDesign, name: str) -> str:
@@ -83,7 +108,7 @@ def coefficient_name(design: GamDesign, name: str) -> str:
     if variable is None:
         return name
     (column,) = design.columns(name)
-    levels, values = labels(design.frame[variable]), design.x[:, column]
+    levels, values = labels(design.frame[variable]), design.values(column)
     if not np.isclose(np.ptp(values) * design.spreads[column - 1], 1):
         return name
     return f"{levels[values.argmax()]}_vs_{levels[values.argmin()]}"
@@ -103,9 +128,14 @@ def shuffled_variable(design: GamDesign, name: str) -> str | None:
 def wood_statistic(solution: GamSolution, estimates: Estimates, name: str) -> Statistic:
     """mgcv's test of a term, on the smoothed fit."""
     design, arrays, ok = solution.design, solution.arrays, estimates.status == Status.OK
+    if design.n_columns > MOST_COLUMNS:
+        raise ValueError(
+            f"test='wood' takes up to {MOST_COLUMNS} coefficients, and with its random terms this "
+            f"model has {design.n_columns:,}. Leave test= out."
+        )
     term, columns, posterior = find_term(design, name), design.columns(name), estimates.shown[ok]
     covariance = posterior.covariance(slice(None))
-    coefficients = design.differences.to_separate(np.eye(design.x.shape[1])[columns])
+    coefficients = design.differences.to_separate(np.eye(design.n_columns)[columns])
     beta, own = posterior.mean @ coefficients.T, coefficients @ covariance @ coefficients.T
     precision = np.zeros_like(posterior.mean)
     penalised = [each for each in design.terms if len(each.wiggliness)]
@@ -113,7 +143,7 @@ def wood_statistic(solution: GamSolution, estimates: Estimates, name: str) -> St
         bends = design.columns(each.name)[each.n_free :]
         precision[:, bends] = np.outer(np.exp(log_lambda), each.wiggliness)
     is_scale_known = FAMILIES[solution.problem.family].has_counts and not arrays["rho"][ok].any()
-    df = np.maximum(len(design.x) - arrays["edf"][ok].sum(axis=1), 1)
+    df = np.maximum(len(design.frame) - arrays["edf"][ok].sum(axis=1), 1)
     if is_scale_known:
         df = np.full(ok.sum(), KNOWN_DF)
     # V S V is what the priors add to the sampling covariance.
@@ -130,7 +160,7 @@ def wood_statistic(solution: GamSolution, estimates: Estimates, name: str) -> St
         rank = len(columns) - np.einsum("gij,gj,gi->g", reach**2, precision, precision[:, columns])
         if solution.problem.rho == "gene":
             rank = arrays["edf"][ok][:, columns].sum(axis=1)  # As gamm reports it.
-        result = wood.smooth_test(design.x[:, columns], beta, own, rank, df)
+        result = wood.smooth_test(design.values(columns), beta, own, rank, df)
     numbers = np.full((4, len(ok)), np.nan)
     numbers[:, ok] = [*result, np.where(is_scale_known, np.inf, df)]
     stat, size, log_p, residual_df = numbers

@@ -115,6 +115,7 @@ class BranchProblem:
                 self, design, terms, arrays, posterior, evidence, x if robust else None
             )
         engine, tiers = self._engine(columns, penalised, tested)
+        engine.check_room(len(self.genes))
         priors = priors or engine.learn_priors(self.shrink, tiers)
         arrays = engine.fit(self.genes, priors)
         smoothed, unsmoothed = (

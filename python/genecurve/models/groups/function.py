@@ -13,6 +13,7 @@ from ...data.depth import DepthRecipe, formula_offset
 from ...data.layout import Layout
 from ...data.prepare import Prepared, prepare
 from ...data.single_cells import refuse_single_cells
+from ...design.absorbed import with_widest_absorbed
 from ...design.formula import ParsedFormula, evaluate, parse_formula, read_variables, variables_of
 from ...design.groups import GroupDesign
 from ...engines.samples.glm import Counts, Glm
@@ -163,7 +164,9 @@ class _Options:
 
     def fit(self, prepared: Prepared, recipe: DepthRecipe, frame: pd.DataFrame) -> GroupFit:
         dataset, family, genes = prepared.dataset, prepared.family, prepared.genes
-        design = GroupDesign.build(self.formula, frame)
+        is_mixed = self.method == "mixed"
+        formula = with_widest_absorbed(self.formula, frame) if is_mixed else self.formula
+        design = GroupDesign.build(formula, frame)
         design.check()
         if reason := design.random_problem():
             raise ValueError(reason)
@@ -190,14 +193,14 @@ class _Options:
             # voom's log counts per million add 1 to each library.
             library = max(np.log(dataset.matrix.survey.cell_totals + 1e-9).mean(), np.log(1000))
             depth = depth + np.log1p(np.exp(depth.mean() - depth - library))
-        keeps_nulls = not is_linear and self.method != "mixed"
+        keeps_nulls = not (is_linear or is_mixed)
         nulls = design.standard_nulls(pairs=self.method != "wald") if keeps_nulls else []
         null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
         glm, counts_kept = Glm.of(design.x, depth), values.choose(kept)
         problem = GroupProblem(glm, null_models, counts_kept, means[kept], FAMILIES[family], shrink)
-        if self.method == "mixed":
+        if is_mixed:
             covariance = Covariance(dataset.known_sds, list(design.random.values()))
-            fixed = frame[variables_of(self.formula.ordinary, frame)]
+            fixed = frame[variables_of(formula.ordinary, frame)]
             estimates, precision = mixed(problem, covariance, fixed)
         elif is_linear:
             estimates, precision = linear(problem, robust=self.method == "ql")

@@ -1,6 +1,6 @@
 """From the estimates of a mixed model of groups to the test of one hypothesis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -54,10 +54,10 @@ class MixedTester:
         return GroupTest(effect, se, critical * se, strongest, beyond, log_p, df)
 
     def standard_errors(self, genes: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        basis = np.eye(rows.shape[1])
-        return self.scorer.choose(genes).precision(
-            basis[:, :0], basis, partial(_standard_errors, rows)
-        )
+        """A mean over fixed levels is as certain as one over random levels of the same spread."""
+        basis, scorer = np.eye(rows.shape[1]), self.scorer.choose(genes)
+        scorer = replace(scorer, covariance=scorer.covariance.all_random())
+        return scorer.precision(basis[:, :0], basis, partial(_standard_errors, rows))
 
 
 def _standard_errors(rows: np.ndarray, scores: Scores) -> np.ndarray:

@@ -10,8 +10,9 @@ import pandas as pd
 from ...data.observations import labels, refuse
 from ...data.prepare import Prepared
 from ...data.replicates import explaining_found, find_replicates
-from ...design.formula import MOST_COLUMNS, quoted, variables_of
+from ...design.formula import quoted, variables_of
 from ...design.groups import GroupDesign
+from ...design.levels import MOST_LEVELS
 from ...design.own_responses import own_responses
 from ...design.random_terms import RandomTerm
 
@@ -67,7 +68,7 @@ def _with_terms(prepared: Prepared, design: GroupDesign, name: str, column: Any)
         n_levels = len(frame[variables_of(term.groups)].drop_duplicates())
         if term in design.formula.random or n_levels == len(frame):
             continue
-        if term.groups[1:] and n_levels > MOST_COLUMNS:
+        if term.groups[1:] and n_levels > MOST_LEVELS:
             continue
         wider = replace(design, formula=formula, frame=used)
         if wider.random_problem() is None:

@@ -48,6 +48,7 @@ class Fitter:
     ) -> tuple[list[Batch], Priors]:
         """A gene's last batch is the one that counts. Priors are learnt on the coarsest basis."""
         first = engine = self._engine(design)
+        engine.check_room(len(genes))
         tiers = donor_tiers(design, engine.model.get()) if design.donors else []
         priors = own_priors = engine.learn_priors(self.shrink_dispersion, tiers)
         finest = len(nests[design.lineages[0]].splines) - 1
@@ -98,11 +99,14 @@ def _carried_over(
     if priors.donors is None:
         return priors
     maps = {name: own.mapping(own.splines[0], own.splines[level]) for name, own in nests.items()}
-    whole = block_diag(
-        *(maps[curve.lineage] for curve in design.curves), np.eye(len(design.covariates.terms))
-    )
-    loadings = [
-        whole[np.ix_(fine.get().donor_columns(donor), coarse.get().donor_columns(donor))] @ own
-        for donor, own in enumerate(priors.donors.loadings)
-    ]
+    of_curves = block_diag(*(maps[curve.lineage] for curve in design.curves))
+    n_fine, n_coarse = of_curves.shape
+
+    def carried(donor: int, loadings: np.ndarray) -> np.ndarray:
+        """The curves' columns come first, and the covariates' stay as they are."""
+        rows, columns = fine.get().donor_columns(donor), coarse.get().donor_columns(donor)
+        own = of_curves[np.ix_(rows[rows < n_fine], columns[columns < n_coarse])]
+        return np.vstack([own @ loadings[: own.shape[1]], loadings[own.shape[1] :]])
+
+    loadings = [carried(*own) for own in enumerate(priors.donors.loadings)]
     return replace(priors, donors=replace(priors.donors, loadings=loadings))

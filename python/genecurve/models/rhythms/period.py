@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
 
 from ...data.blocks import slices
 from ...engines.samples.additive_solution import GamSolution
@@ -30,7 +29,7 @@ def search_period(
     waves = [
         j for term in design.smooths if term.call.bs == "cos" for j in design.columns(term.name)
     ]
-    others = orth(np.delete(design.x, waves, axis=1))
+    others = design.span_without(np.array(waves))
     lowest, highest = 1 / limits[1], 1 / limits[0]
     n_trials = np.clip(
         _OVERSAMPLING * (highest - lowest) * np.ptp(times), _FEWEST_TRIALS, _MOST_TRIALS
@@ -40,16 +39,15 @@ def search_period(
     for period in periods:
         angles = 2 * np.pi * times[:, None] / period
         own = np.hstack([wave(angles) * levels[conditions] for wave in (np.cos, np.sin)])
-        directions, sizes, _ = np.linalg.svd(own - others @ (others.T @ own), full_matrices=False)
+        directions, sizes, _ = np.linalg.svd(others.residuals(own), full_matrices=False)
         bases.append(directions * (sizes > 1e-6 * np.sqrt(len(times))))
-    size, df = 2 * len(levels), len(times) - others.shape[1]
+    size, df = 2 * len(levels), len(times) - others.rank
     evidence, best = np.zeros(len(periods)), np.empty(matrix.n_genes)
     stacked = np.hstack(bases).T
     for genes in slices(matrix.n_genes, max(_MOST_VALUES // max(stacked.shape), 1)):
         values = matrix.columns(genes)
         logs = np.log(values + 0.5) if FAMILIES[problem.family].has_counts else values
-        logs = logs - problem.offset[:, None]
-        logs -= others @ (others.T @ logs)
+        logs = others.residuals(logs - problem.offset[:, None])
         explained = ((stacked @ logs) ** 2).reshape(len(periods), size, -1).sum(axis=1)
         shares = np.nan_to_num(explained / ((logs**2).sum(axis=0) + 1e-300))
         left = np.log1p(-shares * _SIGNAL_TO_NOISE / (1 + _SIGNAL_TO_NOISE))

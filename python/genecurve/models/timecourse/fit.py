@@ -182,7 +182,7 @@ class TimecourseFit(GamFit):
                 contrasts.append(contrast)
                 times = curve.range_times
                 rows, line = (
-                    curve.shown_rows(times, self.design.x.shape[1]),
+                    curve.shown_rows(times, self.design.n_columns),
                     np.vander(times - times.mean(), 2),
                 )
                 departures[curve.label] = rows - line @ np.linalg.lstsq(line, rows, rcond=None)[0]

@@ -62,12 +62,13 @@ def branch_design(design: Named, usable: np.ndarray) -> Named:
 def additive_design(design: Named) -> Named:
     kept = "formula", "term_of_column", "centres", "spreads"
     terms = [_term(term) for term in design["terms"]]
-    return fields(design, *kept, variables="frame", matrix="x") | {"terms": terms}
+    random = {term["name"] for term in terms if "levels" in term}
+    matrix = design["x"][:, [name not in random for name in design["term_of_column"]]]
+    return fields(design, *kept, variables="frame") | {"terms": terms, "matrix": matrix}
 
 
 def tested_design(design: Named) -> Named:
-    contrasts = design["x"][:, len(design["kept"]) :]
-    return fields(design, "kept", "orders", "random") | {"contrasts": contrasts}
+    return fields(design, "kept", "random") | {"orders": design["orders"][: len(design["kept"])]}
 
 
 def _term(term: Named) -> Named:

@@ -1,6 +1,6 @@
 """One gene's linear mixed model. Methods take a block of genes, on the last axis."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,14 @@ from scipy.special import fdtr, ndtri
 
 from ...._native import core
 from ....data.recipe import Recipe
+from ....design.levels import LevelColumns
 from ....design.series import Series
 from ....stats.serial import Serial
 
 # The SE of what a gene's missing values leave unknown, over that of its vaguest other estimate.
 _UNKNOWN = 1e4
+# Levels whose variance is this many times what it seems to be are, in effect, fixed effects.
+_AS_FIXED = 1e4
 
 
 class Response(NamedTuple):
@@ -88,9 +91,12 @@ class Covariance:
     """
 
     sds: np.ndarray
-    random: list[np.ndarray]
+    random: list[LevelColumns]
     series: Series | None = None
     serial: Serial = field(default_factory=Serial)
+
+    def all_random(self) -> "Covariance":
+        return replace(self, random=[replace(term, is_fixed=False) for term in self.random])
 
     def noise(self, dispersion: np.ndarray) -> np.ndarray:
         """Each gene's dispersion and rho, as the core takes them."""
@@ -100,14 +106,16 @@ class Covariance:
 class MixedModel:
     def __init__(self, null: np.ndarray, tested: np.ndarray, covariance: Covariance) -> None:
         """`null` and `tested` are columns."""
-        parts, series = [null, tested, *covariance.random], covariance.series
-        series = series or Series.independent(len(null))
-        ends = np.cumsum([part.shape[1] for part in parts]).tolist()
-        self.columns, self.serial, order = np.hstack(parts), covariance.serial, series.order
-        self.n_tested = tested.shape[1]
-        none = np.empty((len(order), 0))
-        arrays = self.columns[order], none.astype(np.int32), none, ends, order, covariance.sds[order], series.gaps
-        self._design = Recipe(_native_design, *arrays)
+        random, series = covariance.random, covariance.series or Series.independent(len(null))
+        self.serial, self.n_tested, order = covariance.serial, tested.shape[1], series.order
+        self._fixed_terms = [place for place, term in enumerate(random, 1) if term.is_fixed]
+        ends = np.cumsum([null.shape[1], self.n_tested, *(term.size for term in random)]).tolist()
+        levels = np.array([term.codes[order] for term in random], np.int32).reshape(-1, len(order))
+        values = np.array([term.values[order] for term in random]).reshape(levels.shape)
+        columns = np.hstack([null, tested])[order], levels.T, values.T
+        self._design = Recipe(
+            _native_design, *columns, ends, order, covariance.sds[order], series.gaps
+        )
 
     def strata(self, response: Response, noise: np.ndarray) -> Strata:
         arguments = self._design.get(), self.serial.native(), *response, noise
@@ -115,6 +123,10 @@ class MixedModel:
 
     def scores(self, response: Response, noise: np.ndarray, variances: np.ndarray) -> Scores:
         """By generalised least squares. `variances` are the scale, and each random term's."""
+        if self._fixed_terms:
+            errors = variances[0] * (noise[0] + response.counting.min(axis=0))
+            variances = variances.copy()
+            variances[self._fixed_terms] = _AS_FIXED * (variances[self._fixed_terms] + errors)
         arguments = self._design.get(), self.serial.native(), *response, noise, variances
         return Scores(*core.score_mixed(*arguments))
 

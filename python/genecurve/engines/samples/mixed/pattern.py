@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth
 from scipy.special import fdtrc
 
+from ....design.levels import LevelColumns
+from ....design.span import Span, standardised
 from ....stats.trends import Trend
 from ...pilot import evenly_spaced
 from ..glm import POISSON, Counts
@@ -107,16 +108,15 @@ def relative_sds(
     # Soft logs compress a noisy sample more than a quiet one.
     values = values[:, chosen] / sensitivities[:, chosen].mean(axis=1, keepdims=True)
     noise = np.median(counting[:, chosen] / dispersion[genes][chosen], axis=1)
-    columns = residuals.model.columns
-    basis = orth(columns / np.linalg.norm(columns, axis=0))
-    observed, expected = _squares(basis, values, variances + noise)
+    columns = standardised(residuals.glm.x), residuals.covariance.random
+    observed, expected = _squares(*columns, values, variances + noise)
     beliefs = np.array([_belief_in_unequal_noise(own, observed, expected) for own in factors])
     logs = np.zeros((len(factors), n_samples))
     for _ in range(_PATTERN_ROUNDS):
         last = variances
         for position in np.flatnonzero(beliefs):
             levels, before = factors[position], variances
-            observed, expected = _squares(basis, values, variances + noise)
+            observed, expected = _squares(*columns, values, variances + noise)
             found, due = np.bincount(levels, observed), np.bincount(levels, expected)
             is_known = due > _FEWEST_LEVEL_DF
             variances = before * np.divide(found, due, np.ones(len(due)), where=is_known)[levels]
@@ -147,13 +147,12 @@ def _belief_in_unequal_noise(
 
 
 def _squares(
-    basis: np.ndarray, values: np.ndarray, variances: np.ndarray
+    x: np.ndarray, random: list[LevelColumns], values: np.ndarray, variances: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each sample's mean share of the genes' squared residuals, and the share that is due."""
-    weights = variances[:, None] ** -0.5
-    orthonormal, weighted = np.linalg.qr(basis * weights)[0], values * weights
-    squares = (weighted - orthonormal @ (orthonormal.T @ weighted)) ** 2
-    expected = 1 - (orthonormal**2).sum(axis=1)
+    roots = variances**-0.5
+    span, weighted = Span(x, random, roots), values * roots[:, None]
+    squares, expected = span.residuals(weighted) ** 2, 1 - span.leverages
     totals = squares.sum(axis=0)
     if not (varies := totals > 1e-20 * (weighted**2).sum(axis=0)).any():
         return expected, expected

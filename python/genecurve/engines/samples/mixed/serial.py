@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ....design.levels import LevelColumns
 from ....design.series import Series
 from ....stats.serial import Serial
 from ....stats.variance_prior import FEWEST_GENES
@@ -42,7 +43,7 @@ def pool_serial(
     dispersion: np.ndarray,
     x: np.ndarray,
     orders: np.ndarray,
-    random: list[np.ndarray],
+    random: list[LevelColumns],
     series: Series,
     near: Serial | None = None,
 ) -> Serial:
