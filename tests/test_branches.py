@@ -500,3 +500,31 @@ def test_curved_deviations_of_sparse_log_values_are_calibrated():
     )
     zeros = (values[cells.obs["pseudotime"] > 0.4] == 0).mean()
     assert_calibrated(fit.test_divergence()[zeros.between(0.7, 0.9)])
+
+
+@pytest.mark.parametrize("df", ["auto", 1])
+def test_a_gene_that_is_off_in_the_trunk_and_in_one_batch_is_seen_to_rise(df):
+    rng = np.random.default_rng(0)
+    time, branch, batch = rng.random(900), rng.integers(2, size=900) + 1, rng.integers(4, size=900)
+    means = np.full((900, 300), 0.3) * (batch > 0)[:, None]
+    means[:, :30] *= 5 * (time[:, None] > 0.6)
+    obs = pd.DataFrame({"pseudotime": time, "branch": branch, "batch": batch.astype(str)})
+    counts = rng.poisson(rng.gamma(1, means))
+    fit = fit_at(counts, obs, df=df, covariates="batch", offset=None)
+    table = fit.table()
+    rises = table["gene"].isin(fit.genes.index[:30])
+    assert table.loc[rises, "pvalue"].max() < 1e-6
+    assert (table.loc[rises, "direction"] != "flat").all()
+    assert 0.01 < (table.loc[~rises, "pvalue"] < 0.05).mean() < 0.08
+
+
+def test_a_thin_end_does_not_hide_the_size_of_a_clear_change():
+    rng = np.random.default_rng(0)
+    time = np.r_[0, rng.uniform(0.3, 1, 1499)]
+    obs = pd.DataFrame({"pseudotime": time, "branch": rng.integers(2, size=1500) + 1})
+    means = np.outer(np.exp(1.5 * (time - 0.4).clip(0)), np.ones(60))
+    table = fit_at(rng.poisson(rng.gamma(3, means / 3)), obs, offset=None).table()
+    truth = 0.9 / np.log(2)
+    assert table["lower"].min() > truth / 3
+    assert (table["lower"] < truth).mean() > 0.9
+    assert table["upper"].max() < 10

@@ -128,6 +128,23 @@ def thinned(name: str, rise: str, draw: Draw) -> dict[str, Outcome]:
     return {"estimated": dated(fit, 1, FORK, sizes > 0)}
 
 
+def switched_on(name: str, draw: Draw) -> dict[str, Outcome]:
+    """Real counts at random times and on random branches. A tenth of the genes start only late."""
+    rng, cells = draw.rng, draw.public(name)
+    seen = np.flatnonzero((cells.X > 0).sum(axis=0) >= 20)
+    counts = cells.X[:, rng.permutation(seen)[:240]].astype(int)
+    time, branch = rng.random(len(cells)), rng.integers(2, size=len(cells)) + 1
+    is_changed, offset = np.arange(counts.shape[1]) < 24, np.log(cells.X.sum(axis=1))
+    counts[np.ix_(time < 0.6, is_changed)] = 0
+    outcomes = {}
+    for df in ("auto", 1):
+        fit = gc.fit_branches(counts, time, branch, FORK, df=df, offset=offset, n_jobs=1)
+        table = fit.table().query("lineage == '1'").set_index("gene").loc[fit.genes.index]
+        is_obvious = is_changed & ((counts[branch == 1] > 0).sum(axis=0) >= 25)
+        outcomes[f"change, df={df}"] = Outcome(table, is_changed, is_obvious=is_obvious)
+    return outcomes
+
+
 DESIGNS = {
     **{rise: Design(rise) for rise in RISES},
     "weak": Design("straight", size=0.4),
@@ -166,5 +183,15 @@ CASES = [
         )
         for name in ("paul2015", "worm", "lps")
         for rise in ("straight", "levels off", "starts gently")
+    ),
+    *(
+        Case(
+            f"{name}, off in the trunk",
+            partial(switched_on, name),
+            20,
+            is_real=True,
+            may_be_conservative=True,
+        )
+        for name in ("paul2015", "worm", "lps")
     ),
 ]

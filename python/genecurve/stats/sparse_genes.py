@@ -57,8 +57,8 @@ class SparseGenes:
         ratios = pooled[:, None] / means
         overdispersed = expit(self._links - self.crossover[:, None, None])
         slopes = means * np.sqrt(ratios * (1 - overdispersed + ratios * overdispersed))
-        plus, minus = (self._gradient(patterns, slopes * own) for own in (parts.plus, parts.minus))
-        gradient, own = plus - minus, self._gradient(patterns, means * shares)
+        plus, minus = (self._of_shape(patterns, slopes * own) for own in (parts.plus, parts.minus))
+        gradient, own = plus - minus, self._of_shape(patterns, means * shares)
         excess = np.maximum(self._form(own, own) / self._form(gradient, gradient), 1)
         gradient *= excess[:, :, None] ** (_TOWARD_OWN / 2)
 
@@ -79,6 +79,16 @@ class SparseGenes:
     def _gradient(self, patterns: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """Genes by patterns by coefficients, from each link's slope."""
         return np.tensordot(patterns[:, :, None] * slopes[:, None], self.parts.rows, 2)
+
+    def _of_shape(self, patterns: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """As `_gradient`. Whether a curve is flat does not depend on its level, which an empty
+        batch or a few donors can leave very uncertain.
+        """
+        if self.parts.null == "flat":
+            weights = self.parts.weights
+            along_level = np.vecdot(patterns, slopes) / (slopes @ weights + 1e-300)
+            patterns = patterns - along_level[:, :, None] * weights
+        return self._gradient(patterns, slopes)
 
     def _form(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.vecdot(left @ self.covariance, right) + 1e-300

@@ -13,6 +13,7 @@ from ...data.blocks import slices
 from ...data.forks import parent_of
 from ...engines.cells import methods_used
 from ...engines.estimates import Estimates
+from ...families import FAMILIES
 from ...fits.curve_fit import CurveFit
 from ...fits.questions import Question, presented, question
 from ...fits.study import Study
@@ -62,8 +63,11 @@ class BranchFit(CurveFit[BranchCurve]):
         self._onsets: dict[int, Onsets] = {}
         study = Study(problem.dataset, problem.genes, problem.family, notes)
         tested = self._shown if self._follows_cells else solution
-        estimates = Estimates(self._shown.smoothed, tested.evidence, self._shown.arrays)
-        super().__init__(study, estimates, problem.offset, problem.offset[self.design.used].mean())
+        typical_offset = problem.offset[self.design.used].mean()
+        crossover = FAMILIES[problem.family].crossover(tested.arrays["kappa"][:, 0], typical_offset)
+        evidence = replace(tested.evidence, crossover=crossover)
+        estimates = Estimates(self._shown.smoothed, evidence, self._shown.arrays)
+        super().__init__(study, estimates, problem.offset, typical_offset)
         self._evidence_for_bands = self._shown.evidence
         self.genes = self._gene_table(
             {

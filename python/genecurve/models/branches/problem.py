@@ -233,7 +233,8 @@ class BranchSolution:
             if self.problem.robust:
                 # The sandwich is noisy for skewed counts, so it is trusted to raise the variance
                 # further than to lower it.
-                own = self.arrays["robust_scales"][:, position]
+                # On nodes, whose weights have both signs, that of a few counts can be negative.
+                own = self.arrays["robust_scales"][:, position].clip(min=0)
                 dispersion = np.maximum(own, (3 * dispersion + np.minimum(own, dispersion)) / 4)
             stat = self.arrays["ratios"][:, position] / dispersion / self._bartlett(fork, columns)
         else:
