@@ -255,3 +255,12 @@ def test_found_donors_own_responses_are_not_taken_for_effects(fit):
     for term in ("time", "site"):
         is_groups = fit is gc.fit_groups
         assert_calibrated(found.test(term) if is_groups else found.summary().query("term == @term"))
+
+
+def test_a_group_of_zeros_leaves_its_fold_change_open():
+    counts = np.random.default_rng(0).poisson(300, (4, 200))
+    counts[:2, 0] = 0
+    obs = pd.DataFrame({"group": list("aabb")})
+    gene = gc.fit_groups(counts, "~ group", obs=obs).test().iloc[0]
+    # No reads are likely enough if three were due, which is 200-fold less.
+    assert 5 < gene["lower"] < np.log2(600 / 3)

@@ -57,3 +57,10 @@ def test_the_option_wins(cells):
     assert list(symbols({cells.var_names[1]: "Actb"})) == ["Actb"]
     with pytest.raises(ValueError, match="symbols= is for the genes 'a'"):
         symbols(pd.Series({"a": "Actb"}))
+
+
+def test_a_table_of_symbols_matches_ids_that_have_versions():
+    samples = data("samples").copy()
+    samples.var_names = [f"ENSG{i:011}.{i % 3}" for i in range(samples.n_vars)]
+    fit = gc.fit_groups(samples, "~ batch", symbols={"ENSG00000000004": "DBP"})
+    assert fit.genes["symbol"].dropna().to_dict() == {"ENSG00000000004.1": "DBP"}

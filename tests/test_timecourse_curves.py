@@ -181,3 +181,30 @@ def test_a_band_on_a_difference_covers_the_low_doses_too():
     assert table["time"].between(0.001, 0.1).mean() > 0.1
     misses = ((table["lower"] > 0) | (table["upper"] < 0)).groupby(table["gene"]).any()
     assert misses.mean() < 0.07
+
+
+HOURS = [0, 6, 12, 24, 48, 72]
+
+
+@pytest.fixture(scope="module")
+def stimulated():
+    index = pd.MultiIndex.from_product([["act", "ctr"], range(4), HOURS])
+    obs = index.to_frame(index=False, name=["condition", "donor", "time"])
+    is_active, step = (obs["condition"] == "act").to_numpy(), np.tile(np.arange(6), 8)
+    counts = counts_of(np.full(48, 5.0), 300)
+    peak = np.array([4.7, 12.8, 12.1, 11.4, 9.9, 9.1])
+    counts[:, :1] = counts_of(np.where(is_active, peak[step], 3.8), 1)
+    counts[32, 0] = 3500
+    late = np.where(is_active & (step > 3), step - 1, -30)[:, None] + np.linspace(-1, 1, 150)
+    counts[:, 1:151] = counts_of(late, 150, seed=1)
+    return counts, fitted(counts, "time", obs=obs, condition="condition", rho=0.3)
+
+
+def test_a_stray_count_in_one_condition_leaves_the_other_curve_sharp(stimulated):
+    counts, fit = stimulated
+    curve = fit.predict(HOURS, genes=[0], conditions=["act"])["mean"]
+    np.testing.assert_allclose(curve, counts[:24, 0].reshape(4, 6).mean(axis=0), rtol=0.2)
+
+
+def test_genes_that_are_off_but_for_a_late_rise_are_found(stimulated):
+    assert (stimulated[1].test_condition()["padj"].iloc[1:151] < 0.01).all()

@@ -34,8 +34,11 @@ def read_symbols(var: pd.DataFrame, given: Any, notes: list[str]) -> pd.Index | 
         return _as_symbols(var[given], var.index)
     if isinstance(given, Mapping | pd.Series):
         by_id = pd.Series(given)
-        if var.index.isin(by_id.index).any():
-            return _as_symbols(by_id[~by_id.index.duplicated()].reindex(var.index), var.index)
+        for spelt in (lambda ids: ids, _without_versions):
+            known, wanted = spelt(by_id.index), spelt(var.index)
+            if wanted.isin(known).any():
+                symbols = by_id.set_axis(known)[~known.duplicated()].reindex(wanted)
+                return _as_symbols(symbols, var.index)
         if not isinstance(by_id.index, pd.RangeIndex):
             raise ValueError(
                 f"symbols= is for the genes {listing(by_id.index, 3)}, but the data have "
@@ -46,6 +49,10 @@ def read_symbols(var: pd.DataFrame, given: Any, notes: list[str]) -> pd.Index | 
             f"symbols= must name a column of var, map ids to symbols, or give {len(var)} symbols."
         )
     return _as_symbols(pd.Series(given), var.index)
+
+
+def _without_versions(ids: pd.Index) -> pd.Index:
+    return ids.astype(str).str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True)
 
 
 def _as_symbols(column: pd.Series, ids: pd.Index) -> pd.Index | None:

@@ -73,6 +73,12 @@ class GamFitter {
     if (!Family::counts || serial_.rho != 0 || settings_.own_rho || model_.gcv)
       ok = ok && fit_working_model();
     ok = ok && summarise();
+    if constexpr (Family::counts)
+      if (!ok && (serial_.rho != 0 || settings_.own_rho)) {
+        // A gene that is mostly off leaves the working model no residuals, and so no scale.
+        serial_ = {}, fit_.scale = 1, penalty_.precision = model_.ridge;
+        ok = fit_counts(prior) && summarise();
+      }
     if (ok) restore_units();
     fit_.status = ok ? Status::ok : Status::not_converged;
     fit_.passes = likelihood.passes + linear_.likelihood.passes;

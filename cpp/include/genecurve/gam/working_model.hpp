@@ -37,7 +37,9 @@ class WorkingModel {
     for (Index i = 0; i < padded_.size(); i += simd::lanes)
       simd::store(&padded_[i], simd::exp(simd::load(&padded_[i])));
     counting = padded_.head(z.size()).cwiseQuotient(base_);
-    z.array() += values_.array() * counting.array() - 1;
+    // One stray count would otherwise set the scale, and smooth the rest of the curve away (Huber).
+    const auto most = 4 * std::sqrt(std::max(other, 1.0)) + 10 * counting.array();
+    z.array() += (values_.array() * counting.array() - 1).min(most);
   }
 
   // The most that a step moves any link, or 1 if that is more.

@@ -41,9 +41,16 @@ class MixedTester:
             # A few large counts can pull the means one way while most samples go the other.
             # Then neither direction has more evidence than one standard error.
             root = np.where(scores.z[0] * effect > 0, root, np.minimum(root, 1))
-            se = _agreeing_se(np.abs(effect), se, root, critical)
+            size, is_off = np.abs(effect), (se > VAGUE_SE) & (root > 1)
+            # Wald's SE is too large where a group is all zero. The score interval of a Poisson
+            # count says how many reads it could have had: z errors reach 2 asinh(z se / 2).
+            half = np.clip(size - threshold, 1e-6, 100) / 2
+            shares = 2 * np.arcsinh(critical * se / 2) / (critical * se), half / np.sinh(half)
+            se, at_threshold = (
+                _agreeing_se(size, se * np.where(is_off, own, 1), root, critical) for own in shares
+            )
             if threshold:
-                root, allowance = np.minimum(root, np.abs(effect) / se), threshold / se
+                root, allowance = np.minimum(root, size / at_threshold), threshold / at_threshold
         if threshold:
             log_p = log_threshold_tail(root, allowance, df)
         else:
@@ -74,8 +81,8 @@ def _agreeing_se(
 ) -> np.ndarray:
     """An effect is never more certain than its test, and its interval leaves out zero if that does.
 
-    Wald's SE is too small where one count makes the mean, and too large where a group is all zero.
+    Wald's SE is too small where one count makes the mean.
     """
     of_test = size / np.maximum(root, 1)
     is_missed = (root > critical) & (size <= critical * se)
-    return np.where(is_missed | ((se > VAGUE_SE) & (root > 1)), of_test, np.maximum(se, of_test))
+    return np.where(is_missed, of_test, np.maximum(se, of_test))

@@ -25,6 +25,7 @@ _BASES = {"harmonic": "cos", "spline": "cc"}
 # Beyond this share of a cycle with no sample, a wave cannot be told from a trend.
 _WIDEST_GAP = 0.6
 _SHORTEST_PERIOD_IN_GAPS = 2.5
+_FEWEST_CYCLES = 1.5
 
 
 @remembers_settings
@@ -177,6 +178,11 @@ def _at_best_period(
     note = f"The period was estimated as {found.period:.4g}, {where}. Tests allow for that search."
     if np.isclose(found.period, limits).any():
         note += " It is at an end of that range, so the true one may lie outside it."
+    if np.ptp(first.design.frame[time]) < _FEWEST_CYCLES * found.period:
+        note += (
+            f" The times cover under {_FEWEST_CYCLES} cycles, so it is only rough: a wave's shape "
+            "can pass for another period. Give period= if you know it."
+        )
     solution.notes[:0] = [*notes, note]
     solution.arrays["own_period"] = found.of_gene[:, None]
     return solution
