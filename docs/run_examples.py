@@ -10,7 +10,7 @@ import os
 import tempfile
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import matplotlib.pyplot as plt
@@ -47,7 +47,12 @@ def run_page(app: Sphinx, page: nodes.document) -> None:
             block.parent.insert(block.parent.index(block) + 1, outputs)
 
 
-def run(code: str, names: dict[str, Any], source: str) -> str:
+def run(
+    code: str,
+    names: dict[str, Any],
+    source: str,
+    warning_action: Literal["error", "default"] = "error",
+) -> str:
     """What the code prints and, as in a notebook, the table or fit on its last line."""
     tree = ast.parse(code, source)
     last = None
@@ -56,7 +61,7 @@ def run(code: str, names: dict[str, Any], source: str) -> str:
     display = ("display.max_rows", 8, "display.min_rows", 6, "display.width", 90)
     with (
         contextlib.redirect_stdout(io.StringIO()) as printed,
-        warnings.catch_warnings(action="error"),
+        warnings.catch_warnings(action=warning_action),
         pd.option_context(*display, "display.max_columns", 20, "display.precision", 3),
     ):
         exec(compile(tree, source, "exec"), names)
