@@ -12,6 +12,7 @@ import io
 import re
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,12 @@ def save_small(picture: Any, path: Path) -> None:
     )
 
 
+def wrap(text: str) -> str:
+    """Notes are printed on one line each, which a page would have to scroll."""
+    lines = (textwrap.fill(line, 100, subsequent_indent="  ") for line in text.splitlines())
+    return "\n".join(lines)
+
+
 def renew(page: Path) -> None:
     names: dict[str, Any] = {}
 
@@ -49,7 +56,7 @@ def renew(page: Path) -> None:
             plt.savefig(picture, dpi=100, bbox_inches="tight")
             save_small(picture, page.parent / step["path"])
         plt.close("all")
-        output = f"\n```text\n{printed}\n```\n" if step["output"] else ""
+        output = f"\n```text\n{wrap(printed)}\n```\n" if step["output"] else ""
         return f"```py\n{step['code']}```\n{output}{step['image'] or ''}"
 
     page.write_text(STEP.sub(run_step, page.read_text("utf-8")), "utf-8")
