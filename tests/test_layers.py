@@ -17,6 +17,7 @@ LAYERS = [
     "data simulate",
     "design",
     "stats",
+    "quality",
     "engines report saving",
     "fits",
     "models",

@@ -31,6 +31,7 @@ from .models.shapes.function import compare_shapes as compare_shapes
 from .models.timecourse.compare_models import compare_models as compare_models
 from .models.timecourse.fit import TimecourseFit as TimecourseFit
 from .models.timecourse.function import fit_timecourse as fit_timecourse
+from .quality.assessment import Quality as Quality
 from .saving import load as load
 
 __version__: str

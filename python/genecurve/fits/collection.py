@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..aliases import Data, Genes
+from ..quality.labelling import Labelling
 from .fit import Fit, Residual
 from .outputs import Outputs
 from .set_members import SetMembers
@@ -82,6 +83,9 @@ class FitCollection(Outputs, Generic[Member]):
     @property
     def _all_genes(self) -> tuple[pd.Index, np.ndarray]:
         return self._members[0]._all_genes
+
+    def _labelling(self) -> Labelling:
+        return self._members[0]._labelling()
 
     def _answer_standard_questions(self) -> None:
         for fit in self._members:

@@ -10,8 +10,11 @@ import pandas as pd
 from .. import saving
 from ..aliases import AnnDataLike, Data, GeneSets, Path
 from ..data.matrix import NoCountsError
+from ..families import FAMILIES
 from ..memory import explaining_memory
 from ..messages import NothingToCompareError
+from ..quality.assessment import Quality, assess
+from ..quality.labelling import Labelling
 from ..report import summary, view_of, write_report
 from .annotate import write_to_anndata
 from .gene_sets import fit_sets
@@ -38,6 +41,10 @@ class Outputs(ABC):
 
     @abstractmethod
     def _with_data(self, data: Data) -> Self: ...
+
+    @abstractmethod
+    def _labelling(self) -> Labelling:
+        """What the design says of each observation, for quality control and plots."""
 
     @property
     def _members(self) -> list[Any]:
@@ -73,6 +80,33 @@ class Outputs(ABC):
         return self._ask(
             {name: own for name, own in self._standard_questions().items() if own.is_listed}
         )
+
+    @explaining_memory()
+    def quality(self, *, data: Data | None = None) -> Quality:
+        """Check the samples: their depth, their likeness, outliers and swapped labels.
+
+        Cells are summed by donor and condition or, without donors, by stretches of each lineage.
+        All genes of the data are used, whichever were fitted.
+
+        Parameters
+        ----------
+        data
+            The counts, which a loaded fit lacks.
+
+        Returns
+        -------
+        A `Quality`, with the tables `samples` and `distances`, and `notes` that name each flagged
+        sample. `gc.pl.quality` draws it.
+
+        Examples
+        --------
+        >>> print(fit.quality())
+        """
+        return self.with_data(data)._quality()
+
+    def _quality(self) -> Quality:
+        first = self._members[0]
+        return assess(first.dataset, self._labelling(), FAMILIES[first.family].has_counts)
 
     @explaining_memory()
     def gene_sets(
@@ -227,7 +261,10 @@ class Outputs(ABC):
         tests = [name for name in known if name.split("_")[0] in ("test", "summary")]
         tables = [f".{name}" for name in ("genes", "changes", "breaks") if name in known]
         tables += [".set_genes"] if self.row_noun == "set" else []
-        return [*tables, *(f".{name}()" for name in ("table", *tests, "predict", "report", "save"))]
+        return [
+            *tables,
+            *(f".{name}()" for name in ("table", *tests, "quality", "predict", "report", "save")),
+        ]
 
     def __repr__(self) -> str:
         return summary.as_text(view_of(self), self._next_steps())

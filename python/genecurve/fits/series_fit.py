@@ -14,6 +14,7 @@ from ..engines.series.adjust import covariate_shifts
 from ..engines.series.judge import Verdict
 from ..engines.series.problem import SeriesProblem
 from ..engines.series.series import Series
+from ..quality.labelling import Labelling
 from ..stats.bands import critical_values
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.effects import Effect, Side, clipped, floored
@@ -126,6 +127,18 @@ class SeriesFit(Fit):
         # Without p-values, the ranking alone would leave failed genes among the flat ones.
         table = super()._ranked(tests)
         return table.sort_values(self.effect_name, key=pd.isna, kind="stable")
+
+    def _labelling(self) -> Labelling:
+        series = self.series
+        labels = pd.DataFrame({series.time_name: series.time})
+        labelling = Labelling(series.order, labels, series.offset, time=series.time_name)
+        # A series keeps only codes of its subjects, and a saved one not even those.
+        name, obs = self.settings.get("subject"), self.dataset.observations.obs
+        if isinstance(name, str) and name in obs:
+            return labelling.with_subject(name, obs[name].array[series.order])
+        if series.subjects is not None:
+            return labelling.with_subject("subject", series.subjects + 1)
+        return labelling
 
     # Curves and bands.
 

@@ -29,6 +29,7 @@ from ...fits.ranking import row_columns
 from ...fits.smoothed import Block, Smoothed
 from ...fits.study import Study
 from ...messages import NothingToCompareError, check_choice, check_whole
+from ...quality.labelling import Labelling, with_factors
 from ...saving.counts import Source
 from ...stats.bands import KNOWN_DF, critical_values
 from ...stats.effects import Effect, clipped
@@ -242,6 +243,15 @@ class GamFit(CurveFit[SampleCurve]):
         }
         chosen = self._gene_index[self.find_genes(genes)]
         return long_table(chosen, pd.DataFrame({"lag": lags}), columns)
+
+    def _labelling(self) -> Labelling:
+        problem = self._solution.problem
+        time, groups = self.axis if self._has_curves else (None, ordinary_variables(self.design)[1])
+        factors = [name for name, own in problem.frame.items() if own.dtype.kind not in "iuf"]
+        labels = with_factors(problem.frame, [*factors, *groups, *filter(None, [problem.subject])])
+        groups = [name for name in groups if name != problem.subject]
+        rows = np.arange(len(labels))
+        return Labelling(rows, labels, self.offset, tuple(groups), time, problem.subject)
 
     # Tests.
 

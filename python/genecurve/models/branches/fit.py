@@ -18,6 +18,7 @@ from ...fits.curve_fit import CurveFit
 from ...fits.questions import Question, presented, question
 from ...fits.study import Study
 from ...messages import NothingToCompareError, check_whole
+from ...quality.labelling import Labelling, cell_labelling
 from ...saving.counts import Source
 from ...stats.posterior import paired_forms
 from ...stats.results import long_table, side_by_side
@@ -282,6 +283,9 @@ class BranchFit(CurveFit[BranchCurve]):
             parts.append(checks.table(residuals, dataset.observations.obs.index[used]))
         table = pd.concat(parts).set_axis(self._gene_index[chosen])
         return table.assign(status=labels_of(self._status[chosen]))
+
+    def _labelling(self) -> Labelling:
+        return cell_labelling(self._curves, self.offset).with_donors(self._problem.donors)
 
     def _standard_questions(self) -> dict[str, Question]:
         questions = {"divergence": Question("test_divergence")}

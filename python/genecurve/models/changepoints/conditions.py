@@ -13,6 +13,7 @@ from ...fits.collection import FitCollection
 from ...fits.questions import Question
 from ...fits.series_fit import SeriesFit
 from ...messages import unknown
+from ...quality.labelling import Labelling, joined
 from ...stats.results import pvalue_columns
 from ...stats.searched import log_any_of
 from ...status import Status, labels_of, unless_failed
@@ -188,6 +189,9 @@ class ConditionFits(FitCollection[SeriesFit]):
             }
 
         return self._stacked(lambda fit: fit._ranked(own_rows(fit)))
+
+    def _labelling(self) -> Labelling:
+        return joined({name: self[name]._labelling() for name in self}, self.split_by)
 
     def _standard_questions(self) -> dict[str, Question]:
         return {"timing": Question("test_timing")}

@@ -19,6 +19,7 @@ from ...fits.questions import Question, question
 from ...fits.ranking import row_columns
 from ...fits.study import Study
 from ...messages import check_choice, check_fraction
+from ...quality.labelling import Labelling, with_factors
 from ...stats.bands import critical_values
 from ...stats.effects import Effect, clipped
 from ...stats.peers.independent_filter import worth_testing
@@ -240,6 +241,26 @@ class GroupFit(Fit):
             outside = ~places[name].astype(float).between(sampled.min(), sampled.max()).to_numpy()
             link[:, outside] = np.nan
         return places, Links(link, se, critical, self._leverages(rows))
+
+    def _labelling(self) -> Labelling:
+        design, factors = self.design, self.design.factors
+        compared = design.variables[design.terms[-1]] if design.terms else []
+        labels = with_factors(design.frame, factors)
+        random = [name for term in design.formula.random for name in term.groups]
+        blocks = [name for name in factors if name not in compared and labels[name].nunique() > 2]
+        subjects = [name for name in random if name in labels] or blocks
+        subject = max(subjects, key=lambda name: labels[name].nunique(), default=None)
+        levels = [own.dense() for term, own in design.random.items() if term.slope is None]
+        return Labelling(
+            np.arange(len(labels)),
+            with_factors(labels, filter(None, [subject])),
+            self.offset,
+            tuple(name for name in compared if name in factors and name != subject),
+            time=next((name for name in compared if name not in factors), None),
+            subject=subject,
+            columns=np.hstack([design.x, *levels]),
+            are_cells=self.settings.get("unit") == "cell",
+        )
 
     def _relative_sds(self) -> np.ndarray | None:
         return self._precision.sds

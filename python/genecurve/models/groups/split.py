@@ -16,6 +16,7 @@ from ...design.groups import names_levels
 from ...fits.collection import FitCollection
 from ...fits.questions import Question
 from ...messages import unknown
+from ...quality.assessment import Quality, stacked
 from ...stats.results import benjamini_hochberg
 from ...status import Status
 from .fit import GroupContrast, GroupFit
@@ -167,6 +168,9 @@ class SplitGroupFit(FitCollection[GroupFit]):
             if own or not tests:
                 tables[level] = fit._ranked(own)
         return self._stacked(tables)
+
+    def _quality(self) -> Quality:
+        return stacked({level: fit.quality() for level, fit in self.fits.items()}, self.split_by)
 
     def _standard_questions(self) -> dict[str, Question]:
         return self._fullest._standard_questions()

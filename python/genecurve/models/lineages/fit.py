@@ -23,6 +23,7 @@ from ...fits.curve_fit import Align, CurveFit
 from ...fits.questions import Question, question
 from ...fits.study import Study
 from ...messages import NothingToCompareError, check_choice
+from ...quality.labelling import Labelling, cell_labelling
 from ...saving.counts import Source
 from ...stats.bands import KNOWN_DF
 from ...stats.evidence import Evidence
@@ -359,6 +360,9 @@ class LineageFit(CurveFit[LineageCurve]):
         if self._curves[0].period:
             names = [name for name in names if "end" not in name]
         return {name: Question(f"test_{name}") for name in names}
+
+    def _labelling(self) -> Labelling:
+        return cell_labelling(self._curves, self.offset).with_donors(self.design.donors)
 
     def _refuse_a_cycle(self, advice: str) -> None:
         if self._curves[0].period:

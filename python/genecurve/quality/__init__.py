@@ -1,0 +1,1 @@
+"""Quality control of the samples behind a fit."""
