@@ -188,8 +188,23 @@ def test_the_main_step_goes_the_way_of_the_gene(order, direction, sign):
     assert np.sign(row["log2_fold_change"]) == sign
 
 
-def test_the_one_level_of_a_smooth_gene_is_not_its_peak():
-    table = gc.changepoints(draw(np.tile(3 + 3 * EVEN[:, None], 20)), EVEN, offset=None).table()
-    smooth = table.query("status == 'smooth'")
-    assert len(smooth) > 0
-    assert smooth["peak_count"].isna().all()
+@pytest.mark.parametrize("family", ["nb", "gaussian"])
+def test_a_gene_that_changes_without_a_step_is_drawn_and_described_by_its_curve(family, tmp_path):
+    links = np.tile(3 + 3 * EVEN[:, None], 24)
+    links[:, 20:] = 4 + 2 * (EVEN[:, None] > 0.5)
+    values = draw(links, family)
+    found = gc.changepoints(values, EVEN, offset=None, family=family)
+    is_smooth = found.genes["smooth"].to_numpy()
+    assert is_smooth.sum() > 10
+    curves = found.predict(EVEN, is_smooth)
+    truth = (np.exp(links) if family == "nb" else links)[:, is_smooth].T.ravel()
+    assert np.abs(curves["link"] - links[:, is_smooth].T.ravel()).mean() < 0.2
+    assert ((curves["lower"] < truth) & (truth < curves["upper"])).mean() > 0.85
+
+    table = found.table()
+    smooth, size = table.query("status == 'smooth'"), 3 / np.log(2) if family == "nb" else 3
+    assert smooth[found.effect_name].mean() == pytest.approx(size, rel=0.15)
+    assert set(smooth["comparison"] + ": " + smooth["direction"]) == {"highest vs lowest: up"}
+    assert table["change_time"][:4].notna().all()
+    found.save(tmp_path / "steps.gc")
+    pd.testing.assert_frame_equal(gc.load(tmp_path / "steps.gc").predict(EVEN, is_smooth), curves)

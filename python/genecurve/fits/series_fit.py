@@ -26,6 +26,7 @@ from .fit import Fit, Links, Residual, Where
 from .questions import Question
 from .study import Study
 
+RANGE_COMPARISON = "highest vs lowest"
 _DESCRIBED_POINTS = 100
 # The mean of a gene that is off, in reads: zero to any reader, but with a finite log.
 _NO_READS = 1e-12
@@ -295,6 +296,12 @@ class SeriesFit(Fit):
             effect = Effect.wald(clipped(effect, support).value, se, critical[:, None])
             effect = floored(clipped(effect, support), plus, minus, None, support, critical)
         return Effect(*effect.as_array()[..., 0])
+
+    def _range(self, genes: np.ndarray) -> Effect:
+        """From each curve's lowest point to its highest. It is never negative."""
+        lowest, highest = (self._curve(genes, own[:, None]) for own in self._extreme_times(genes).T)
+        change = self._difference(genes, highest, lowest, 0.95, independent=False).as_array()
+        return Effect(*np.where(self._status[genes] == Status.OK, np.maximum(change, 0), np.nan))
 
     def _no_change(self, se: np.ndarray, gain: np.ndarray | float, level: float) -> Effect:
         """For all genes, the effect of a step or bend that was not fitted.

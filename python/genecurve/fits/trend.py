@@ -8,8 +8,9 @@ import pandas as pd
 from ..aliases import Band
 from ..data.gather import Arrays
 from ..engines.series.series import Series
+from ..engines.series.smooth import Knots
 from ..stats.effects import Side
-from .series_fit import SeriesFit, extreme_times
+from .series_fit import SeriesFit, extreme_times, rows_of
 from .study import Study
 
 _N_PARAMETERS = {"flat": 1, "linear": 2}
@@ -87,3 +88,43 @@ class Trend(SeriesFit):
         """Where the observations nearest each knot start and stop."""
         edges = np.searchsorted(self.series.time, (self._knots[1:] + self._knots[:-1]) / 2)
         return np.append(0, edges), np.append(edges, len(self.series.time))
+
+
+class SmoothStandIn:
+    """The smooth curve of those of a fit's genes that change without its steps or bends.
+
+    Each method takes the fit's own answer for some genes, and replaces that of these.
+    """
+
+    def __init__(self, fit: SeriesFit, is_curved: np.ndarray) -> None:
+        self._parts, self._is_curved = (fit._study, fit.series, fit._arrays), is_curved
+
+    def link(self, genes: np.ndarray, times: np.ndarray, link: np.ndarray) -> np.ndarray:
+        if (own := self._is_curved[genes]).any():
+            link[own] = self._trend._link(genes[own], rows_of(times, own))
+        return link
+
+    def curve(self, genes: np.ndarray, times: np.ndarray, curve: Side) -> Side:
+        if not (own := self._is_curved[genes]).any():
+            return curve
+        arrays = np.array(np.broadcast_arrays(*curve))
+        arrays[:, own] = self._trend._curve(genes[own], rows_of(times, own))
+        return Side(*arrays)
+
+    def critical(
+        self, genes: np.ndarray, level: float, band: Band, critical: np.ndarray
+    ) -> np.ndarray:
+        if (own := self._is_curved[genes]).any():
+            smooth = self._trend._critical(genes[own], level, band)
+            critical[own] = np.maximum(critical[own], smooth)
+        return critical
+
+    def extreme_times(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
+        if (own := self._is_curved[genes]).any():
+            times[own] = self._trend._extreme_times(genes[own])
+        return times
+
+    @cached_property
+    def _trend(self) -> Trend:
+        study, series, arrays = self._parts
+        return Trend(study, series, arrays, Knots(series).times, "smooth")

@@ -47,6 +47,8 @@ def changepoints(
 ) -> Axes:
     """A gene's levels with their band, and the interval for each change shaded.
 
+    A gene that changes without a step is drawn as a smooth curve.
+
     Returns
     -------
     The axes.

@@ -9,13 +9,10 @@ from ...data.gather import Arrays
 from ...status import Status
 from .bends import BendModel, room_for_breaks
 from .examiner import Examined, taken
-from .judge import Judge, Ruling, Verdict
-from .missing import at_times, joined
+from .judge import Judge, Verdict
+from .missing import curves_widened, joined
 from .series import Series
-from .smooth import Knots
 from .steps import ChangeModel
-
-_CURVE = ("smooth_link", "smooth_se")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class BreakModel:
 
     def widened(self, arrays: Arrays, part: Series) -> Arrays:
         """The parameters stay on the gene's own span of times."""
-        return _curves_widened(arrays, part, self.series)
+        return curves_widened(arrays, part, self.series)
 
     def find(self, values: np.ndarray) -> Arrays:
         judge, model, size = self.judge, self.bends, len(values)
@@ -70,7 +67,7 @@ class BreakModel:
                 examined = rows if len(rows) else examined[:1]
                 found = judge.examine(values[examined], True, taken(arrays, examined))
             ruling = judge.rule(found, np.searchsorted(examined, rows), with_curves=True)
-            noted |= _spread(ruling, rows, size)
+            noted |= ruling.arrays(rows, size)
             arrays = self.as_ruled(values, arrays, noted["verdict"][:, 0], inflation)
         if self.cells is not None:
             noted["profile_rows"] = model.profiles(values, arrays, inflation, self.cells)
@@ -113,7 +110,7 @@ class ShapeModel:
     def widened(self, arrays: Arrays, part: Series) -> Arrays:
         own, steps, bends = self.parts(arrays)
         return self._named(
-            _curves_widened(own, part, self.series), self.steps.widened(steps, part), bends
+            curves_widened(own, part, self.series), self.steps.widened(steps, part), bends
         )
 
     def find(self, values: np.ndarray) -> Arrays:
@@ -135,7 +132,7 @@ class ShapeModel:
         rows = np.flatnonzero(status[:, 0] == Status.OK)
         ruling = judge.rule(found, rows, with_curves=True)
         noise = self.steps.noise_of(found) | {"status": status}
-        own = noise | _spread(ruling, rows, len(values)) | {"inflation": found.inflation[:, None]}
+        own = noise | ruling.arrays(rows, len(values)) | {"inflation": found.inflation[:, None]}
         own["evidence"] = np.full((len(values), Verdict.UNDECIDED), np.nan)
         own["evidence"][rows] = ruling.evidence
         own |= self._trends(found)
@@ -176,18 +173,3 @@ class ShapeModel:
             "flat_link": level + 0 * line[:, :1] * judge.knots.unit,
             "linear_link": line[:, :1] + line[:, 1:2] * judge.knots.unit,
         }
-
-
-def _spread(ruling: Ruling, rows: np.ndarray, size: int) -> Arrays:
-    """With a row for every gene. Those that were not weighed are flat."""
-    arrays = {name: np.full((size, ruling.smooth_link.shape[1]), np.nan) for name in _CURVE}
-    arrays["verdict"] = np.full((size, 1), float(Verdict.FLAT))
-    for name, own in arrays.items():
-        own[rows] = getattr(ruling, name).reshape(len(rows), own.shape[1])
-    return arrays
-
-
-def _curves_widened(arrays: Arrays, part: Series, whole: Series) -> Arrays:
-    own, wanted = Knots(part).times, Knots(whole).times
-    curves = [name for name in arrays if name.endswith(("_link", "_se"))]
-    return arrays | {name: at_times(arrays[name], own, wanted) for name in curves}

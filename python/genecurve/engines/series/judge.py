@@ -47,6 +47,15 @@ class Ruling(NamedTuple):
     smooth_link: np.ndarray  # At the knots, if it was asked for.
     smooth_se: np.ndarray
 
+    def arrays(self, rows: np.ndarray, size: int) -> Arrays:
+        """The verdicts and curves of all genes, of which these were weighed. The rest are flat."""
+        curves = "smooth_link", "smooth_se"
+        arrays = {name: np.full((size, self.smooth_link.shape[1]), np.nan) for name in curves}
+        arrays["verdict"] = np.full((size, 1), float(Verdict.FLAT))
+        for name, own in arrays.items():
+            own[rows] = getattr(self, name).reshape(len(rows), own.shape[1])
+        return arrays
+
     def changes(self, found: Examined, rows: np.ndarray) -> np.ndarray:
         """Rows of gene, place and interval for the best steps of these genes, won or not.
 

@@ -7,6 +7,7 @@ import numpy as np
 from ...data.gather import Arrays
 from ...status import Status
 from .series import Series
+from .smooth import Knots
 
 
 class SeriesModel(Protocol):
@@ -69,6 +70,13 @@ def joined(parts: list[tuple[np.ndarray, Arrays]]) -> Arrays:
     return whole
 
 
-def at_times(rows: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def curves_widened(arrays: Arrays, part: Series, whole: Series) -> Arrays:
+    """With the smooth curves, which were found at the knots of a part, at those of the whole."""
+    own, wanted = Knots(part).times, Knots(whole).times
+    curves = [name for name in arrays if name.endswith(("_link", "_se"))]
+    return arrays | {name: _at_times(arrays[name], own, wanted) for name in curves}
+
+
+def _at_times(rows: np.ndarray, times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Rows with an entry per time, straight between those and level beyond them."""
     return np.array([np.interp(wanted, times, row) for row in rows])

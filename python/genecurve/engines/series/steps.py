@@ -9,10 +9,11 @@ from ..._native import core
 from ...data.gather import Arrays
 from ...families import FAMILIES
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.marginal import unit_rows
+from ...stats.marginal import LOG_CLEARLY, unit_rows
 from ...stats.searched import log_any_of
 from ...status import Status, unless_failed
 from .judge import Examined, Judge, Verdict
+from .missing import curves_widened
 from .screen import StepScreen
 from .segments import Segments
 from .series import Series
@@ -82,17 +83,19 @@ class ChangeModel:
         whole, times = self.series, part.time[part.firsts[:-1]]
         ranks = np.searchsorted(whole.time[whole.firsts[:-1]], times)
         latest, earliest = np.append(ranks, whole.n_times), np.append(0, ranks + 1)
-        rows = arrays["segment_rows"]
-        if self.cost == "linear":
-            rows[:, 2:4] = _levels_at_ends(
-                Segments.of(part, rows), part, whole, latest[rows[:, 1].astype(int)]
-            )
-        is_last = rows[:, 1] == part.n_times
-        for column, places in ((1, latest), (4, earliest), (5, latest)):
-            rows[:, column] = np.where(is_last, whole.n_times, places[rows[:, column].astype(int)])
+        for name in arrays.keys() & {"segment_rows", "undecided_rows"}:
+            rows = arrays[name]
+            if self.cost == "linear":
+                rows[:, 2:4] = _levels_at_ends(
+                    Segments.of(part, rows), part, whole, latest[rows[:, 1].astype(int)]
+                )
+            is_last = rows[:, 1] == part.n_times
+            for column, places in ((1, latest), (4, earliest), (5, latest)):
+                found = places[rows[:, column].astype(int)]
+                rows[:, column] = np.where(is_last, whole.n_times, found)
         if (path := arrays.get("path_change_rows")) is not None:
             path[:, 1] = latest[path[:, 1].astype(int)]
-        return arrays
+        return curves_widened(arrays, part, whole)
 
     def noise_of(self, found: Examined) -> Arrays:
         """What the judge learnt of each gene's noise."""
@@ -125,6 +128,8 @@ class ChangeModel:
             arrays["status"] = unless_failed(arrays["status"], Status.NOT_CONVERGED, untested)
             arrays["inflation"] = inflation[:, None]
         arrays |= self.search(values, arrays, inflation, proposed)
+        if self.judge and not self.module:
+            arrays = self._stepless(self.judge, views[0].found, arrays) | arrays
         if self.penalty_range is not None:
             path = self._call(core.penalty_path, values, self._thetas(arrays), *self.penalty_range)
             arrays["path_rows"], arrays["path_change_rows"] = path
@@ -153,6 +158,25 @@ class ChangeModel:
                 [own.gene, own.squares(self.series.time, values.T)]
             )
         return arrays
+
+    def _stepless(self, judge: Judge, found: Examined, arrays: Arrays) -> Arrays:
+        """The curves of genes that change without steps, and the best steps of undecided ones."""
+        verdict = arrays["verdict"][:, 0]
+        rows = np.flatnonzero(~np.isin(verdict, [Verdict.FLAT, Verdict.STEP]))
+        ruling = judge.rule(found, rows, with_curves=True)
+        # A bend, or a jump on a curve, may be what left it undecided. Neither has levels.
+        by_steps = ruling.evidence[:, Verdict.STEP] + LOG_CLEARLY > ruling.evidence.max(axis=1)
+        close = rows[(verdict[rows] == Verdict.UNDECIDED) & by_steps & (ruling.jump == 0)]
+        segments = arrays["segment_rows"][:0]
+        if len(close):
+            changes = ruling.changes(found, rows)
+            changes = changes[np.isin(changes[:, 0], close)]
+            changes[:, 0] = np.searchsorted(close, changes[:, 0])
+            noise = {name: arrays[name][close] for name in ("status", "kappa")}
+            given = found.adjusted[close], noise, arrays["inflation"][close, 0], changes
+            segments = replace(self, cells=None).search(*given)["segment_rows"]
+            segments[:, 0] = close[segments[:, 0].astype(int)]
+        return ruling.arrays(rows, len(verdict)) | {"undecided_rows": segments}
 
     def _profiles(self, segments: Segments, profiles: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """As `timing` takes them."""

@@ -1,6 +1,6 @@
 """The steps that were found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,11 @@ from ...engines.series.segments import Segments
 from ...engines.series.series import Series
 from ...engines.series.steps import SPREAD_COSTS
 from ...fits.questions import presented
-from ...fits.series_fit import Headline, SeriesFit, with_unfitted
+from ...fits.series_fit import RANGE_COMPARISON, Headline, SeriesFit, with_unfitted
 from ...fits.study import Study
+from ...fits.trend import SmoothStandIn
 from ...stats.effects import Effect, Side
-from ...stats.results import pvalue_columns
+from ...stats.results import ALPHA, pvalue_columns
 from ...status import Status, unless_failed
 
 _COMPARISON = "after vs before the step"
@@ -35,7 +36,7 @@ class Changepoints(SeriesFit):
         `n_changes` and the total `cost`. With penalty="auto" also `stat` (the deviance that the
         best steps gain), `pvalue` and `padj`, for any departure from a constant. `smooth` marks
         the genes that a line, a bend or a smooth curve fits clearly better than steps, and
-        `undecided` those where the data cannot tell.
+        `undecided` those where the data cannot tell. Both are drawn as a smooth curve.
     changes
         A row per change. `index` is the position, in time order, of the first observation after it,
         which is `observation`, at `time`. `lower` and `upper` bound that time at 95%.
@@ -57,8 +58,12 @@ class Changepoints(SeriesFit):
         super().__init__(study, series, arrays)
         self.cost, self.module = cost, module
         self._n_changes = np.bincount(arrays["segment_rows"][:, 0].astype(int)) - 1
+        # A module's genes, and those of format 1, have no curves of their own.
+        self._is_curved = (self._is_smooth | self._is_undecided) & ("smooth_link" in arrays)
+        self._smooth = SmoothStandIn(self, self._is_curved)
         if not self._family.has_counts:
-            self._kappa = -np.log(np.maximum(self._gaussian_variances(), _LEAST_VARIANCE))
+            about_levels = -np.log(np.maximum(self._gaussian_variances(), _LEAST_VARIANCE))
+            self._kappa = np.where(self._is_curved, self._kappa, about_levels)
         columns = {"n_changes": self._n_changes}
         if "log_pvalue" in arrays:
             log_p = arrays["log_pvalue"][:, 0]
@@ -130,10 +135,12 @@ class Changepoints(SeriesFit):
         return options | {"cost": "auto"} if is_of_counts else options
 
     def _link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return self._segment_link(self._rows_at(genes, times), times)
+        levels = self._segment_link(self._rows_at(genes, times), times)
+        return self._smooth.link(genes, times, levels)
 
     def _curve(self, genes: np.ndarray, times: np.ndarray) -> Side:
-        return self._segment_curve(genes, self._rows_at(genes, times), times)
+        levels = self._segment_curve(genes, self._rows_at(genes, times), times)
+        return self._smooth.curve(genes, times, levels)
 
     def _rivals(self, genes: np.ndarray, times: np.ndarray) -> Iterator[Side]:
         """Within the interval of a change's time, the level may be that on its other side."""
@@ -149,21 +156,40 @@ class Changepoints(SeriesFit):
             # A gene without changes may have steps that were too weak to report.
             gain = np.where(self._n_changes[genes] == 0, self._arrays["gain"][genes, 0], 0)
             curve = self._segment_curve(genes, rows, times)
-            yield curve._replace(se=with_unfitted(curve.se, gain[:, None]))
+            link = np.where(self._is_curved[genes, None], np.nan, curve.link)
+            yield curve._replace(link=link, se=with_unfitted(curve.se, gain[:, None]))
+        undecided = self._arrays.get("undecided_rows", np.empty((0, 1)))[:, 0]
+        if (is_close := np.isin(genes, undecided)[:, None]).any():
+            best = self._with_undecided_steps
+            for curve in (best._curve(genes, times), *best._rivals(genes, times)):
+                yield curve._replace(link=np.where(is_close, curve.link, np.nan))
+
+    @cached_property
+    def _with_undecided_steps(self) -> "Changepoints":
+        """The fit in which each undecided gene has its best steps."""
+        own, best = self._arrays["segment_rows"], self._arrays["undecided_rows"]
+        rows = np.vstack([own[~np.isin(own[:, 0], best[:, 0])], best])
+        arrays = {name: self._arrays[name] for name in ("status", "cost", "inflation")}
+        arrays["segment_rows"] = rows[np.argsort(rows[:, 0], kind="stable")]
+        fit = Changepoints(self._study, self.series, arrays, self.cost, module=False)
+        fit._kappa = self._kappa
+        return fit
 
     def _critical(self, genes: np.ndarray, level: float, band: Band) -> np.ndarray:
         df = self._dfs
         if self._has_own_spreads:  # The shortest segment's is the least known.
             sizes = self._segments.stop - self._segments.start
             df = np.maximum(np.minimum.reduceat(sizes, self._first_rows) - 1, 1)
-        return self._band_critical(self._n_parameters[genes], df[genes], level, band)
+        critical = self._band_critical(self._n_parameters[genes], df[genes], level, band)
+        return self._smooth.critical(genes, level, band, critical)
 
     def _extreme_times(self, genes: np.ndarray) -> np.ndarray:
         segments = self._segments
         levels = np.column_stack([segments.first_level, segments.last_level]).ravel()
         positions = np.column_stack([segments.start, segments.stop - 1]).ravel()
         orders = [np.lexsort((sign * levels, segments.gene.repeat(2))) for sign in (1, -1)]
-        return self.series.time[positions[np.column_stack(orders)[2 * self._first_rows[genes]]]]
+        times = self.series.time[positions[np.column_stack(orders)[2 * self._first_rows[genes]]]]
+        return self._smooth.extreme_times(genes, times)
 
     def _rows_at(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The segment that each time is in. The levels change midway between two times."""
@@ -230,24 +256,36 @@ class Changepoints(SeriesFit):
         none = self._no_change(2 * whole.se[:, 0], gain, 0.95)
         times = self.series.time[segments.stop[rows]]
         owners, steps = segments.gene[rows], self._steps()
-        is_moving = (self._n_changes > 0) | self._has_lines
+        is_moving = (self._n_changes > 0) | self._has_lines | self._is_curved
         # The rebound from a short run of zeros must not stand for a gene that falls.
         direction = self._described(is_moving)["direction"][owners]
         is_contrary = direction == np.where(steps.value > 0, "down", "up")
         effect, time = self._main_changes(owners, steps, times, none, is_contrary)
         return Headline(effect, _COMPARISON, time, is_moving)
 
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        """However large a smooth change is, the clear steps come before it."""
+        table = super()._ranked(tests)
+        if "padj" not in table:
+            return table
+        is_step = (table["padj"] < ALPHA) & table["change_time"].notna()
+        return table.iloc[np.argsort(~is_step.to_numpy(), kind="stable")]
+
     def _table_rows(self) -> pd.DataFrame:
-        rows = self._headline_rows(self._headline())
-        # Such a gene is not flat, though it has one level.
-        for status, marked in (
-            (Status.SMOOTH, self._is_smooth),
-            (Status.UNDECIDED, self._is_undecided),
-        ):
-            own = marked & (self._status == Status.OK)
-            rows.loc[own, ["shape", "status"]] = status.label
-            rows.loc[own, "direction"] = None
-            rows.loc[own, "peak_count"] = np.nan
+        headline, curved = self._headline(), np.flatnonzero(self._is_curved)
+        effect = headline.effect.as_array()
+        is_stepless = (self._is_smooth | self._is_undecided) & (self._status == Status.OK)
+        effect[:, is_stepless] = np.nan
+        effect[:, curved] = self._range(curved).as_array()
+        rows = self._headline_rows(headline._replace(effect=Effect(*effect)))
+        rows.loc[curved, "comparison"] = RANGE_COMPARISON
+        labels = np.where(self._is_smooth, Status.SMOOTH.label, Status.UNDECIDED.label)
+        rows["status"] = rows["status"].mask(is_stepless, labels)
+        # Without a curve, all that is known of such a gene is that it is not flat.
+        is_undrawn = is_stepless & ~self._is_curved
+        rows["shape"] = rows["shape"].mask(is_undrawn, labels)
+        rows.loc[is_undrawn, "direction"] = None
+        rows.loc[is_undrawn, "peak_count"] = np.nan
         return rows
 
     @property

@@ -9,11 +9,16 @@ from ...saving.named import Array, Named
 from .conditions import ConditionFits
 from .fit import Changepoints
 
-_ARRAYS: saved.Axes = NOISE_ARRAYS | dict.fromkeys(("cost", "penalty", "gain", "smooth"))
+_ARRAYS: saved.Axes = {
+    **NOISE_ARRAYS,
+    **dict.fromkeys(("smooth_link", "smooth_se"), "knot"),
+    **dict.fromkeys(("cost", "penalty", "gain", "smooth")),
+}
 # These have any number of rows for each gene, whose position is their first column.
 _ROWS = {
     "segment_rows": "segment",
     "squares_rows": "segment",
+    "undecided_rows": "segment of an undecided gene",
     "path_rows": "optimum",
     "path_change_rows": "change on the path",
 }

@@ -69,7 +69,8 @@ class ChangepointView(SeriesView):
             stepped=self.fit.cost != "linear",
             marks=Marks(self.fit.genes["n_changes"], changes[["time", "lower", "upper"]]),
             caption="The line is the fitted level, with its 95% band. Dashes mark the first time "
-            "after a change, and shading its 95% interval.",
+            "after a change, and shading its 95% interval. A gene that changes without a step "
+            "follows its smooth curve.",
         )
 
     def _genes(self) -> pd.DataFrame:

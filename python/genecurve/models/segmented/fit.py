@@ -11,11 +11,10 @@ from ...aliases import Band
 from ...data.gather import Arrays
 from ...engines.series.judge import Verdict
 from ...engines.series.series import Series
-from ...engines.series.smooth import Knots
 from ...fits.questions import Question, presented, question
-from ...fits.series_fit import Headline, SeriesFit, extreme_times, rows_of, with_unfitted
+from ...fits.series_fit import Headline, SeriesFit, extreme_times, with_unfitted
 from ...fits.study import Study
-from ...fits.trend import Trend
+from ...fits.trend import SmoothStandIn
 from ...stats.effects import Effect, Side
 from ...stats.posterior import Posterior
 from ...stats.results import pvalue_columns
@@ -61,6 +60,7 @@ class SegmentedFit(SeriesFit):
         self._n_breaks = np.where(self._has_verdict(Verdict.UNDECIDED), 0, self._n_corners)
         # These genes are not straight, but do not bend either, so their curve is the smooth one.
         self._is_curved = self._has_verdict(Verdict.SMOOTH, Verdict.STEP, Verdict.UNDECIDED)
+        self._smooth = SmoothStandIn(self, self._is_curved)
         self.genes = self._presented(self._break_table())
 
     @cached_property
@@ -126,17 +126,11 @@ class SegmentedFit(SeriesFit):
     # Lines and bands.
 
     def _link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
-        link, own = self._reined(genes, self._line_link(genes, times)), self._is_curved[genes]
-        if own.any():
-            link[own] = self._smooth._link(genes[own], rows_of(times, own))
-        return link
+        return self._smooth.link(genes, times, self._reined(genes, self._line_link(genes, times)))
 
     def _curve(self, genes: np.ndarray, times: np.ndarray) -> Side:
-        curve, own = np.array(self._line(genes, times)), self._is_curved[genes]
-        curve[0] = self._reined(genes, curve[0])
-        if own.any():
-            curve[:, own] = self._smooth._curve(genes[own], rows_of(times, own))
-        return Side(*curve)
+        line = self._line(genes, times)
+        return self._smooth.curve(genes, times, line._replace(link=self._reined(genes, line.link)))
 
     def _rivals(self, genes: np.ndarray, times: np.ndarray) -> Iterator[Side]:
         if "log_pvalue" not in self._arrays:  # Format 1.
@@ -185,10 +179,6 @@ class SegmentedFit(SeriesFit):
         limits[genes] = np.column_stack([links.min(axis=1), links.max(axis=1)])
         return limits
 
-    @cached_property
-    def _smooth(self) -> Trend:
-        return Trend(self._study, self.series, self._arrays, Knots(self.series).times, "smooth")
-
     def _line_link(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         rises = (self._rises(genes, times) * self._slopes[genes, None]).sum(axis=-1)
         return self._posterior.mean[genes, :1] + rises
@@ -221,21 +211,15 @@ class SegmentedFit(SeriesFit):
         )
 
     def _critical(self, genes: np.ndarray, level: float, band: Band) -> np.ndarray:
-        count, own = self._n_corners[genes], self._is_curved[genes]
+        count = self._n_corners[genes]
         df = np.maximum(self._dfs[count] - self._n_missing[genes], 1)
         critical = self._band_critical(2 + 2 * count, df, level, band)
-        if own.any():
-            critical[own] = np.maximum(
-                critical[own], self._smooth._critical(genes[own], level, band)
-            )
-        return critical
+        return self._smooth.critical(genes, level, band, critical)
 
     def _extreme_times(self, genes: np.ndarray) -> np.ndarray:
-        corners, own = self._time(genes, self._edges[genes]), self._is_curved[genes]
+        corners = self._time(genes, self._edges[genes])
         times = extreme_times(corners, self._line_link(genes, corners))
-        if own.any():
-            times[own] = self._smooth._extreme_times(genes[own])
-        return times
+        return self._smooth.extreme_times(genes, times)
 
     def _rises(self, genes: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Genes by times by segments: how much of each segment has passed."""

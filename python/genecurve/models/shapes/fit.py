@@ -11,12 +11,12 @@ from ...aliases import Band, Genes, Levels, Times
 from ...data.gather import Arrays
 from ...engines.series.judge import Verdict
 from ...engines.series.series import Series
-from ...fits.series_fit import Headline, SeriesFit, rows_of
+from ...fits.series_fit import RANGE_COMPARISON, Headline, SeriesFit, rows_of
 from ...fits.study import Study
 from ...fits.trend import Trend
 from ...messages import check_choice
 from ...saving.counts import Source
-from ...stats.effects import Effect, Side
+from ...stats.effects import Side
 from ...status import Status
 from ..changepoints.fit import Changepoints
 from ..segmented.fit import SegmentedFit
@@ -185,17 +185,14 @@ class Shapes(SeriesFit):
 
     def _table_rows(self) -> pd.DataFrame:
         genes, is_ok = np.arange(len(self._status)), self._status == Status.OK
-        lowest, highest = (self._curve(genes, own[:, None]) for own in self._extreme_times(genes).T)
-        change = self._difference(genes, highest, lowest, 0.95, independent=False)
-        # A range is never negative.
-        effect = Effect(*np.where(is_ok, np.maximum(change.as_array(), 0), np.nan))
+        effect = self._range(genes)
         time = np.select(
             [self.shape == "bend", self.shape == "step"],
             [self.bends._headline().time, self.steps._headline().time],
             np.nan,
         )
         is_moving = self._best != Verdict.FLAT
-        rows = self._headline_rows(Headline(effect, "highest vs lowest", time, is_moving))
+        rows = self._headline_rows(Headline(effect, RANGE_COMPARISON, time, is_moving))
         rows["shape"] = self.shape.where(is_ok).array
         rows.insert(rows.columns.get_loc("shape") + 1, "margin", self.genes["margin"].to_numpy())
         return rows
