@@ -110,7 +110,7 @@ def test_tmm_works_in_every_model(case):
 def test_tmm_of_many_cells_is_that_of_few(monkeypatch):
     data = markers_rise(300, mean=0.05)
     dense = gc.fit_lineages(data, "time", k=3, genes=[0], offset="tmm").design.offset
-    monkeypatch.setattr(normalise, "MOST_TMM_SAMPLES", 100)
+    monkeypatch.setattr(normalise, "MANY_OBSERVATIONS", 100)
     monkeypatch.setattr(normalise, "_ENTRIES_PER_BLOCK", 5000)
     streamed = gc.fit_lineages(data, "time", k=3, genes=[0], offset="tmm").design.offset
     np.testing.assert_allclose(streamed, dense, atol=1e-12)

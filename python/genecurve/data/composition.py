@@ -16,6 +16,8 @@ from .steady import FLAT, Cut, Drift, WeightedDesign, find_drift, flatness
 
 FEWEST_REFERENCE_GENES = 10
 _MOST_GENES = 2000
+# Several arrays of this many values are held at once, so a cohort has fewer genes, down to these.
+_MOST_VALUES, _FEWEST_GENES = 2**24, 500
 # Behind each fitted mean of a gene. The log of fewer is skewed, which would displace the peak.
 _LEAST_COUNTS = 10
 # The share of fitted means that may have fewer. Many bins of cells are small, and weigh little.
@@ -61,7 +63,8 @@ def depth_of_samples(
     genes = _well_measured(gene_totals, library, design, _SPARED_SAMPLES)
     if len(genes) < FEWEST_REFERENCE_GENES or not design.bases:
         return SteadyDepth(depth, True)
-    counts = matrix.columns(genes[_some(gene_totals[genes])])
+    most = int(np.clip(_MOST_VALUES // matrix.n_cells, _FEWEST_GENES, _MOST_GENES))
+    counts = matrix.columns(genes[_some(gene_totals[genes], most)])
     if n_main_effects > 1:
         first = _broadest_first(terms[:n_main_effects], weights, counts, depth)
         design = WeightedDesign.of_terms([*first, *terms[n_main_effects:]], weights)
@@ -243,7 +246,7 @@ def _well_measured(
     return np.flatnonzero(gene_totals * behind >= _LEAST_COUNTS)
 
 
-def _some(totals: np.ndarray) -> np.ndarray:
+def _some(totals: np.ndarray, most: int = _MOST_GENES) -> np.ndarray:
     """Marks enough of the genes with these totals. The choice does not depend on their order."""
-    chosen = totals.astype(np.int64) % (len(totals) // _MOST_GENES + 1) == 0
+    chosen = totals.astype(np.int64) % (len(totals) // most + 1) == 0
     return chosen if chosen.sum() >= FEWEST_REFERENCE_GENES else np.ones_like(chosen)

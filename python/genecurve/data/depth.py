@@ -13,7 +13,7 @@ from .dataset import Dataset
 from .layout import Layout
 from .libraries import Library, full_library
 from .matrix import Matrix
-from .normalise import MOST_TMM_SAMPLES, median_of_ratios, tmm_correction
+from .normalise import MANY_OBSERVATIONS, median_of_ratios, tmm_correction
 from .observations import describe, numbers, refuse
 
 NORMALISATIONS = ("tmm", "ratio", "poscounts")
@@ -143,7 +143,7 @@ class DepthRecipe:
         if self.method == "tmm":
             return np.round(depth + tmm_correction(matrix), _DECIMALS)
         if self.method in NORMALISATIONS:
-            return depth[self.has_depth].mean() + self._size_factors(notes)
+            return depth[self.has_depth].mean() + self._size_factors(are_cells, notes)
         return depth
 
     @property
@@ -199,12 +199,13 @@ class DepthRecipe:
         levels = (sums - sums.mean()) / np.maximum(n_seen, 1)
         return levels - levels[used].mean()
 
-    def _size_factors(self, notes: list[str]) -> np.ndarray:
+    def _size_factors(self, are_cells: bool, notes: list[str]) -> np.ndarray:
         matrix: Matrix = self.dataset.matrix
-        if matrix.n_cells > MOST_TMM_SAMPLES or not self.has_depth.all():
+        if (are_cells and matrix.n_cells > MANY_OBSERVATIONS) or not self.has_depth.all():
             raise ValueError(
-                f"offset={self.method!r} is for up to {MOST_TMM_SAMPLES} samples that all have "
-                "counts. For cells leave offset= out, or pass offset='tmm'."
+                f"offset={self.method!r} is for samples that all have counts, or for up to "
+                f"{MANY_OBSERVATIONS:,} such cells. For cells leave offset= out, or pass "
+                "offset='tmm'."
             )
         complete = int((matrix.survey.gene_detections == matrix.n_cells).sum())
         too_few = complete < min(_FEWEST_COMPLETE_GENES, matrix.n_genes / 2)

@@ -1,5 +1,6 @@
 """Size factors for bulk samples, and transforms of counts to roughly Gaussian values."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from .blocks import Scheduler, slices
 from .dataset import as_dataset, like
 from .matrix import Matrix
 
-MOST_TMM_SAMPLES = 2000
+MANY_OBSERVATIONS = 2000
+_MOST_TRANSFORMED = 50_000  # The result is dense.
 _ENTRIES_PER_BLOCK = 2**24
 
 
@@ -18,24 +20,32 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     """What to add to each log library size: the trimmed mean of log ratios to a typical sample
     (Robinson and Oshlack 2010).
     """
-    totals = matrix.survey.cell_totals
-    if matrix.n_cells > MOST_TMM_SAMPLES or not totals.all():
+    totals, detections = matrix.survey.cell_totals, matrix.survey.gene_detections
+    is_sparse = detections.sum() < matrix.n_cells * np.count_nonzero(detections) / 4
+    if (matrix.n_cells > MANY_OBSERVATIONS and is_sparse) or not totals.all():
         return _tmm_of_cells(matrix)
-    counts = _expressed(matrix, 1)
-    quartiles = np.array([_quantile(own, 0.75) for own in counts]) / totals
+
+    def of_each_sample(summary: Callable[[np.ndarray], float]) -> np.ndarray:
+        return np.array([summary(own) for counts in _expressed(matrix, 1) for own in counts])
+
+    quartiles = of_each_sample(lambda own: _quantile(own, 0.75)) / totals
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
-        typical = np.argmax([np.sqrt(own).sum() for own in counts])
-    corrections = core.trimmed_log_ratios(counts, totals, int(typical))
-    return corrections - corrections.mean()
+        typical = np.argmax(of_each_sample(lambda own: np.sqrt(own).sum()))
+    return _trimmed_ratios(matrix, int(typical))
 
 
 def _tmm_of_cells(matrix: Matrix) -> np.ndarray:
     """With no dense copy. Cells' quartiles are 0, so the reference is the one with most genes."""
-    totals, roots = matrix.survey.cell_totals, np.zeros(matrix.n_cells)
+    roots = np.zeros(matrix.n_cells)
     for values, cells in matrix.entries():
         np.add.at(roots, cells, np.sqrt(values, dtype=float))
-    typical = roots.argmax()
+    return _trimmed_ratios(matrix, int(roots.argmax()))
+
+
+def _trimmed_ratios(matrix: Matrix, typical: int) -> np.ndarray:
+    """Only the genes of the `typical` observation count, so only those are made dense."""
+    totals = matrix.survey.cell_totals
     reference = matrix.of_cells(np.array([typical])).columns(slice(None))[0]
     shared, corrections = np.flatnonzero(reference), np.zeros(matrix.n_cells)
     for block in slices(matrix.n_cells, _ENTRIES_PER_BLOCK // len(shared)):
@@ -52,20 +62,33 @@ def median_of_ratios(matrix: Matrix, positive: bool) -> np.ndarray:
 
     It uses the genes with no zero or, if `positive`, every count above zero.
     """
-    counts = _expressed(matrix, 1 if positive else matrix.n_cells)
-    logs = np.log(np.where(counts > 0, counts, 1), dtype=float)
-    logs -= logs.mean(axis=0)
+    fewest = 1 if positive else matrix.n_cells
+
+    def logs_of(counts: np.ndarray) -> np.ndarray:
+        return np.log(np.where(counts > 0, counts, 1), dtype=float)
+
+    sums = sum(logs_of(counts).sum(axis=0) for counts in _expressed(matrix, fewest))
     factors = np.array(
-        [_quantile(own[row > 0], 0.5) for own, row in zip(logs, counts, strict=True)]
+        [
+            _quantile(own[row > 0], 0.5)
+            for counts in _expressed(matrix, fewest)
+            for own, row in zip(logs_of(counts) - sums / matrix.n_cells, counts, strict=True)
+        ]
     )
     return factors - factors.mean()
 
 
-def _expressed(matrix: Matrix, fewest_samples: int) -> np.ndarray:
-    """The dense counts of the genes seen in so many samples, which may be the user's own array."""
+def _expressed(matrix: Matrix, fewest_samples: int) -> Iterator[np.ndarray]:
+    """Runs of samples, as the dense counts of the genes that are seen in so many.
+
+    They may be the user's own array.
+    """
     wanted = matrix.survey.gene_detections >= fewest_samples
-    counts = np.ascontiguousarray(matrix.columns(slice(None)))
-    return counts if wanted.all() else counts.compress(wanted, axis=1)
+    blocks = slices(matrix.n_cells, _ENTRIES_PER_BLOCK // matrix.n_genes)
+    for block in blocks:
+        part = matrix if len(blocks) == 1 else matrix.of_cells(np.arange(block.start, block.stop))
+        counts = np.ascontiguousarray(part.columns(slice(None)))
+        yield counts if wanted.all() else counts.compress(wanted, axis=1)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
@@ -134,9 +157,9 @@ def _counts_and_sizes(data: Any, layer: str | None) -> tuple[np.ndarray, np.ndar
     dataset = as_dataset(data, None, layer, Scheduler.create(None))
     dataset.check_values("nb")
     matrix = dataset.matrix
-    if not 2 <= matrix.n_cells <= MOST_TMM_SAMPLES or matrix.n_genes < 2:
+    if not 2 <= matrix.n_cells <= _MOST_TRANSFORMED or matrix.n_genes < 2:
         raise ValueError(
-            f"This transform needs several genes, and 2 to {MOST_TMM_SAMPLES} samples in rows."
+            f"This transform needs several genes, and 2 to {_MOST_TRANSFORMED:,} samples in rows."
         )
     dataset.refuse_empty_observations()
     sizes = matrix.survey.cell_totals * np.exp(tmm_correction(matrix))

@@ -5,7 +5,7 @@ import pandas as pd
 
 from .dataset import Dataset
 from .libraries import depth_columns
-from .normalise import MOST_TMM_SAMPLES
+from .normalise import MANY_OBSERVATIONS
 from .recovery import recover_counts
 from .replicates import DONOR
 
@@ -26,7 +26,8 @@ def looks_like_cells(dataset: Dataset) -> bool:
         return False
     if dataset.looks_whole:
         matrix.stage()
-        return matrix.n_cells > MOST_TMM_SAMPLES or _mostly_zeros(dataset) is not None
+        is_crowd = matrix.n_cells > MANY_OBSERVATIONS and not _is_like_bulk(dataset)
+        return is_crowd or _mostly_zeros(dataset) is not None
     if any(np.median(totals) < _SHALLOW for totals in depth_columns(observations).values()):
         return True
     if matrix.n_genes < _MANY:
@@ -44,6 +45,13 @@ def looks_like_cells(dataset: Dataset) -> bool:
     # Abundant genes alone have few zeros, so only exact totals over all genes tell cells apart.
     totals = found.library
     return totals is not None and bool((totals % 1 == 0).all() and np.median(totals) < _SHALLOW)
+
+
+def _is_like_bulk(dataset: Dataset) -> bool:
+    """Deep, and mostly not zeros, as a cohort or a compendium is."""
+    survey = dataset.matrix.survey
+    seen = survey.gene_detections[survey.gene_detections > 0] / dataset.matrix.n_cells
+    return bool(np.median(survey.cell_totals) >= _SHALLOW and 1 - seen.mean() < _MOSTLY_ZEROS)
 
 
 def refuse_single_cells(dataset: Dataset, factors: list[pd.Series]) -> None:
