@@ -216,23 +216,30 @@ def _background(
 ) -> np.ndarray:
     """The weights of the mean of all genes, scaled by how far the typical gene follows that mean.
 
-    When a minority of genes rises, so does the mean, and every other set would seem to fall.
+    When a minority of genes rises, so does the mean, and every other set would seem to fall. Any
+    share of that rise shows among many samples, so genes that plainly follow it otherwise than the
+    typical one are first left out of the mean.
     """
     if len(genes) < FEWEST_BACKGROUND_GENES:
         return np.zeros(len(weights))
-    weights = weights / (weights @ slopes)
-    mean = values @ weights - centres @ weights
-    if mean.var() < 1e-12 * (weights**2 @ variances):
-        return np.zeros(len(weights))  # The observations were centred already.
-    following = (mean @ values)[genes] / (mean @ mean) / slopes[genes]
-    return weights * _biweight(following, slopes[genes] ** 2 / variances[genes])
+    precisions = slopes[genes] ** 2 / variances[genes]
+    for is_last in (False, True):
+        weights = weights / (weights @ slopes)
+        mean = values @ weights - centres @ weights
+        if mean.var() < 1e-12 * (weights**2 @ variances):
+            return np.zeros(len(weights))  # The observations were centred already.
+        following = (mean @ values)[genes] / (mean @ mean) / slopes[genes]
+        typical, is_far = _biweight(following, precisions)
+        if not is_last:
+            weights[genes[is_far]] = 0
+    return weights * typical
 
 
-def _biweight(values: np.ndarray, precisions: np.ndarray) -> float:
-    """Tukey's centre, which ignores values far from the rest."""
+def _biweight(values: np.ndarray, precisions: np.ndarray) -> tuple[float, np.ndarray]:
+    """Tukey's centre, and which values it ignores for being far from the rest."""
     order = np.argsort(values)
     halfway = np.searchsorted(precisions[order].cumsum(), precisions.sum() / 2)
-    centre = values[order[halfway]]
+    centre, nearness = values[order[halfway]], np.ones(len(values))
     for _ in range(_BIWEIGHT_ROUNDS):
         distances = np.abs(values - centre) * np.sqrt(precisions)
         limit = _BIWEIGHT_SDS * 1.4826 * np.median(distances)
@@ -240,4 +247,4 @@ def _biweight(values: np.ndarray, precisions: np.ndarray) -> float:
             break
         nearness = np.maximum(1 - (distances / limit) ** 2, 0) ** 2
         centre = np.average(values, weights=precisions * nearness)
-    return centre
+    return centre, nearness == 0
