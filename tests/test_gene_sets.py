@@ -88,7 +88,7 @@ def test_the_log_is_the_thinned_harmonic_number_whose_mean_ignores_depth():
 
 def test_effects_are_mean_log2_fold_changes_and_leading_genes_make_them(fit):
     pathways = fit.gene_sets(SETS)
-    table = pathways.table().set_index("gene")
+    table = pathways.table().set_index("set")
     assert list(table.index[table["padj"] < 0.01]) == ["set_0", "set_1"]
     assert table.loc["set_0", "difference"] == pytest.approx(1, abs=0.1)
     assert set(table.loc["set_1", "leading_genes"].split(", ")) < {"G20", "G21", "G22", "G23"}
@@ -164,7 +164,7 @@ def test_every_kind_of_fit_takes_sets_when_fresh_or_loaded(name, tmp_path):
     pathways = fit.gene_sets(SMALL, min_genes=2)
     assert type(pathways) is type(fit)
     table = pathways.table()
-    assert set(table["gene"]) <= set(SMALL)
+    assert set(table["set"]) <= set(SMALL)
     assert (table["size"] == 5).all()
     if isinstance(fit, gc.BranchFit):
         assert pathways.forks[["arms", "time"]].equals(fit.forks[["arms", "time"]])
@@ -312,3 +312,29 @@ def test_a_command_asks_the_sets_its_own_question(samples, fit, tmp_path, capsys
     assert "Top sets" in page
     assert "Leading genes: G" in page
     assert "thinned" in page
+
+
+def test_one_residual_degree_of_freedom_still_shows_an_obvious_set():
+    pvalues = []
+    for seed in range(10):
+        given = bulk(3.0 * (np.arange(len(GENES)) < SIZE), shared_sd=0.05, n=4, seed=seed)
+        given.obs["donor"] = ["x", "x", "y", "y"]
+        table = gc.fit_groups(given, "~ donor + group").gene_sets(SETS).table()
+        assert table["set"][0] == "set_0"
+        assert table["padj"][0] < 0.05
+        pvalues += list(table["pvalue"][1:])
+    assert (np.array(pvalues) < 0.05).mean() < 0.07
+
+
+def test_a_table_of_sets_speaks_of_sets_and_scores(trajectory):
+    columns = trajectory.gene_sets(SETS).table().columns
+    assert columns[0] == "set"
+    assert "peak_score" in columns
+    assert not {"gene", "peak_count"} & set(columns)
+
+
+def test_the_plot_prefers_a_clear_large_change_to_a_certain_tiny_one():
+    table = pd.DataFrame({"difference": [0.1, 2], "se": [0.001, 0.3]}, ["tiny", "large"])
+    table = table.eval("lower = difference - 2 * se").eval("upper = difference + 2 * se")
+    ax = gc.pl.gene_sets(table.assign(log10_pvalue=[-20, -5], padj=[1e-19, 1e-4]), n_sets=1)
+    assert [own.get_text() for own in ax.get_yticklabels()] == ["large"]

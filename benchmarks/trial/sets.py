@@ -33,12 +33,12 @@ def peers(draw: Draw, counts: pd.DataFrame, obs: pd.DataFrame, pathways: gc.Grou
     return {name: own.to_numpy() for name, own in found.items()}
 
 
-def tb_split(size: int, share: float, log2_change: float, draw: Draw) -> dict[str, Outcome]:
+def tb_split(size: float, share: float, log2_change: float, draw: Draw) -> dict[str, Outcome]:
     """In one of two random groups, this `share` of the genes of a few sets is thinned."""
     tb, sets, rng = draw.public("tb"), hallmark(draw.folder), draw.rng
     alike = np.flatnonzero(tb.obs["treatment"] == tb.obs["treatment"].iloc[0])
-    counts = tb.to_df().iloc[rng.choice(alike, 2 * size, replace=False)].astype(int)
-    obs = pd.DataFrame({"group": np.repeat(["a", "b"], size)}, counts.index)
+    counts = tb.to_df().iloc[rng.choice(alike, n := int(2 * size), replace=False)].astype(int)
+    obs = pd.DataFrame({"group": np.repeat(["a", "b"], [n // 2, n - n // 2])}, counts.index)
     is_changed, values = np.zeros(len(sets), dtype=bool), counts.to_numpy(copy=True)
     is_thinned = np.zeros(counts.shape[1], dtype=bool)
     for chosen in rng.choice(len(sets), N_THINNED if share else 0, replace=False):
@@ -95,8 +95,8 @@ def autism_donors(draw: Draw) -> dict[str, Outcome]:
 
 CASES = [
     *(
-        Case(f"tb, random {n} v {n}", partial(tb_split, n, 0, 0), 200, is_real=True)
-        for n in (3, 6, 12)
+        Case(f"tb, random {int(n)} v {round(n)}", partial(tb_split, n, 0, 0), 200, is_real=True)
+        for n in (1.5, 2, 3, 6, 12)
     ),
     Case("tb, between random donors", tb_donors, 200, is_real=True),
     *(
@@ -106,7 +106,13 @@ CASES = [
             50,
             is_real=True,
         )
-        for n, share, change in ((3, 0.6, 0.6), (6, 0.6, 0.35), (12, 0.6, 0.25), (6, 0.15, 2))
+        for n, share, change in (
+            (2, 0.6, 1),
+            (3, 0.6, 0.6),
+            (6, 0.6, 0.35),
+            (12, 0.6, 0.25),
+            (6, 0.15, 2),
+        )
     ),
     Case("worm, depth falls fivefold", partial(worm_depth, 5), 20, is_real=True),
     Case("autism, between random donors", autism_donors, 40, is_real=True),

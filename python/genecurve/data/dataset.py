@@ -24,10 +24,13 @@ _LARGEST_COUNT = 1e15
 
 
 class Scored(NamedTuple):
-    """An entry for each observation."""
+    """What is known of the scores of gene sets."""
 
-    used: np.ndarray
+    used: np.ndarray  # Of each observation, as is the next.
     sds: np.ndarray | None  # Relative, where some groups are noisier than others.
+    # The variance that each set would have if its genes were independent, unless each set is to
+    # have only its own.
+    independent: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,10 @@ class Dataset:
         """Each observation's relative SD, before a model has learnt any."""
         sds = self.scored.sds if self.scored else None
         return np.ones(self.matrix.n_cells) if sds is None else sds
+
+    def independent_variances(self, sets: np.ndarray) -> np.ndarray | None:
+        known = self.scored.independent if self.scored else None
+        return None if known is None else known[sets]
 
     @property
     def layer_names(self) -> list[str]:

@@ -70,7 +70,7 @@ def fit_sets(
     fit = fit.with_data(data)
     calls = [(_observations(own, obs), _options(own, options)) for own in fit._members]
     members = [
-        _fit_member(own, matched, min_genes, *call, notes)
+        _fit_member(own, matched, min_genes, *call, notes, "dispersion" not in options)
         for own, call in zip(fit._members, calls, strict=True)
     ]
     return fit._with_members(members)
@@ -87,7 +87,7 @@ def _options(fit: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     first_call = fit._call.options if fit._call else fit.settings
     options = {name: own for name, own in first_call.items() if name in allowed}
     if "dispersion" in allowed:
-        # Sets vary together, so a prior learnt from them errs with each one's own variance.
+        # Sets vary together, so the genes' prior would trust them too much. They have their own.
         options["dispersion"] = "gene"
     options = fit._options_for_scores(options) | dict(given)
     for name, value in options.items():
@@ -129,6 +129,7 @@ def _fit_member(
     observations: Observations,
     options: Mapping[str, Any],
     notes: list[str],
+    is_moderated: bool,
 ) -> Any:
     matrix, positions, has_counts = fit.dataset.matrix, fit.positions, fit._family.has_counts
     is_fitted, (offset, used) = are_fitted(fit), _depths(fit)
@@ -148,7 +149,8 @@ def _fit_member(
 
     names = matched.names.rename("gene")
     scores = Matrix(scoring.scores(coefficients, offset), matrix.scheduler)
-    scored = Scored(used, fit._relative_sds())
+    independent = coefficients.power(2) @ scoring.noise if is_moderated else None
+    scored = Scored(used, fit._relative_sds(), independent)
     dataset = Dataset(scores, names, observations, var=pd.DataFrame(index=names), scored=scored)
     options = {"n_jobs": matrix.scheduler.n_jobs, "progress": matrix.scheduler.progress, **options}
     result = function_of(fit)(dataset, family="gaussian", **options)

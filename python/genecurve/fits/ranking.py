@@ -73,6 +73,11 @@ def ranked_table(
     return table.iloc[order].set_axis(owners[order])
 
 
+def ranking(table: pd.DataFrame) -> np.ndarray:
+    """The positions of a test's rows, in the order of a ranked table."""
+    return np.lexsort((_log_pvalues(table), -_clear_size(table)))
+
+
 def _clear_size(table: pd.DataFrame) -> np.ndarray:
     """The least that the effect can be by its interval, or -1 if the gene is not significant.
 

@@ -34,8 +34,9 @@ class SetMembers:
         return {"summary": self.summary, "genes": self.genes, "method": self.method}
 
     def beside(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with a column `gene` of sets, and then their summaries."""
+        """A ranked table in the words of sets, and then their summaries."""
         rows = self.summary.index.get_indexer(table["gene"])
+        table = table.rename(columns={"gene": "set", "peak_count": "peak_score"})
         return table.assign(**{name: own.to_numpy()[rows] for name, own in self.summary.items()})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ..fits.ranking import ranking
 from ..messages import check_fraction, check_whole
 from ..stats.results import EffectColumns
 from . import style
@@ -20,7 +21,7 @@ _MOST_SETS = 200
 def gene_sets(
     table: pd.DataFrame, *, n_sets: int = 20, fdr: float = 0.05, ax: Axes | None = None
 ) -> Axes:
-    """The sets with the smallest p-values in a test, each with its effect and interval.
+    """A test's top sets, chosen as `table` ranks them, each with its effect and interval.
 
     Returns
     -------
@@ -35,11 +36,11 @@ def gene_sets(
     style.require_columns(table, "log10_pvalue", "padj")
     if (effect := EffectColumns.of(table)) is None:
         raise ValueError("This plot needs a test's table with an effect, such as fit.test().")
-    names = table.get("gene", table.index)
+    names = style.row_ids(table)
     if names.duplicated().any():
         raise ValueError("This plot needs one row for each set. Choose one level or comparison.")
-    top = table.set_axis(names).dropna(subset=effect.value).nsmallest(n_sets, "log10_pvalue")
-    top = top.sort_values(effect.value)
+    known = table.set_axis(names).dropna(subset=effect.value)
+    top = known.iloc[ranking(known)[:n_sets]].sort_values(effect.value)
     ax, rows = style.own_axes(ax, (6.5, 1.3 + 0.27 * len(top))), np.arange(len(top))
     colour, is_called = style.colour(0, 1), top["padj"].to_numpy() < fdr
     ax.axvline(0, color="0.7", linewidth=0.8)

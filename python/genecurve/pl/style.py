@@ -138,7 +138,7 @@ def one_gene(fit: Fit, gene: Gene | None) -> np.ndarray:
 
 def gene_labels(table: pd.DataFrame) -> list[str]:
     """Each row's symbol or, if it has none, its id."""
-    ids = table.get("gene", table.index)
+    ids = row_ids(table)
     pairs = zip(table.get("symbol", ids), ids, strict=True)
     return [text(gene if pd.isna(symbol) else symbol) for symbol, gene in pairs]
 
@@ -175,3 +175,8 @@ def thinned(count: int, most: int = MOST_POINTS) -> np.ndarray:
 def dots(count: int) -> dict[str, Any]:
     size = float(np.clip(300 / np.sqrt(count), 3, 16))
     return {"s": size, "alpha": 0.2 + size / 40, "linewidths": 0, "rasterized": True}
+
+
+def row_ids(table: pd.DataFrame) -> Any:
+    """The gene or set that each row is of."""
+    return table.get("gene", table.get("set", table.index))

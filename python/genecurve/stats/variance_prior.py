@@ -16,6 +16,9 @@ from .._native import core
 FEWEST_GENES = 10  # With fewer, a gene would be judged by a prior made mostly of itself.
 # A log variance this far from the median, a factor of 3,000, is not news about the other genes.
 _FARTHEST_LOG = 8
+# Sets vary together, so their prior errs with each one's own variance, and is worth little. With 4
+# degrees of freedom, or with no allowance, the trial's "sets: tb, random 1 v 2" is liberal.
+_SET_PRIOR_DF, _SET_ALLOWANCE = 2.0, 2.0
 
 
 class Moderated(NamedTuple):
@@ -82,6 +85,15 @@ def trended_prior(
     spread = ((logs - trend[reference]) ** 2).sum() / (len(logs) - len(knots)) - noise
     # A sample of genes cannot show that they are all alike, only that they are nearly so.
     return VariancePrior.of_logs(trend, max(spread, 0) + noise / len(logs) ** 0.5)
+
+
+def set_prior(variances: np.ndarray, dfs: np.ndarray, independent: np.ndarray) -> VariancePrior:
+    """For gene sets: what each would have if its genes were independent, times the mean factor by
+    which sets exceed that. Few samples miss most of what genes share, so the factor is raised.
+    """
+    known = (dfs > 0) & (independent > 0)
+    factor = (variances[known] / independent[known]).mean() + _SET_ALLOWANCE / dfs[known].mean()
+    return VariancePrior(factor * independent, _SET_PRIOR_DF)
 
 
 def log_bias(half_df: Any) -> Any:

@@ -45,6 +45,8 @@ class Scoring:
         Its log2 count at the typical depth, or its mean value.
     weights
         Of its transformed values. A gene that is left out has 0.
+    noise
+        Their variance about the gene's fit.
     background
         The weights whose sum is what the typical gene does.
     known
@@ -58,6 +60,7 @@ class Scoring:
     slopes: np.ndarray
     levels: np.ndarray
     weights: np.ndarray
+    noise: np.ndarray
     background: np.ndarray
     known: np.ndarray | None
 
@@ -112,7 +115,9 @@ class Scoring:
         background = _background(values, genes, centres, variances, slopes, weights)
         is_whole = has_counts and len(rows) == len(used) and not sparse.issparse(values)
         known = values if is_whole else None
-        return cls(matrix, transform, depth, centres, slopes, levels, weights, background, known)
+        noise = np.where(about_fit > 0, about_fit, variances)
+        per_gene = centres, slopes, levels, weights, noise, background
+        return cls(matrix, transform, depth, *per_gene, known)
 
     def coefficients(self, sets: sparse.csr_array) -> sparse.csr_array:
         """Sets by genes: what makes each score a weighted mean of log2 values."""

@@ -130,7 +130,8 @@ def _screened(problem: GamProblem, model: UnpenalisedDesign) -> tuple[np.ndarray
     if len(kept) == 0:
         kept, means = np.zeros(1, dtype=int), np.ones(1)
     glm, shrink = Glm.of(model.fixed, problem.offset), problem.shrink and len(kept) >= FEWEST_GENES
-    return status, GroupProblem(glm, [], values.choose(kept), means[kept], family, shrink)
+    moderation = shrink, dataset.independent_variances(kept)
+    return status, GroupProblem(glm, [], values.choose(kept), means[kept], family, *moderation)
 
 
 def _rows(arrays: Arrays, fitted: np.ndarray, wanted: np.ndarray, is_ok: np.ndarray) -> Arrays:

@@ -19,6 +19,7 @@ class GroupProblem:
     means: np.ndarray  # Of each gene, at the typical depth.
     family: Family
     shrink: bool
+    independent: np.ndarray | None = None  # If the genes are sets: see `Scored`.
 
     @property
     def residual_df(self) -> int:

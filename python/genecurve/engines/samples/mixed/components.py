@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ....stats.peers.limma import robust_prior
-from ....stats.variance_prior import FEWEST_GENES, Moderated, VariancePrior, are_ordinary
+from ....stats.variance_prior import FEWEST_GENES, Moderated, VariancePrior, are_ordinary, set_prior
 from .model import Scores, Strata
 
 
@@ -46,6 +46,7 @@ class Teacher:
     abundance: np.ndarray
     is_reference: np.ndarray  # Whether counting noise leaves the gene's own variation in view.
     shrink: bool
+    independent: np.ndarray | None = None  # If the genes are sets: see `set_prior`.
 
     def components(self, strata: Strata, least_scale: np.ndarray) -> tuple[Components, np.ndarray]:
         """Also returns the centre of the scale's prior."""
@@ -67,7 +68,7 @@ class Teacher:
             with np.errstate(over="ignore"):
                 relative, ratio = own[term] / expected, own[term] / noise
             square, total_dfs[term] = _moderate(
-                self._prior(relative, dfs[term]), relative, dfs[term]
+                self._prior(relative, dfs[term], expected), relative, dfs[term]
             )
             part = -finer / unit
             part[term] += square * expected / unit
@@ -91,9 +92,15 @@ class Teacher:
         typical = max(np.median(variances), 0) if known.any() else 0
         return noise + typical * np.where(dfs > 0, unit, 0)
 
-    def _prior(self, own: np.ndarray, dfs: np.ndarray) -> VariancePrior:
+    def _prior(
+        self, own: np.ndarray, dfs: np.ndarray, unit: np.ndarray | float = 1.0
+    ) -> VariancePrior:
+        """Of mean squares that were divided by `unit`."""
         informative = np.where(are_ordinary(own) & (own > 0), dfs, 0)
-        if self.shrink and np.count_nonzero(informative) >= FEWEST_GENES:
+        are_enough = np.count_nonzero(informative) >= FEWEST_GENES
+        if self.independent is not None and are_enough:
+            return set_prior(own, informative, self.independent / unit)
+        if self.shrink and are_enough:
             prior = robust_prior(own, informative, self.abundance)
             # It knows no more than all the genes together.
             return VariancePrior(prior.variance, np.minimum(prior.df, informative.sum()))
