@@ -101,15 +101,15 @@ def test_clear_large_changes_rank_above_tiny_certain_and_barely_detected_ones():
 def test_a_gene_that_breaks_the_algebra_gets_a_status(monkeypatch):
     obs, model = MODELS["timecourse"]
     fit = model(negative_binomial(np.full((len(obs), 20), 30), 10, 4), obs)
-    expected, plain = fit.test_condition(window=(0, 1)), testing._strongest
+    expected, plain = fit.test_condition(window=(0, 1)), testing.strongest_contrast
     marked = fit._evidence.posterior.mean[7, 0]
 
     def failing(contrasts, moments):
-        if (moments.mean[:, 0] == marked).any():
+        if (moments[0].mean[:, 0] == marked).any():
             raise np.linalg.LinAlgError
         return plain(contrasts, moments)
 
-    monkeypatch.setattr(testing, "_strongest", failing)
+    monkeypatch.setattr(testing, "strongest_contrast", failing)
     table = fit.test_condition(window=(0, 1))
     assert list(table.index[table["status"] == "not converged"]) == [7]
     np.testing.assert_allclose(table["pvalue"].drop(7), expected["pvalue"].drop(7))

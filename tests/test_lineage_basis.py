@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from genecurve.design.refinement import nests_of
-from genecurve.stats.posterior import RaggedPosterior
+from genecurve.stats.posterior import RaggedPosterior, linked_pairs
 from helpers import draw, layout
 from scipy import sparse
 
@@ -106,16 +106,18 @@ def test_a_grown_fit_is_saved_whole_and_small(grown, tmp_path):
     assert grown._smoothed.packed.size < 0.25 * n_genes * n_columns**2 / 2
 
 
-def test_a_ragged_posterior_is_a_dense_one_with_zeros():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("islands", [[0, 0, 0, 0], [1, 0, 1, 1], [0, 1, 2, 0]])
+def test_a_ragged_posterior_is_a_dense_one_with_zeros(islands):
+    rng, islands = np.random.default_rng(0), np.array(islands)
     sets = np.array([[1, 0, 1, 0], [1, 1, 1, 1]], dtype=bool)
     set_of_gene, dense = np.array([0, 1, 1, 0, 1]), rng.normal(size=(5, 4, 4))
     dense = (dense + dense.mT) * sets[set_of_gene, :, None] * sets[set_of_gene, None, :]
-    triangles = [
-        (genes, dense[np.ix_(genes, used, used)][:, *np.tril_indices(used.sum())])
-        for genes, used in zip([np.arange(5), np.flatnonzero(set_of_gene)], sets, strict=True)
-    ]
-    ragged = RaggedPosterior.of(np.zeros((5, 4)), triangles, set_of_gene, sets)
+    dense *= np.equal.outer(islands, islands)
+    triangles = []
+    for genes, used in zip([np.arange(5), np.flatnonzero(set_of_gene)], sets, strict=True):
+        rows = dense[np.ix_(genes, used, used)][:, *np.tril_indices(used.sum())]
+        triangles.append((genes, rows[:, linked_pairs(islands[used])]))
+    ragged = RaggedPosterior.of(np.zeros((5, 4)), triangles, set_of_gene, sets, islands)
     genes, columns = np.array([4, 0, 3]), np.array([2, 0, 3])
     expected = dense[np.ix_(genes, columns, columns)]
     np.testing.assert_array_equal(ragged[genes].covariance(columns), expected)

@@ -53,6 +53,11 @@ class Scheduler:
         """A fit can outlive its cluster, and then does any further work here."""
         return self.cluster if self.cluster and self.cluster.is_usable else None
 
+    @property
+    def local(self) -> "Scheduler":
+        """For later work on a fit's estimates."""
+        return Scheduler(self.n_jobs, self.progress)
+
     def finish(self) -> None:
         """Ends the run that the checkpoint belongs to, so that later refits stay out of it."""
         if self.checkpoint:

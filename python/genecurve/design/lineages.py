@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from ..data.recipe import Recipe
 from ..data.trajectory import Trajectory
@@ -17,6 +19,7 @@ from .smooths import emphasis_by_order
 # Prior SDs on the natural-log scale, or in SDs of a Gaussian gene.
 _RIDGE_SD = 16.0
 _LEVEL_SD, _SLOPE_SD, SAMPLE_SD = 5.0, 3.0, 0.7
+_FEWEST_ISLANDS = 3  # With two, too little is saved to pay for the bookkeeping.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,22 @@ class LineageDesign:
         report = np.eye(self.n_curve_columns, self.n_curve_columns + len(reference))
         report[[curve.columns.start for curve in self.curves], self.n_curve_columns :] = reference
         return report
+
+    def islands(self) -> np.ndarray:
+        """A label for each curve. Curves that no covariate, cell or donor links are independent."""
+        size = len(self.curves)
+        if len(self.covariates.terms) > self.n_samples or size < _FEWEST_ISLANDS:
+            return np.zeros(size, dtype=int)
+        units = np.concatenate([curve.cells for curve in self.curves])
+        if self.donors:
+            units = self.donors.donor_of_sample[self.donors.sample_of_cell[units]]
+        curves = np.repeat(range(size), [len(curve.cells) for curve in self.curves])
+        shared = sparse.csr_array((np.ones(len(units)), (curves, units)))
+        count, labels = connected_components(shared @ shared.T, directed=False)
+        return labels * (count >= _FEWEST_ISLANDS)
+
+    def by_column(self, of_curves: np.ndarray) -> np.ndarray:
+        return np.repeat(of_curves, [curve.size for curve in self.curves])
 
     def curves_of(self, lineage: str) -> list[LineageCurve]:
         return [curve for curve in self.curves if curve.lineage == lineage]

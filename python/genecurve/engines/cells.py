@@ -45,11 +45,13 @@ class Engine:
     matrix: Matrix
     per_gene: PerGene
     scheduler: Scheduler
+    kept_pairs: np.ndarray | None = None  # Marks the covariances' entries that are not always zero.
 
     def check_room(self, n_genes: int) -> None:
         """A gene keeps two covariances of the reported columns, and two numbers for every one."""
         size = len(self.model.call.keywords["reported"])
-        check_room(n_genes, size * (size + 5) + 2 * len(self.model.call.keywords["ridge"]))
+        pairs = size * (size + 1) // 2 if self.kept_pairs is None else int(self.kept_pairs.sum())
+        check_room(n_genes, 2 * pairs + 4 * size + 2 * len(self.model.call.keywords["ridge"]))
 
     def learn_priors(self, shrink_dispersion: bool, tiers: list[Tier]) -> Priors:
         shrink_dispersion &= FAMILIES[self.family].has_theta
@@ -74,7 +76,7 @@ class Engine:
     def fit(self, genes: np.ndarray, priors: Priors, check: CurveCheck | None = None) -> Arrays:
         """Arrays with a row per gene, in the order given. A `check` adds its own."""
         self.check_room(len(genes))
-        work = partial(_fit_arrays, self._work(priors, pilot=False), check)
+        work = partial(_fit_arrays, self._work(priors, pilot=False), check, self.kept_pairs)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
         )
@@ -120,10 +122,15 @@ def _fit_block(
     return dict(arrays), evidence
 
 
-def _fit_arrays(fit: Callable[..., Any], check: CurveCheck | None, *blocks: Any) -> Arrays:
+def _fit_arrays(
+    fit: Callable[..., Any], check: CurveCheck | None, kept_pairs: np.ndarray | None, *blocks: Any
+) -> Arrays:
     arrays, _ = fit(*blocks)
     if check:
         arrays |= check.run(arrays, *blocks)
+    if kept_pairs is not None and not kept_pairs.all():
+        for name in ("smoothed_covariance", "unsmoothed_covariance"):
+            arrays[name] = arrays[name][:, kept_pairs]
     needed = "smoothed_mean", "smoothed_covariance", "unsmoothed_mean", "unsmoothed_covariance"
     return mark_failures(arrays, arrays["scale"], *(arrays[name] for name in needed))
 

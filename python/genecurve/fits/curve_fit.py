@@ -448,7 +448,9 @@ class CurveFit(Fit, Generic[Own]):
         if own and not (with_effect or threshold):
             return own
         fit = self._evidence, self._status, self._support
-        return contrast_statistic(contrasts, *fit, threshold, level, with_effect, own)
+        return contrast_statistic(
+            contrasts, *fit, threshold, level, with_effect, own, self._study.scheduler
+        )
 
     def _own_test(self, contrasts: Sequence[Contrast]) -> Statistic | None:
         """If the engine has a better test than that of the estimates and their covariance."""

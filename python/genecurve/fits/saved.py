@@ -123,6 +123,7 @@ def write_posterior(posterior: Posterior, axis: str = "coefficient") -> Named:
             "starts": Array(posterior.starts, "gene"),
             "set_of_gene": Array(posterior.set_of_gene, "gene"),
             "sets": Array(posterior.sets, "set", axis),
+            "islands": Array(posterior.islands, axis),
         }
     return {
         "mean": Array(posterior.mean, "gene", axis),
@@ -132,7 +133,7 @@ def write_posterior(posterior: Posterior, axis: str = "coefficient") -> Named:
 
 def read_posterior(data: Named) -> Posterior:
     if "sets" in data:
-        layout = data["starts"], data["set_of_gene"], data["sets"]
+        layout = data["starts"], data["set_of_gene"], data["sets"], data["islands"]
         return RaggedPosterior(data["mean"], data["covariance"], *layout)
     return Posterior(data["mean"], data["covariance"])
 

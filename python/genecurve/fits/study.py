@@ -1,10 +1,12 @@
 """What a fit was fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from ..data.blocks import Scheduler
 from ..data.dataset import Dataset
 
 
@@ -17,12 +19,15 @@ class Study:
         Of the fit's genes in `dataset`.
     notes
         What was decided or left out on the user's behalf.
+    scheduler
+        For tests of contrasts. It is not saved.
     """
 
     dataset: Dataset
     positions: np.ndarray
     family: str
     notes: list[str]
+    scheduler: Scheduler = field(default_factory=partial(Scheduler.create, None, None))
 
     @property
     def ids(self) -> pd.Index:

@@ -52,14 +52,14 @@ class Evidence:
         if self.donors is None:
             return self.residual_df
         columns = np.flatnonzero(rows.any(axis=0))
-        rows = rows[:, columns]
-        total = paired_forms(self.posterior.covariance(columns), rows, rows) + 1e-300
-        spreads = paired_forms(self.donors.spreads[:, columns][:, :, columns], rows, rows)
-        shares = np.minimum(self.donors.scales[:, :, None] * spreads / total[:, None, :], 1)
-        # A scale errs low by as much as an F test at its own share allows for.
-        shares *= np.maximum(shares, self.donors.shares[:, :, None])
-        doubt = np.average(shares, axis=2, weights=emphasis) / self.donors.dfs
-        return np.maximum(1 / (doubt.sum(axis=1) + 1 / self.residual_df), 1)
+        return self.pooled_df(self.at(columns).inverse_dfs(rows[:, columns]), emphasis)
+
+    def pooled_df(self, inverse_dfs: np.ndarray, emphasis: np.ndarray | None) -> np.ndarray:
+        """From what `Moments.inverse_dfs` gives for several combinations."""
+        if self.donors is None:
+            return self.residual_df
+        inverse_df = np.average(inverse_dfs, axis=1, weights=emphasis)
+        return np.maximum(1 / (inverse_df + 1 / self.residual_df), 1)
 
     def at(self, columns: slice | np.ndarray) -> "Moments":
         covariance = self.posterior.covariance(columns) * self.dispersion[:, None, None]
@@ -82,6 +82,17 @@ class Moments:
         crossover = None if self.crossover is None else self.crossover[genes]
         donors = self.donors and self.donors[genes]
         return Moments(self.mean[genes], self.covariance[genes], crossover, donors)
+
+    def inverse_dfs(self, rows: np.ndarray) -> np.ndarray:
+        """Genes by rows: what the donors' variances add to one over each row's df."""
+        if self.donors is None:
+            return np.zeros((len(self.mean), len(rows)))
+        total = paired_forms(self.covariance, rows, rows) + 1e-300
+        spreads = paired_forms(self.donors.spreads, rows, rows)
+        shares = np.minimum(self.donors.scales[:, :, None] * spreads / total[:, None, :], 1)
+        # A scale errs low by as much as an F test at its own share allows for.
+        shares *= np.maximum(shares, self.donors.shares[:, :, None])
+        return (shares / self.donors.dfs[:, :, None]).sum(axis=1)
 
     def are_sparse(self, contrast: Contrast) -> np.ndarray:
         """The genes whose links are too vague to compare, for want of counts."""
@@ -117,7 +128,7 @@ class Moments:
         return Difference(numbers[0], numbers[1], numbers[2], numbers[3], powers)
 
     def components(self, contrast: Contrast) -> Sequence[np.ndarray]:
-        """Each component's value, its gradient in the coefficients, and its unshared variance; and
+        """Each component's value, its gradient in the coefficients, and the size of its terms; and
         the contrast's say among others, which is 1 unless the gene has few counts in it.
         """
         sparse = self.are_sparse(contrast)
@@ -137,25 +148,22 @@ class Moments:
         return SparseGenes(contrast.parts, self.mean, self.covariance, self.crossover)
 
     def _of_links(self, contrast: Contrast) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        variances = np.diagonal(self.covariance, axis1=1, axis2=2)
         if self.crossover is None or not contrast.of_means:
             plus, minus = contrast.components @ contrast.plus, contrast.components @ contrast.minus
-            variances = [paired_forms(self.covariance, side, side) for side in (plus, minus)]
             gradient = np.broadcast_to(plus - minus, (len(self.mean), *plus.shape))
-            return self.mean @ (plus - minus).T, gradient, variances[0] + variances[1]
+            return self.mean @ (plus - minus).T, gradient, variances @ (plus**2 + minus**2).T
         links = np.stack([self.mean @ contrast.plus.T, self.mean @ contrast.minus.T])
         powers, overdispersed = self._regime(contrast, links, axis=(0, 2))
         excess = np.expm1(powers[:, None] * (links - links.max(axis=(0, 2))[:, None]))
         values = (excess[0] - excess[1]) @ contrast.components.T / powers[:, None]
-        gradients, variances = [], []
-        for slopes, side in zip(1 + excess, (contrast.plus, contrast.minus), strict=True):
-            patterns = contrast.components.T[:, :, None] * side[:, None, :]
-            gradients.append(np.tensordot(slopes, patterns, 1))
-            variances.append(
-                np.einsum("gij,gij->gi", gradients[-1] @ self.covariance, gradients[-1])
-            )
         allowance = skew_allowance(overdispersed, *_typical_variances(contrast, self.covariance))
-        gradient = (gradients[0] - gradients[1]) * np.sqrt(allowance)[:, None, None]
-        return values, gradient, variances[0] + variances[1]
+        sides = np.stack([contrast.plus, -contrast.minus])
+        patterns = contrast.components.T[:, :, None] * sides[:, :, None, :]
+        slopes = (1 + excess) * np.sqrt(allowance)[:, None]
+        gradient = np.tensordot(slopes, patterns, ([0, 2], [0, 1]))
+        sizes = variances @ (patterns.sum(axis=1) ** 2).sum(axis=0).T
+        return values, gradient, sizes * slopes.mean(axis=(0, 2))[:, None] ** 2
 
     def _regime(
         self, contrast: Contrast, links: np.ndarray, axis: int | tuple[int, int]

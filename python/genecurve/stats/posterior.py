@@ -29,12 +29,14 @@ class Posterior:
 class RaggedPosterior(Posterior):
     """Each gene uses one of a few sets of the coefficients, and the others are exactly zero.
 
-    `packed` is flat: it holds each gene's triangle over its own set, from its `starts` on.
+    `packed` is flat: it holds each gene's triangle over its own set, from its `starts` on. The
+    triangles leave out pairs from two islands, which are independent.
     """
 
     starts: np.ndarray
     set_of_gene: np.ndarray
     sets: np.ndarray  # Sets by coefficients: whether it has each.
+    islands: np.ndarray  # That of each coefficient.
 
     @classmethod
     def of(
@@ -43,19 +45,20 @@ class RaggedPosterior(Posterior):
         triangles: Sequence[tuple[np.ndarray, np.ndarray]],
         set_of_gene: np.ndarray,
         sets: np.ndarray,
+        islands: np.ndarray,
     ) -> Posterior:
         """From some genes and their packed rows at a time. Rows of another set are passed over."""
-        if len(triangles) == 1:
-            return Posterior(mean, triangles[0][1])
-        lengths = _triangle_lengths(sets)[set_of_gene]
-        packed, starts = np.empty(lengths.sum()), np.cumsum(lengths) - lengths
-        for genes, rows in triangles:
-            for gene, row in zip(genes, rows, strict=True):
-                if len(row) == lengths[gene]:
-                    packed[starts[gene] : starts[gene] + len(row)] = row
-        if len(sets) == 1:
+        lengths = np.array([linked_pairs(islands[used]).sum() for used in sets])[set_of_gene]
+        starts, packed = np.cumsum(lengths) - lengths, triangles[0][1].ravel()
+        if len(triangles) > 1:
+            packed = np.empty(lengths.sum())
+            for genes, rows in triangles:
+                for gene, row in zip(genes, rows, strict=True):
+                    if len(row) == lengths[gene]:
+                        packed[starts[gene] : starts[gene] + len(row)] = row
+        if len(sets) == 1 and not islands.any():
             return Posterior(mean, packed.reshape(len(mean), -1))
-        return cls(mean, packed, starts, set_of_gene, sets)
+        return cls(mean, packed, starts, set_of_gene, sets, islands)
 
     def __getitem__(self, genes: slice | np.ndarray) -> "RaggedPosterior":
         starts, set_of_gene = self.starts[genes], self.set_of_gene[genes]
@@ -63,15 +66,40 @@ class RaggedPosterior(Posterior):
 
     def covariance(self, columns: slice | np.ndarray) -> np.ndarray:
         chosen = np.arange(self.mean.shape[1])[columns]
-        result = np.zeros((len(self.mean), len(chosen), len(chosen)))
+        result = np.zeros((len(self.mean), len(chosen) ** 2))
         for genes, used in column_sets(self):
-            kept = np.flatnonzero(used[chosen])
-            places = _in_triangle(np.cumsum(used)[chosen[kept]] - 1)
-            values = self.packed.take(self.starts[genes, None, None] + places)
+            pairs, places = self._places(chosen, used)
+            values = self.packed.take(self.starts[genes, None] + places)
             if values.shape == result.shape:
-                return values
-            result[np.ix_(genes, kept, kept)] = values
-        return result
+                result = values
+            elif len(pairs) == result.shape[1]:
+                result[genes] = values
+            else:
+                result[genes[:, None], pairs] = values
+        return result.reshape(len(result), len(chosen), len(chosen))
+
+    def _places(self, chosen: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the chosen columns' pairs in turn, those that a set stores, and where."""
+        on_island = (self.islands == np.arange(self.islands.max() + 1)[:, None]) & used
+        # A row of the triangle holds its island's coefficients up to its own.
+        lengths = on_island.cumsum(axis=1)[self.islands, np.arange(len(used))] * used
+        firsts, islands = np.cumsum(lengths) - lengths, np.where(used, self.islands, np.nan)[chosen]
+        pairs = np.flatnonzero(np.equal.outer(islands, islands))
+        ends = chosen[np.array(np.divmod(pairs, len(chosen)))]
+        return pairs, firsts[ends.max(axis=0)] + lengths[ends.min(axis=0)] - 1
+
+
+def linked_pairs(islands: np.ndarray) -> np.ndarray:
+    """For each entry of a packed triangle, whether its two coefficients are on one island."""
+    return np.equal.outer(islands, islands)[np.tril_indices(len(islands))]
+
+
+def are_independent(posterior: Any, column_groups: Sequence[np.ndarray]) -> bool:
+    """Whether no coefficient of one group varies with one of another."""
+    if not isinstance(posterior, RaggedPosterior):
+        return len(column_groups) == 1
+    islands = np.concatenate([np.unique(posterior.islands[own]) for own in column_groups])
+    return len(np.unique(islands)) == len(islands)
 
 
 def column_sets(posterior: Any) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -90,10 +118,6 @@ def in_gene_order(parts: Sequence[np.ndarray], genes: Sequence[np.ndarray]) -> n
     if len(parts) == 1:
         return parts[0]
     return np.concatenate(parts)[np.argsort(np.concatenate(genes))]
-
-
-def _triangle_lengths(sets: np.ndarray) -> np.ndarray:
-    return sets.sum(axis=1) * (sets.sum(axis=1) + 1) // 2
 
 
 def _in_triangle(columns: np.ndarray) -> np.ndarray:

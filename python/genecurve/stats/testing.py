@@ -1,26 +1,36 @@
 """The one test machinery: contrasts of the stored coefficients to a table of results."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, stdtr
 
-from .._native import core
-from ..data.blocks import slices
+from ..data.blocks import Scheduler, slices
 from ..design.contrast import Contrast
 from ..status import Status, unless_failed
 from .bands import critical_values, crossings, path_length
 from .effects import Effect, Side, clipped, floored
 from .evidence import Evidence, Moments
-from .posterior import column_sets, in_gene_order, paired_forms
+from .joint_test import Bundle, bundles_of, joint_test, strongest_contrast
+from .posterior import are_independent, column_sets, in_gene_order, paired_forms
 from .statistic import Statistic
 from .support import Support
 from .tails import log_tail
 
-_RIDGE = 0.05  # Keeps the whitening of nearly collinear components finite.
-_NUMBERS_PER_CHUNK = 2**19
-_FEW_COMPONENTS = 20
+# A chunk of genes should stay in the cache, but each contrast of each chunk has its overhead.
+_NUMBERS_PER_CHUNK, _NUMBERS_PER_CONTRAST, _MOST_NUMBERS = 2**19, 2**18, 2**24
+_ONE_THREAD = Scheduler(1)
+
+
+class _Compared(NamedTuple):
+    """A contrast, with some genes' coefficients and support on its own columns."""
+
+    contrast: Contrast
+    moments: Moments
+    support: Support | None
 
 
 def used_columns(contrasts: Sequence[Contrast]) -> np.ndarray:
@@ -37,6 +47,7 @@ def contrast_statistic(
     level: float = 0.95,
     with_effect: bool = True,
     given: Statistic | None = None,
+    scheduler: Scheduler = _ONE_THREAD,
 ) -> Statistic:
     """One test of all the contrasts together. The effect is that of the strongest.
 
@@ -44,15 +55,23 @@ def contrast_statistic(
     """
     if not contrasts:
         return Statistic.untested(status, Status.NO_OVERLAP)
-    numbers, wanted = np.full((10, len(status)), np.nan), used_columns(contrasts)
-    status = given.status if given else status
-    n_components = sum(len(each.emphasis) for each in contrasts)
+    numbers, status = np.full((10, len(status)), np.nan), given.status if given else status
+    room = np.clip(_NUMBERS_PER_CONTRAST * len(contrasts), _NUMBERS_PER_CHUNK, _MOST_NUMBERS)
     for genes, used in column_sets(evidence.posterior):
-        columns, fitted = wanted[used[wanted]], genes[status[genes] == Status.OK]
-        test = _tester(contrasts, columns, evidence, support, threshold, level, with_effect, given)
-        size = _NUMBERS_PER_CHUNK // (len(columns) + n_components + 1) ** 2
-        for chunk in slices(len(fitted), size):
-            fill_by_gene(numbers, fitted[chunk], test)
+        bundles, fitted = bundles_of(contrasts, used), genes[status[genes] == Status.OK]
+        is_whole = not (
+            given or are_independent(evidence.posterior, [own.columns for own in bundles])
+        )
+        test = _tester(bundles, is_whole, evidence, support, threshold, level, with_effect, given)
+        sizes = np.array(
+            [
+                len(own.columns) + sum(len(each.emphasis) for each in own.contrasts)
+                for own in bundles
+            ]
+        )
+        chunks = slices(len(fitted), room // (sizes.sum() ** 2 if is_whole else sizes @ sizes))
+        work = partial(_fill_chunk, numbers, fitted, test)
+        deque(scheduler.map(work, chunks, "Testing"), maxlen=0)
     stat, df, residual_df, log_p, strongest, off = numbers[:6]
     names = np.array([contrast.name for contrast in contrasts], dtype=object)
     status = unless_failed(status, Status.PARTLY_OFF, off == 1)
@@ -61,8 +80,8 @@ def contrast_statistic(
 
 
 def _tester(
-    contrasts: Sequence[Contrast],
-    columns: np.ndarray,
+    bundles: list[Bundle],
+    is_whole: bool,
     evidence: Evidence,
     support: Support | None,
     threshold: float,
@@ -70,37 +89,58 @@ def _tester(
     with_effect: bool,
     given: Statistic | None,
 ) -> Callable[[np.ndarray], list[np.ndarray]]:
-    """The test of some genes, whose coefficients in the contrasts are these columns."""
-    contrasts = [contrast.on(columns) for contrast in contrasts]
-    emphasis = np.concatenate([each.emphasis for each in contrasts])
-    rows = np.zeros((len(emphasis), evidence.posterior.mean.shape[1]))
-    rows[:, columns] = np.vstack([each.components @ (each.plus - each.minus) for each in contrasts])
-    support = support and support.on(columns)
+    """The test of some genes. It `is_whole` if it needs the covariances between the bundles."""
+    emphases = [np.concatenate([own.emphasis for own in each.contrasts]) for each in bundles]
+    rows = [
+        np.vstack([own.components @ (own.plus - own.minus) for own in each.contrasts])
+        for each in bundles
+    ]
+    supports = [support and support.on(own.columns) for own in bundles]
+    all_columns = np.concatenate([own.columns for own in bundles])
+    order = np.argsort(np.concatenate([own.positions for own in bundles]))
 
     def test(genes: np.ndarray) -> list[np.ndarray]:
         own = evidence[genes]
-        df, moments = own.df(rows, emphasis), own.at(columns)
+        moments = [own.at(each.columns) for each in bundles]
         if given is None:
-            stat, size, log_p, strongest = _joint_test(contrasts, moments, df)
+            parts = [each.inverse_dfs(at) for each, at in zip(moments, rows, strict=True)]
+            df = own.pooled_df(np.hstack(parts), np.concatenate(emphases))
+            whole = own.at(all_columns).covariance if is_whole else None
+            stat, size, log_p, strongest = joint_test(bundles, moments, whole, df)
         else:
             stat, size, log_p = given.value[genes], given.df[genes], given.log_pvalue[genes]
-            df, strongest = given.residual_df[genes], _strongest(contrasts, moments)
+            df, strongest = given.residual_df[genes], strongest_contrast(bundles, moments)
+        compared = [
+            _Compared(contrast, at, known and known[genes])
+            for bundle, at, known in zip(bundles, moments, supports, strict=True)
+            for contrast in bundle.contrasts
+        ]
+        compared = [compared[position] for position in order]
         if threshold > 0:
-            beyond, log_beyond = _beyond_threshold(contrasts, moments, df, threshold)
+            beyond, log_beyond = _beyond_threshold(compared, df, threshold)
             # No threshold can make the evidence for a difference stronger.
             stat, log_p = beyond, np.maximum(log_p, log_beyond)
         off = (log_p > np.log(1e-6)) & (given is None or threshold > 0)
         if off.any():
-            off &= _partly_off(contrasts, moments, threshold > 0)
+            off &= _partly_off(compared, threshold > 0)
         effect = Effect.missing(len(genes))
         if with_effect:
             critical = critical_values(level, df)
-            effect = _effects(contrasts, moments, strongest, critical, support and support[genes])
-            if given is not None and len(rows) == 1:
+            effect = _effects(compared, strongest, critical)
+            if given is not None and sum(map(len, rows)) == 1:
                 effect = effect.agreeing(np.sqrt(given.value[genes]), critical)
         return [stat, size, df, log_p, strongest, off, *effect.as_array()]
 
     return test
+
+
+def _fill_chunk(
+    numbers: np.ndarray,
+    genes: np.ndarray,
+    work: Callable[[np.ndarray], Sequence[np.ndarray]],
+    chunk: slice,
+) -> None:
+    fill_by_gene(numbers, genes[chunk], work)
 
 
 def fill_by_gene(
@@ -161,124 +201,30 @@ def side_at(rows: np.ndarray, moments: Moments, support: Support) -> Side:
     return Side(moments.mean @ rows.T, np.sqrt(np.maximum(variances, 0)), support.leverages(rows))
 
 
-def _joint_test(
-    contrasts: Sequence[Contrast], moments: Moments, df: np.ndarray
-) -> list[np.ndarray]:
-    """The statistic, its degrees of freedom, log(p), and which contrast adds the most."""
-    *parts, says = zip(*(moments.components(contrast) for contrast in contrasts), strict=True)
-    values, gradient, unshared = (np.concatenate(part, axis=1) for part in parts)
-    covariance = gradient @ moments.covariance @ gradient.transpose(0, 2, 1)
-    emphasis = np.concatenate([contrast.emphasis for contrast in contrasts])
-    owner = np.repeat(range(len(contrasts)), [len(each.emphasis) for each in contrasts])
-    say = (says / np.max(says, axis=0))[owner].T
-    single_points = all(len(contrast.summary) == 1 for contrast in contrasts)
-    # Two curves on the very same cells do not differ, and rounding must not say otherwise.
-    floor = 1e-8 * unshared + 1e-300
-    scales = np.sqrt(emphasis / np.maximum(np.einsum("gii->gi", covariance), floor))
-    values *= scales
-    covariance *= scales[:, :, None] * scales[:, None, :]
-    strongest = ((say * values**2) @ np.eye(len(contrasts))[owner]).argmax(axis=1)
-
-    def tail(genes: Any, stat: np.ndarray, weights: np.ndarray) -> None:
-        found[:, genes] = stat, weights.sum(axis=1), log_tail(stat, weights, df[genes])
-
-    found, everyone = np.empty((3, len(values))), slice(None)
-    if len(emphasis) == 1:
-        tail(everyone, values[:, 0] ** 2, covariance[:, 0])
-    elif single_points:
-        even = (say == 1).all(axis=1)
-        tail(even, *_wald(contrasts, values[even], covariance[even]))
-        tail(~even, *_weighted_squares(values[~even], covariance[~even], say[~even]))
-    else:
-        # Gaussian genes on one design differ only in scale, so one decomposition serves them all.
-        if np.abs(covariance - covariance[0]).max() < 1e-12:
-            covariance = covariance[:1]
-        if contrasts[0].whiten:
-            values, covariance = _partly_whitened(values, covariance, emphasis, owner)
-        tail(everyone, *_weighted_squares(values, covariance, say))
-    return [*found, strongest]
-
-
-def _strongest(contrasts: Sequence[Contrast], moments: Moments) -> np.ndarray:
-    """Which contrast has the largest weighted sum of squared z-scores."""
-    if len(contrasts) == 1:
-        return np.zeros(len(moments.mean), dtype=int)
-    sums = []
-    for contrast in contrasts:
-        values, gradient, _, say = moments.components(contrast)
-        variances = np.vecdot(gradient @ moments.covariance, gradient) + 1e-300
-        sums.append(say * (values**2 / variances @ contrast.emphasis))
-    return np.argmax(sums, axis=0)
-
-
-def _wald(
-    contrasts: Sequence[Contrast], values: np.ndarray, covariance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Comparing each curve with the rest leaves one direction redundant."""
-    rank = np.linalg.matrix_rank(np.vstack([each.plus - each.minus for each in contrasts]))
-    variances, directions = np.linalg.eigh(covariance)
-    variances, directions = variances[:, -rank:], directions[:, :, -rank:]
-    guarded = np.maximum(variances, 1e-6)
-    turned = np.einsum("gi,gij->gj", values, directions)
-    return (turned**2 / guarded).sum(axis=1), np.maximum(variances, 0) / guarded
-
-
-def _partly_whitened(
-    values: np.ndarray, covariance: np.ndarray, emphasis: np.ndarray, owner: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Within each contrast. Uncorrelated components just keep their emphasis."""
-    ridged = covariance * np.equal.outer(owner, owner) + np.diag(1 + _RIDGE - emphasis)
-    whitener = np.linalg.inv(np.linalg.cholesky(ridged))
-    return (whitener @ values[:, :, None])[:, :, 0], whitener @ covariance @ whitener.mT
-
-
-def _weighted_squares(
-    values: np.ndarray, covariance: np.ndarray, say: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The statistic, and the weights of its null's chi-squares."""
-    if (say < 1).any():
-        covariance = covariance * np.sqrt(say[:, :, None] * say[:, None, :])
-    return np.vecdot(say, values**2), np.broadcast_to(_eigenvalues(covariance), values.shape)
-
-
-def _eigenvalues(matrices: np.ndarray) -> np.ndarray:
-    """In any order. LAPACK's cost per call outweighs the work on a small matrix."""
-    size = matrices.shape[1]
-    if size > _FEW_COMPONENTS:
-        return np.linalg.eigvalsh(matrices)
-    return core.eigenvalues(matrices.reshape(-1, size**2).T, size).T
-
-
 def _beyond_threshold(
-    contrasts: Sequence[Contrast], moments: Moments, df: np.ndarray, threshold: float
+    compared: list[_Compared], df: np.ndarray, threshold: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Tests that no difference at any point exceeds the threshold (McCarthy and Smyth 2009)."""
-    differences = [moments.difference(contrast) for contrast in contrasts]
+    differences = [moments.difference(contrast) for contrast, moments, _ in compared]
     above = np.hstack([each.z(threshold) for each in differences])
     below = np.hstack([-each.z(-threshold) for each in differences])
     z = np.maximum(above, below).max(axis=1)
     # If the truth is on one boundary, passing the other takes at least this much more.
     gap = -(above + below).max(axis=1)
-    pvalue = len(contrasts) * (stdtr(df, -z) + stdtr(df, -z - gap))
-    for contrast in contrasts:
+    pvalue = len(compared) * (stdtr(df, -z) + stdtr(df, -z - gap))
+    for contrast, moments, _ in compared:
         pvalue += crossings(z, path_length(moments.covariance, contrast.plus - contrast.minus), df)
     with np.errstate(divide="ignore"):
         log_p = np.log(np.minimum(pvalue, 1))
     ones = np.ones((len(z), 1))
-    far = log_tail(z**2, ones, df) + np.log(sum(len(each.summary) for each in contrasts))
+    far = log_tail(z**2, ones, df) + np.log(sum(len(each.contrast.summary) for each in compared))
     return np.maximum(z, 0) ** 2, np.where(pvalue > 0, log_p, far)
 
 
-def _effects(
-    contrasts: Sequence[Contrast],
-    moments: Moments,
-    chosen: np.ndarray,
-    critical: np.ndarray,
-    support: Support | None,
-) -> Effect:
+def _effects(compared: list[_Compared], chosen: np.ndarray, critical: np.ndarray) -> Effect:
     """That of each gene's chosen contrast."""
     result = np.full((4, len(chosen)), np.nan)
-    for position, contrast in enumerate(contrasts):
+    for position, (contrast, moments, support) in enumerate(compared):
         if len(genes := np.flatnonzero(chosen == position)):
             own = moments[genes], critical[genes], support and support[genes]
             result[:, genes] = _summary_effect(contrast, *own).as_array()
@@ -318,14 +264,15 @@ def _summary_effect(
     return Effect(*result)
 
 
-def _partly_off(contrasts: Sequence[Contrast], moments: Moments, by_links: bool) -> np.ndarray:
+def _partly_off(compared: list[_Compared], by_links: bool) -> np.ndarray:
     """Whether a gene is so near zero somewhere that a contrast may understate its evidence."""
-    off = np.zeros(len(moments.mean), dtype=bool)
-    for contrast in contrasts:
+    off = np.zeros(len(compared[0].moments.mean), dtype=bool)
+    for contrast, moments, _ in compared:
         if moments.crossover is not None:
             difference = contrast.plus - contrast.minus
             large = np.abs(moments.mean @ difference.T) > 4
-            genes = np.flatnonzero(large.any(axis=1))
+            if len(genes := np.flatnonzero(large.any(axis=1) & ~off)) == 0:
+                continue
             genes = genes if by_links else genes[~moments[genes].are_sparse(contrast)]
             vague = paired_forms(moments.covariance[genes], difference, difference) > 2
             off[genes] |= (large[genes] & vague).any(axis=1)

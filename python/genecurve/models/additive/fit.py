@@ -68,7 +68,9 @@ class GamFit(CurveFit[SampleCurve]):
 
     def __init__(self, solution: GamSolution) -> None:
         problem, arrays = solution.problem, solution.arrays
-        study = Study(problem.dataset, problem.genes, problem.family, solution.notes)
+        study = Study(
+            problem.dataset, problem.genes, problem.family, solution.notes, problem.scheduler.local
+        )
         estimates = Estimates(solution.shown, solution.evidence, arrays)
         super().__init__(study, estimates, problem.offset, problem.offset.mean())
         self._solution, self.design, self.serial = solution, solution.design, solution.serial

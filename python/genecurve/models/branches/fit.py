@@ -62,7 +62,9 @@ class BranchFit(CurveFit[BranchCurve]):
         self.branchpoint_interval = searches[0].interval if searches else None
         self._follows_cells = self._shown.design.shape.kind == "segments"
         self._onsets: dict[int, Onsets] = {}
-        study = Study(problem.dataset, problem.genes, problem.family, notes)
+        study = Study(
+            problem.dataset, problem.genes, problem.family, notes, problem.scheduler.local
+        )
         tested = self._shown if self._follows_cells else solution
         typical_offset = problem.offset[self.design.used].mean()
         crossover = FAMILIES[problem.family].crossover(tested.arrays["kappa"][:, 0], typical_offset)

@@ -423,16 +423,16 @@ class LineageFit(CurveFit[LineageCurve]):
         evidence, ones = self._evidence, np.ones(len(self._status))
         if test == "tradeseq":  # It takes the variance as known.
             evidence = Evidence(self._smoothed, ones, KNOWN_DF * ones)  # type: ignore[arg-type]
-        threshold = self._link_threshold(min_log2_fold_change)
+        threshold, scheduler = self._link_threshold(min_log2_fold_change), self._study.scheduler
 
         def table(found: list[Contrast], curves: Curves) -> pd.DataFrame:
             known = evidence, self._status, self._support, threshold, level
-            statistic = within = contrast_statistic(found, *known)
+            statistic = within = contrast_statistic(found, *known, scheduler=scheduler)
             if overlap is None:
                 return self._test_table(statistic)
             shared = overlap(curves) if found else []
             if [len(own.plus) for own in shared] != [len(own.plus) for own in found]:
-                within = contrast_statistic(shared, *known, with_effect=False)
+                within = contrast_statistic(shared, *known, with_effect=False, scheduler=scheduler)
             columns = {f"{k}_overlap": own for k, own in pvalue_columns(within.log_pvalue).items()}
             return self._test_table(replace(statistic, columns=columns))
 

@@ -199,20 +199,22 @@ def fit_lineages(
     notes += _notes_on_conditions(curves, used.sum()) if conditions.factors else []
     design = LineageDesign(curves, conditions, donors, terms, depth)
     options = can_grow, smoothing == "shared", dispersion == "shrunk", min_cells, method
-    fitter = Fitter(resolved, dataset.matrix, per_gene, scheduler, *options)
+    # Another fold's weights may share other cells.
+    islands = design.islands() * (folds is None)
+    fitter = Fitter(resolved, dataset.matrix, per_gene, scheduler, *options, islands)
     nests = nests_of(design, can_grow)
     if folds is None:
         batches, priors = fitter.fit(design, nests, chosen)
     else:
         batches, priors = fitter.fit_in_folds(design, nests, chosen, folds)
-    design, estimates = join(design, nests, batches, priors, len(chosen))
+    design, estimates = join(design, nests, batches, priors, islands, len(chosen))
     dataset.matrix.release()
     typical_offset = np.full(len(chosen), depth[used].mean())
     if per_gene.offsets:
         typical_offset += per_gene.offsets.gene_totals[chosen] / len(used)
     crossover = FAMILIES[resolved].crossover(estimates.kappa, typical_offset)
     estimates = replace(estimates, tested=replace(estimates.tested, crossover=crossover))
-    study = Study(dataset, chosen, resolved, notes)
+    study = Study(dataset, chosen, resolved, notes, scheduler.local)
     return LineageFit(study, design, estimates, typical_offset, per_gene)
 
 

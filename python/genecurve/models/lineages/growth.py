@@ -18,6 +18,7 @@ from ...design.refinement import Nest, with_splines
 from ...design.rows import Method
 from ...engines.cells import Engine, Priors
 from ...stats.curve_check import CurveCheck, Stretches
+from ...stats.posterior import linked_pairs
 from ...status import Status
 
 
@@ -42,6 +43,7 @@ class Fitter:
     shrink_dispersion: bool
     min_cells: int
     method: Method
+    islands: np.ndarray  # Of each curve.
 
     def fit(
         self, design: LineageDesign, nests: dict[str, Nest], genes: np.ndarray
@@ -84,7 +86,8 @@ class Fitter:
 
     def _engine(self, design: LineageDesign) -> Engine:
         model = design.model(self.shared_smoothing, self.min_cells, self.method)
-        return Engine(model, self.family, self.matrix, self.per_gene, self.scheduler)
+        kept = linked_pairs(design.by_column(self.islands))
+        return Engine(model, self.family, self.matrix, self.per_gene, self.scheduler, kept)
 
 
 def _carried_over(

@@ -11,7 +11,7 @@ from ...design.lineages import LineageDesign
 from ...design.refinement import Nest, with_splines
 from ...engines.cells import Priors, cell_evidence
 from ...engines.estimates import Estimates
-from ...stats.posterior import Posterior, RaggedPosterior
+from ...stats.posterior import RaggedPosterior, linked_pairs
 from .growth import Batch
 
 _FITS = ("smoothed", "unsmoothed")
@@ -23,6 +23,7 @@ def join(
     nests: dict[str, Nest],
     batches: list[Batch],
     priors: Priors,
+    islands: np.ndarray,
     n_genes: int,
 ) -> tuple[LineageDesign, Estimates]:
     """The design's basis is the coarsest one, followed by what each finer one in use adds.
@@ -40,17 +41,18 @@ def join(
         design = replace(design, curves=[replace(a, coarse_size=b.size) for a, b in curves])
     uses = np.array([_columns_in_use(design, nests, level) for level in range(top + 1)])
 
+    islands = design.by_column(islands)
     arrays: Arrays = {}
     triangles: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in _FITS}
     for members, level, own in (batch for batch in batches if len(batch.members)):
-        own = _on_stacked(own, design, nests, level, uses[level]) if top else dict(own)
+        own = _on_stacked(own, design, nests, level, uses[level], islands) if top else dict(own)
         n_knots = max(len(nest.splines[level].knots) for nest in nests.values())
         own["k"] = np.full((len(members), 1), n_knots)
         for name in _FITS:
             triangles[name].append((members, own.pop(f"{name}_covariance")))
         arrays = own if len(batches) == 1 else _written(arrays, own, members, n_genes)
     shown, unsmoothed = (
-        RaggedPosterior.of(arrays[f"{name}_mean"], triangles[name], level_of_gene, uses)
+        RaggedPosterior.of(arrays[f"{name}_mean"], triangles[name], level_of_gene, uses, islands)
         for name in _FITS
     )
     report = np.eye(design.n_curve_columns)[:, uses[0]] @ coarse.report
@@ -63,7 +65,12 @@ def _columns_in_use(design: LineageDesign, nests: dict[str, Nest], level: int) -
 
 
 def _on_stacked(
-    arrays: Arrays, design: LineageDesign, nests: dict[str, Nest], level: int, used: np.ndarray
+    arrays: Arrays,
+    design: LineageDesign,
+    nests: dict[str, Nest],
+    level: int,
+    used: np.ndarray,
+    islands: np.ndarray,
 ) -> Arrays:
     """A level's arrays over the design's columns; but covariances over those that it uses."""
     arrays, size = dict(arrays), used.sum()
@@ -75,10 +82,15 @@ def _on_stacked(
         turn = block_diag(*(maps[curve.lineage] for curve in design.curves))
         beta = arrays["coefficients"]
         arrays["coefficients"] = np.hstack([beta[:, :size] @ turn.T, beta[:, size:]])
+        one_set = np.zeros(len(beta), dtype=int), np.ones((1, size), dtype=bool)
+        kept = linked_pairs(islands[used])
         for name in _FITS:
-            own = Posterior(arrays[f"{name}_mean"], arrays[f"{name}_covariance"])
+            triangles = [(np.arange(len(beta)), arrays[f"{name}_covariance"])]
+            own = RaggedPosterior.of(arrays[f"{name}_mean"], triangles, *one_set, islands[used])
             chunks = slices(len(beta), _NUMBERS_PER_CHUNK // size**2)
-            arrays[f"{name}_covariance"] = np.vstack([own[each].mapped(turn) for each in chunks])
+            arrays[f"{name}_covariance"] = np.vstack(
+                [own[each].mapped(turn)[:, kept] for each in chunks]
+            )
             arrays[f"{name}_mean"] = own.mean @ turn.T
 
     with_covariates = np.r_[used, np.ones(len(design.covariates.terms), dtype=bool)]
