@@ -81,3 +81,10 @@ def test_a_cyclic_time_course_has_peaks_too():
     counts = draw(200 * np.exp(np.cos((hours[:, None] - [2, 19]) * np.pi / 12)), 50)
     fit = gc.fit_timecourse(counts, hours, bs="cc", period=24, offset=None)
     assert fit.describe()["label"].tolist() == ["early peak", "late peak"]
+
+
+def test_a_cycle_of_few_times_has_one_number_of_knots():
+    hours = np.arange(120) % 6 * 4
+    fit = gc.fit_lineages(np.random.default_rng(0).poisson(20, (120, 12)), hours, period=24)
+    assert "k is capped at 6, the number of distinct times." in fit.notes
+    assert fit.curves["k"].tolist() == [6]

@@ -87,6 +87,16 @@ def test_a_chain_with_a_bulge_is_one_lineage(marrow):
     assert (fit.lineages, fit.n_left_out) == (["1"], 0)
 
 
+def test_a_path_with_a_bulge_still_ends_at_the_tip_that_names_it(marrow):
+    kinds = marrow.obs["cell_type"].astype(str)
+    is_early = (kinds == "MEP") & (marrow.obs["dpt_pseudotime"].rank(pct=True) < 0.5)
+    marrow.obs["cell_type"] = pd.Categorical(kinds.mask(is_early, "bulge"))
+    edges = [("MEP", "HSC"), ("MEP", "Ery"), ("MEP", "bulge"), ("HSC", "GMP"), ("Mono", "GMP")]
+    assert "'Ery': ['HSC', 'bulge', 'MEP', 'Ery']" in " ".join(
+        fit_of(with_paga(marrow, edges)).notes
+    )
+
+
 def test_dpt_groups_give_the_paths_or_a_question(marrow):
     groups = marrow.obs["cell_type"].map({"HSC": "2", "MEP": "1", "Ery": "1"}).fillna("3")
     groups[marrow.obs["dpt_pseudotime"].between(0.2, 0.25)] = "0"

@@ -210,3 +210,12 @@ def test_both_commands_write_the_tests(cells, tmp_path):
             assert (tmp_path / folder / f"{name}.png").exists()
     assert "fates: 2 lineages" in (tmp_path / "genes" / "report.html").read_text()
     assert gc.load(tmp_path / "table" / "fit.genecurve").conditions == ["control", "treated"]
+
+
+def test_a_measurement_that_is_given_as_the_condition_gets_a_note():
+    cells = gc.simulate.progression()
+    codes = pd.factorize(cells["donor"])[0]
+    for values, is_noted in ((30 + codes.clip(1), True), (codes % 3, False)):
+        cells["age"] = values
+        notes = compare(cells, "pseudotime", condition="age").notes
+        assert any("not as a trend" in note for note in notes) == is_noted

@@ -121,13 +121,14 @@ def _paga_paths(
     # A tip that lies no later than its parent is a bulge of that cluster, and not a fate.
     bulges = [tip for tip in tips if medians[names[tip]] <= medians[names[parents[tip]]]]
     forks = {parents[node] for node in order[1:] if node not in bulges}
-    return column, {
-        names[node]: [
-            *paths[node],
-            *(names[own] for own in bulges if paths[own][-2] in paths[node]),
-        ]
-        for node in sorted(set(order) - forks - set(bulges))
-    }
+
+    def with_bulges(path: list[str]) -> list[str]:
+        """In order of time, but the path still ends at its tip."""
+        own = [names[bulge] for bulge in bulges if paths[bulge][-2] in path]
+        return [*sorted([*path[:-1], *own], key=medians.get), path[-1]] if own else path
+
+    ends = sorted(set(order) - forks - set(bulges))
+    return column, {names[node]: with_bulges(paths[node]) for node in ends}
 
 
 def _dpt_paths(

@@ -21,8 +21,34 @@ def settle_donors(
     lineage: np.ndarray,
 ) -> Donors | None:
     """`time` and `lineage` are each cell's likeliest."""
-    if donor is not None:
-        return read_donors(prepared.observations, donor, conditions)
+    if donor is None:
+        donors = _found_donors(prepared, conditions, covariates, time, lineage)
+    else:
+        donors = read_donors(prepared.observations, donor, conditions)
+    if donors:
+        prepared.notes += _notes_on_measurements(conditions, donors)
+    return donors
+
+
+def _notes_on_measurements(conditions: Conditions, donors: Donors) -> list[str]:
+    """On a condition such as age, whose numbers mostly belong to one donor each."""
+    names = pd.Series(conditions.names)
+    are_numbers = pd.to_numeric(names, errors="coerce").notna().all()
+    if not are_numbers or len(names) < max(3, donors.n_samples / 2 + 1):
+        return []
+    return [
+        f"The {len(names)} values of {conditions.factors[0]!r} are compared as separate groups, "
+        "most of one donor, and not as a trend. Group them first, as with pd.cut."
+    ]
+
+
+def _found_donors(
+    prepared: Prepared,
+    conditions: Conditions,
+    covariates: Any,
+    time: np.ndarray,
+    lineage: np.ndarray,
+) -> Donors | None:
     used = conditions.of_cell >= 0
     observations, formula = covariate_terms(prepared.observations, covariates)
     frame = read_variables(observations, variables_of(formula.ordinary), used)

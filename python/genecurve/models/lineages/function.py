@@ -193,8 +193,8 @@ def fit_lineages(
     if donors:
         terms = terms.with_factor("donor", donors.sample_of_cell)
     depth = prepared.depth(recipe, Layout(used, times, [likeliest, conditions.of_cell]))
-    if (knots is None or isinstance(knots, str)) and (n_knots := len(curves[0].spline.knots)) < k:
-        notes.append(f"k is capped at {n_knots}, the number of distinct times.")
+    if (knots is None or isinstance(knots, str)) and len(curves[0].spline.knots) < k:
+        notes.append(f"k is capped at {curves[0].size}, the number of distinct times.")
 
     notes += _notes_on_conditions(curves, used.sum()) if conditions.factors else []
     design = LineageDesign(curves, conditions, donors, terms, depth)
