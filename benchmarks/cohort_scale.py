@@ -97,7 +97,7 @@ def measure(name: str, n_donors: int, n_genes: int) -> None:
     before, start = megabytes("VmRSS"), time.process_time()
     table = work(data)
     taken, peak = time.process_time() - start, megabytes("VmHWM") - before
-    genes = table["gene"] if "gene" in table else table.index
+    genes = table.get("gene", table.index)
     null = table[genes.isin(data.var_names[~data.var["changed"]])]
     shown = "" if name == "progression" else rates(null)
     row(name, n_donors, data.n_obs, taken, round(peak), shown)

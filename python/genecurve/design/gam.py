@@ -162,6 +162,13 @@ class GamDesign:
 
     def rows(self, newdata: pd.DataFrame) -> np.ndarray:
         """Variables that are absent are averaged over the samples; absent random effects are 0."""
+        return self._rows(newdata, self.terms)
+
+    def fixed_rows(self, newdata: pd.DataFrame) -> np.ndarray:
+        """The same without the random terms' columns."""
+        return self._rows(newdata, self.smooths)
+
+    def _rows(self, newdata: pd.DataFrame, terms: list[Term]) -> np.ndarray:
         new = self._typed(newdata)
         if self.baseline.any():
             new = self._from_baseline(new)
@@ -170,7 +177,7 @@ class GamDesign:
             np.zeros((len(new), len(term.orders)))
             if term.is_random and not set(term.variables) <= set(new)
             else self._averaged(partial(term.at, fitted=self.frame), term.variables, new)
-            for term in self.terms
+            for term in terms
         ]
         return _assemble((plain - self.centres) / self.spreads, parts)
 

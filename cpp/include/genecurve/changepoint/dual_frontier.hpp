@@ -26,6 +26,7 @@ class DualFrontier {
   void run(const Timeline& line, const Pass& pass) {
     size_ = 0, next_pruning_ = first_pruning;
     for (int to = 1, from = 0; to <= line.end; to += simd::lanes) {
+      if (to % 4096 == 1) allow_interrupt(line.time.size());
       const Pack weight = at(sums_.weight, to), sum = at(sums_.sum, to);
       const Pack constant = at(sums_.constant, to);
       Least least;

@@ -31,7 +31,6 @@ class Search {
 
   // The least total cost plus a penalty per change. Ties go to fewer changes.
   Changes pelt(double penalty) {
-    allow_interrupt(line_.time.size());
     best_[0] = 0;
     cost_.run({best_.data(), penalty + rounding(), best_.data(), previous_.data()});
     std::size_t count = 0;

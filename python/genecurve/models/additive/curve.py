@@ -47,7 +47,7 @@ class SampleCurve(Curve):
     @cached_property
     def size(self) -> int:
         if not self.design.smooths:
-            return int(np.linalg.matrix_rank(self.design.rows(self.places(np.unique(self.times)))))
+            return int(np.linalg.matrix_rank(self._sampled_rows))
         smooth = self.design.columns(self.design.smooths[0].name)
         return 1 + int(np.isin(smooth, self.unpenalised.kept).sum())
 
@@ -73,13 +73,13 @@ class SampleCurve(Curve):
         if not self.is_by_rank:
             return super().redrawing(mean, times, slopes)
         distinct, n_columns = np.unique(self.times), mean.shape[1]
-        fitted = mean @ self._sampled_rows.T
+        fitted = mean[:, self.design.fixed_columns] @ self._sampled_rows.T
         rows = (self.slope_rows if slopes else self.shown_rows)(times, n_columns)
         return shape_preserving(distinct, fitted, times, int(slopes)) - mean @ rows.T
 
     @cached_property
     def _sampled_rows(self) -> np.ndarray:
-        return self.design.rows(self.places(np.unique(self.times)))
+        return self.design.fixed_rows(self.places(np.unique(self.times)))
 
     @property
     def is_by_rank(self) -> bool:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from ..._native import core
 from ...aliases import Band, Data, Genes, Seed
+from ...data.blocks import slices
 from ...data.matrix import NoCountsError
 from ...design.contrast import Contrast
-from ...design.formula import evaluate
+from ...design.formula import MOST_COLUMNS, evaluate
 from ...design.permutation import permuter
 from ...design.series import find_series
 from ...design.smooths import MOST_KNOTS
@@ -40,8 +41,10 @@ from ...status import Status, labels_of
 from . import checks
 from .curve import SampleCurve, curve_axis, ordinary_variables, sample_curves
 from .terms import (
+    at_extreme_levels,
     coefficient_name,
     find_term,
+    mean_rows,
     shuffled_variable,
     term_contrasts,
     term_rows,
@@ -53,6 +56,8 @@ from .testing import are_unknown, mixed_statistic, random_statistic
 _NULL_PVALUES = 50_000
 # A curve with no penalty rings between a few sampled times, and its band covers 97% at 95%.
 _BAND_SMOOTHING = 0.1
+# Places may each name another subject, and a gene's covariance holds the square of their number.
+_PLACES_AT_A_TIME = 50
 
 
 class GamFit(CurveFit[SampleCurve]):
@@ -295,8 +300,8 @@ class GamFit(CurveFit[SampleCurve]):
         )
         threshold = self._link_threshold(min_log2_fold_change)
         if not self._is_coefficient(name):
-            rows = {name: term_rows(self.design, name)}
-            return self._smoothed_of().with_largest_range(test, rows, threshold, level)
+            smoothed, rows = self._along_term(name)
+            return smoothed.with_largest_range(test, {name: rows}, threshold, level)
         column = self.design.columns(name)
         spread = self.design.spreads[column[0] - 1]
         se = np.sqrt(self._smoothed.covariance(column)[:, 0, 0]) / spread
@@ -304,6 +309,16 @@ class GamFit(CurveFit[SampleCurve]):
         effect = Effect.wald(self._smoothed.mean[:, column[0]] / spread, se, critical)
         effect = clipped(effect, self._support, np.ptp(self.design.values(column)) * spread)
         return replace(test, effect=effect, comparison=name).beyond(threshold)
+
+    def _along_term(self, name: str) -> tuple[Smoothed, np.ndarray]:
+        """The fit, and its rows at the values that the term takes."""
+        design, smoothed = self.design, self._smoothed_of()
+        if name not in design.random or design.n_columns <= MOST_COLUMNS:
+            return smoothed, term_rows(design, name)
+        links = at_extreme_levels(design, name, self._solution.shown)
+        size = links.mean.shape[1]
+        tested = self._as_tested(design.differences.to_separate(mean_rows(design, size)))
+        return replace(smoothed, posterior=links, as_tested=lambda _: tested), np.eye(size)
 
     def _permuted(
         self,
@@ -377,23 +392,33 @@ class GamFit(CurveFit[SampleCurve]):
         self, genes: np.ndarray, where: Where, level: float, band: Band
     ) -> tuple[pd.DataFrame, Links]:
         """Unlike other models' curves, these can be set at any value of any variable."""
-        places = self._places(where)
-        rows = self.design.rows(places)
-        wholes = self._whole_curves(places, rows, band)
-        blocks = [
-            Block(members, rows[members], whole, whole if self._is_band_unsmoothed(whole) else None)
-            for members, whole in wholes
+        places, smoothed = self._places(where), self._smoothed_of(genes)
+        has_many_subjects = where.newdata is not None and self.design.n_columns > MOST_COLUMNS
+        runs = slices(len(places), _PLACES_AT_A_TIME) if has_many_subjects else []
+        parts = [
+            self._links_at(smoothed, places[run], level, band) for run in runs or [slice(None)]
         ]
+        fields = zip(*parts, strict=True)
+        links = Links._make(None if own[0] is None else np.hstack(own) for own in fields)
         names = self._table_names
         shadowed = [name for name in names.values() if name in places and name not in names]
         shown = places.drop(columns=shadowed).rename(columns=names)
-        links = self._smoothed_of(genes).evaluate(blocks, len(places), level, band)
         link = links.link + self._redrawing(genes, places)
         link[are_unknown(self._solution, genes, links.se**2)] = np.nan
         if self.dataset.missing is not None and self._has_curves and where.newdata is None:
             seen = [self._are_seen(*own, genes) for own in self._times_by_curve(where)]
             link[~np.hstack(seen)] = np.nan
         return shown, links._replace(link=link)
+
+    def _links_at(
+        self, smoothed: Smoothed, places: pd.DataFrame, level: float, band: Band
+    ) -> Links:
+        rows = self.design.rows(places)
+        blocks = [
+            Block(members, rows[members], whole, whole if self._is_band_unsmoothed(whole) else None)
+            for members, whole in self._whole_curves(places.reset_index(drop=True), rows, band)
+        ]
+        return smoothed.evaluate(blocks, len(places), level, band)
 
     def _redrawing(self, genes: np.ndarray, places: pd.DataFrame) -> np.ndarray | float:
         """Genes by places: what is added to the links that the rows give. See `Curve`."""

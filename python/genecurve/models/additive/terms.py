@@ -16,10 +16,12 @@ from ...engines.samples.additive_solution import GamSolution
 from ...families import FAMILIES
 from ...stats.bands import KNOWN_DF
 from ...stats.peers import wood
+from ...stats.posterior import Posterior
 from ...stats.statistic import Statistic
+from ...stats.subject_posterior import SubjectPosterior
 from ...status import Status
 
-_POINTS = 64
+_POINTS, _FEW_LEVELS = 64, 24
 
 
 def find_term(design: GamDesign, name: str) -> Term | None:
@@ -68,20 +70,41 @@ def _of_curve(contrast: Contrast, design: UnpenalisedDesign) -> Contrast:
 def term_rows(design: GamDesign, name: str) -> np.ndarray:
     """The model at each value that a term takes in the samples, with the others at their mean."""
     if name in design.random:
-        return level_rows(design, name, _spaced(_level_samples(design, name), 4 * _POINTS))
+        return _level_rows(design, name, _spaced(_level_samples(design, name), 4 * _POINTS))
     columns = design.columns(name)
     own = tested_rows(design)[:, np.searchsorted(design.fixed_columns, columns)]
     values = _spaced(np.unique(own, axis=0), 4 * _POINTS)
-    rows = _mean_rows(design, len(values))
+    rows = mean_rows(design, len(values))
     rows[:, columns] = values
     return design.differences.to_separate(rows)
 
 
-def level_rows(design: GamDesign, name: str, samples: np.ndarray) -> np.ndarray:
+def _level_rows(design: GamDesign, name: str, samples: np.ndarray) -> np.ndarray:
     """The same for a random term, at its values in some samples."""
-    term, rows = design.random[name], _mean_rows(design, len(samples))
+    term, rows = design.random[name], mean_rows(design, len(samples))
     rows[np.arange(len(samples)), design.columns(name)[term.codes[samples]]] = term.values[samples]
     return design.differences.to_separate(rows)
+
+
+def at_extreme_levels(design: GamDesign, name: str, shown: SubjectPosterior) -> Posterior:
+    """Each gene's links at a few of a random term's many values, its highest and lowest among them.
+
+    The covariance of them all would take megabytes a gene.
+    """
+    term, own = design.random[name], design.columns(name)
+    spaced, typical = _spaced(_level_samples(design, name), _FEW_LEVELS), mean_rows(design, 1)
+    typical = design.differences.to_separate(typical)[:, design.fixed_columns]
+    size = len(spaced) + 2
+    means, packed = np.empty((len(shown.mean), size)), []
+    for gene, mean in enumerate(shown.mean):
+        links = mean[own][term.codes] * term.values
+        samples = np.r_[spaced, links.argmax(), links.argmin()]
+        columns = np.r_[design.fixed_columns, own[term.codes[samples]]]
+        rows = np.hstack([typical.repeat(size, axis=0), np.diag(term.values[samples])])
+        covariance = rows @ shown[gene : gene + 1].covariance(columns)[0] @ rows.T
+        means[gene] = rows @ mean[columns]
+        packed.append(covariance[np.tril_indices(size)])
+    return Posterior(means, np.array(packed))
 
 
 def _level_samples(design: GamDesign, name: str) -> np.ndarray:
@@ -92,7 +115,7 @@ def _level_samples(design: GamDesign, name: str) -> np.ndarray:
     return np.unique(keys, axis=0, return_index=True)[1]
 
 
-def _mean_rows(design: GamDesign, count: int) -> np.ndarray:
+def mean_rows(design: GamDesign, count: int) -> np.ndarray:
     rows = np.zeros((count, design.n_columns))
     rows[:, design.fixed_columns] = tested_rows(design).mean(axis=0)
     return rows

@@ -27,6 +27,7 @@ class AbsoluteCost final : public Cost {
     sorted_ = y(order);
     for (int rank = 0; rank < n_; ++rank) ranks[order[rank]] = rank;
     for (int bit = bits_ - 1; bit >= 0; --bit) {
+      allow_interrupt(n_);
       int zeros = zeros_(0, bit) = 0, ones = 0;
       double sum = zero_sums_(0, bit) = 0;
       for (int i = 0; i < n_; ++i) {
