@@ -6,6 +6,7 @@ import os
 import select
 import shutil
 import subprocess
+from pathlib import Path
 
 PROGRAM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -29,6 +30,12 @@ class Browser:
             bufsize=0,
         )
         self._unread, self._sent, self._session, self.events = b"", 0, {}, []
+        folder = str(Path(profile, "downloads"))
+        self._downloads = {
+            "behavior": "allowAndName",
+            "downloadPath": folder,
+            "eventsEnabled": True,
+        }
         target = self.send("Target.createTarget", url="about:blank")
         self._session = self.send("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Log", "Network"):
@@ -87,6 +94,26 @@ class Browser:
         self.click(selector)
         self.value("document.activeElement.select()")
         self.send("Input.insertText", text=text)
+
+    def choose(self, selector, text):
+        self.value(
+            f"""{{const menu = document.querySelector({json.dumps(selector)});
+            menu.value = {json.dumps(text)};
+            menu.dispatchEvent(new Event("change"))}}"""
+        )
+
+    def saved(self, selector):
+        """The file that a click downloads."""
+        self.send("Browser.setDownloadBehavior", **self._downloads)
+        done = len(self._finished())
+        self.click(selector)
+        while len(self._finished()) == done:
+            self._receive()
+        return Path(self._downloads["downloadPath"], self._finished()[-1]).read_bytes()
+
+    def _finished(self):
+        events = self.seen("Browser.downloadProgress")
+        return [event["guid"] for event in events if event["state"] == "completed"]
 
     def press(self, key):
         self.send("Input.dispatchKeyEvent", type="keyDown", key=key)

@@ -245,6 +245,7 @@ tables.write_table = write_and_stop
 genecurve.cli.main()"""
     arguments = map(str, [*command, "--force", "--genes", "gene_3"])
     assert subprocess.run([sys.executable, "-c", script, *arguments]).returncode == 143
+    (tmp_path / "out" / "unfinished.genecurve").unlink()
     assert contents(tmp_path / "out") == before
     assert len(list((tmp_path / "out").iterdir())) == len(before)
 

@@ -309,8 +309,8 @@ def test_a_command_asks_the_sets_its_own_question(samples, fit, tmp_path, capsys
     expected = fit.gene_sets(SETS).test(("group", "a", "b"))
     np.testing.assert_allclose(found["difference"], expected["difference"], rtol=1e-4)
     page = (tmp_path / "out" / "sets_report.html").read_text("utf-8")
-    assert "Top sets" in page
-    assert "Leading genes: G" in page
+    assert '"noun":"set"' in page
+    assert '"noun":"set"' in (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "thinned" in page
 
 

@@ -172,7 +172,6 @@ def test_it_is_saved_drawn_and_reported(cells, tmp_path):
     assert_frame_equal(loaded.difference(), moved.difference())
     loaded.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert page.count("<polyline") == 6
     assert "&lt;b&gt;$x" in page
     assert "<b>" not in page + loaded._repr_html_()
     densities, difference, *_ = gc.pl.progression(loaded)

@@ -1,10 +1,13 @@
 import base64
+import html
 import json
 import re
 
 import genecurve as gc
 import numpy as np
 import pytest
+from genecurve.report.columns import STATUSES
+from genecurve.status import Status
 from saved_models import MODELS, data, fitted
 
 
@@ -14,14 +17,33 @@ def page_of(fit, tmp_path, *tests, **options):
 
 
 def numbers(page):
-    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page)[1])
+    """Those of the genes, with the page's arrays."""
+    found = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page)[1])
+    return found["lists"][0] | {"arrays": found["arrays"]}
+
+
+def decoded(page, stored):
+    return np.frombuffer(base64.b64decode(numbers(page)["arrays"][stored["array"]]), stored["type"])
+
+
+def methods(page):
+    return html.unescape(re.search(r'id="methods">(.*?)</p>', page)[1])
+
+
+def sheet(page, name):
+    return next(own for own in numbers(page)["sheets"] if own["name"] == name)
+
+
+def comparisons(page, name):
+    column = next(own for own in sheet(page, name)["columns"] if own["name"] == "comparison")
+    return column["words"]
 
 
 def drawn(page, gene):
     """A gene's means, lower bounds, upper bounds and dots, and the size of one step."""
     picture = numbers(page)["pictures"][0]
     shares = np.frombuffer(base64.b64decode(re.search(r'id="shares-0"[^>]*>(.*?)<', page)[1]), "u1")
-    low, high = np.frombuffer(base64.b64decode(picture["limits"])).reshape(-1, 2)[gene]
+    low, high = decoded(page, picture["limits"]).reshape(-1, 2)[gene]
     values = low + shares.reshape(-1, picture["stride"])[gene] * (high - low) / 254
     size = sum(len(track["times"]) for track in picture["tracks"])
     dots = values[3 * size :][: len(picture["dots"]["times"])]
@@ -35,9 +57,15 @@ def test_every_model_has_a_report_and_a_summary_with_or_without_its_counts(name,
     loaded, page = gc.load(tmp_path / "fit"), page_of(fit, tmp_path)
     assert page == page_of(loaded, tmp_path, data=data(MODELS[name][0]))
     bare = numbers(page_of(loaded, tmp_path))
-    assert bare["tests"] == numbers(page)["tests"]
+    assert bare["sheets"] == numbers(page)["sheets"]
     assert not any(picture["dots"]["times"] for picture in bare["pictures"])
-    assert bare["genes"] == list(data(MODELS[name][0]).var_names)
+    assert bare["ids"] == list(data(MODELS[name][0]).var_names)
+    for own in bare["sheets"]:
+        assert own["question"]
+        assert "{gene}" not in own["question"]
+        for column in own["columns"]:
+            assert re.fullmatch(r"[^{}]+\.", column["meaning"]), column["name"]
+            assert not re.search(r"_vs_|\[T\.", " ".join(column.get("words", [])))
     assert f"NumPy {np.__version__}" in page
     assert not re.search(r"https?:|\b(src|href)=", page)
     for summary in (repr(loaded), loaded._repr_html_()):
@@ -98,7 +126,7 @@ def test_a_fit_with_nothing_to_show_still_has_a_report(tmp_path):
     no_curve = page_of(gc.fit_gam(samples, "~ condition", subject=False), tmp_path)
     assert "no curve to draw" in no_curve
     all_zero = page_of(gc.fit_timecourse(samples, "time", genes=[3], subject=False), tmp_path)
-    assert numbers(all_zero)["tests"][0]["count"] == 0
+    assert sheet(all_zero, "time")["subtitle"] == "0 genes with padj < 0.05"
 
 
 def test_data_that_changed_after_the_fit_are_not_drawn(tmp_path):
@@ -126,4 +154,65 @@ def test_the_methods_say_how_the_depth_was_set(n_genes, is_cut, options, words, 
     if is_cut:
         samples.obs["total_counts"] = 3 * samples.to_df().sum(axis=1)
     page = page_of(gc.fit_groups(samples, "~ condition", **options), tmp_path)
-    assert words in re.search(r'id="methods">(.*?)</p>', page)[1]
+    assert words in methods(page)
+
+
+def test_every_status_is_explained():
+    assert set(STATUSES) == {status.label for status in Status}
+
+
+def test_comparisons_of_curves_are_in_words(tmp_path):
+    cells = data("cells").copy()
+    cells.obsm["fates"] = cells.obs[["weight_1", "weight_2"]].set_axis(["My_vs_x", "Ery"], axis=1)
+    cells.obs["sex"] = np.array(["F", "M"])[np.arange(len(cells)) % 2]
+    options = {"condition": ["condition", "sex"], "donor": False, "k": 4}
+    fit = gc.fit_lineages(cells, "pseudotime", "fates", **options)
+    tests = {
+        "pattern": fit.test_pattern(conditions="C1_F"),
+        "sex": fit.test_condition("level", term="sex", lineages="Ery", window=(0.1, 0.6)),
+        "both": fit.test_condition(term="interaction", min_log2_fold_change=0.5),
+    }
+    page = page_of(fit, tmp_path, tests)
+    assert "Ery, C2_F" in comparisons(page, "results")
+    assert comparisons(page, "pattern") == ["Ery against My_vs_x"]
+    assert comparisons(page, "sex") == ["M against F, averaged over condition"]
+    assert "C2 against C1, in M minus that in F, on Ery" in comparisons(page, "both")
+    assert "from 0.1 to 0.6" in sheet(page, "sex")["question"]
+    assert "“both” asks for a log2 fold change beyond 0.5" in methods(page)
+
+
+def test_comparisons_of_groups_say_what_they_are_averaged_over(tmp_path):
+    fit, levels = fitted("groups"), ("condition", "C2", "C1")
+    first, second = data("bulk").obs["cell_type"].cat.categories
+    expected = {
+        "C2 against C1, averaged over the samples' cell_type": fit.test(levels),
+        f"C2 against C1, where cell_type is {second}": fit.test(levels, at={"cell_type": second}),
+        f"C2 against C1, where cell_type is {first}": fit.test("condition[T.C2]"),
+        f"C2 against C1, in {second} minus that in {first}": fit.test(),
+    }
+    page = page_of(fit, tmp_path, expected)
+    for words in expected:
+        assert f"The comparison is {words}, adjusted for age." in sheet(page, words)["question"]
+
+
+def test_the_methods_claim_only_what_was_done(tmp_path):
+    samples = data("samples")
+    few_times = gc.fit_timecourse(samples[samples.obs["time"] < 3].copy(), "time", subject=False)
+    text = methods(page_of(few_times, tmp_path))
+    assert "time was fitted as a factor" in text
+    assert not re.search("spline|smoothed|additive|random", text)
+    assert "smooth curve" not in repr(few_times)
+    assert "Each subject had a random level" in methods(page_of(fitted("timecourse"), tmp_path))
+    assert "smoothed" not in methods(page_of(fitted("rhythms"), tmp_path))
+    assert "moderation" in methods(page_of(fitted("groups"), tmp_path))
+    few_genes = gc.fit_groups(gc.simulate.groups(4, 5), "~ condition")
+    assert not re.search("moderat|shrunk", methods(page_of(few_genes, tmp_path)))
+
+
+def test_a_long_table_keeps_each_genes_clearest_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("genecurve.report.sheets._MOST_ROWS", 30)
+    fit = fitted("donors")
+    page, expected = page_of(fit, tmp_path), fit.table().groupby("gene").head(2)
+    ranked = sheet(page, "results")
+    assert list(fit.genes.index[decoded(page, ranked["owners"])]) == list(expected["gene"])
+    assert "only the first 2 rows" in ranked["question"]

@@ -1,27 +1,34 @@
 """What every command on a user's files shares: its options, its input and its output."""
 
 import inspect
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..messages import check_choice
+from .asking import read_requests
 from .folder import Folder
 from .options import (
+    Ask,
     Checkpoint,
     Cluster,
     Controls,
     Counts,
     Dispersion,
     Family,
+    Figures,
     Force,
+    FromFit,
     Genes,
     GeneSets,
     GenesIn,
     Jobs,
     Layer,
     Memory,
+    MinGenes,
     Obs,
     Offset,
     Out,
@@ -29,8 +36,10 @@ from .options import (
     Subset,
     Symbols,
     Tx2Gene,
+    Xlsx,
     unless_none,
 )
+from .rescue import Rescue
 from .results import Results
 
 
@@ -47,12 +56,17 @@ class Run:
     layer: Layer = None
     genes: Genes = None
     gene_sets: GeneSets = None
+    min_genes: MinGenes = 3
     symbols: Symbols = None
     controls: Controls = None
     reference: Reference = None
     subset: Subset = False
     genes_in: GenesIn = "auto"
     tx2gene: Tx2Gene = None
+    ask: Ask = None
+    figures: Figures = "png"
+    xlsx: Xlsx = False
+    from_fit: FromFit = None
     n_jobs: Jobs = None
     memory: Memory = None
     checkpoint: Checkpoint = None
@@ -60,6 +74,9 @@ class Run:
     force: Force = False
 
     def __post_init__(self) -> None:
+        check_figures(self.figures)
+        self.requests = read_requests(self.ask)
+        self.rescue: Rescue | None = None
         self.client: Any = None
         self.notes: list[str] = []
         self.sets: Any = None
@@ -90,6 +107,21 @@ class Run:
             check_overlap(self.sets, data, unless_none(self.symbols, False))
         return data
 
+    def fit(self, model: Callable[..., Any], data: Any, /, *arguments: Any, **options: Any) -> Any:
+        """Calls a model's function, and saves its fit before anything is asked of it."""
+        kind = inspect.signature(model).return_annotation
+        if isinstance(kind, type) and kind is not Any:
+            for request in self.requests:
+                request.check(kind)
+        if self.from_fit:
+            self.notes.append(f"The fit and its order of levels are those of {self.from_fit.name}.")
+            return saved_fit(self.from_fit, model, data, *arguments, **options)
+        start = time.monotonic()
+        fit = model(data, *arguments, **options)
+        if self.rescue:
+            self.rescue.keep(fit, time.monotonic() - start)
+        return fit
+
     def options(self, **choices: Any) -> dict[str, Any]:
         """The keywords that every model takes, and some of its own that it checks itself."""
         names = "family", "dispersion", "layer", "genes", "n_jobs", "memory", "checkpoint", "client"
@@ -113,6 +145,34 @@ class Demo:
     options: dict[str, Any]
     simulation: dict[str, Any]
     truths: list[str]
+
+
+def check_figures(figures: str) -> None:
+    check_choice("--figures", figures, ("png", "pdf", "svg"))
+
+
+def saved_fit(
+    path: Path, model: Callable[..., Any], data: Any, /, *arguments: Any, **options: Any
+) -> Any:
+    """It is refused unless this call of the model would have made it."""
+    from ..fits.settings import brief, settings_of
+    from ..saving import load
+
+    fit, given = load(path), settings_of(model, data, *arguments, **options)
+    if given.keys() != fit.settings.keys():
+        raise ValueError(f"{path} is a {type(fit).__name__}, which this command does not make.")
+    for name, value in given.items():
+        if _as_list(brief(value)) != _as_list(fit.settings[name]):
+            raise ValueError(
+                f"The fit in {path} was made with {fit.settings[name]!r} as its {name}, not "
+                f"{brief(value)!r}. Give the options that made it, or drop --from-fit."
+            )
+    return fit.with_data(data)
+
+
+def _as_list(setting: Any) -> list[Any]:
+    """A command gives a list where Python may give its one item."""
+    return setting if isinstance(setting, list) else [setting]
 
 
 def put_first(obs: Any, level: str) -> None:
@@ -139,14 +199,16 @@ def command(analyse: Callable[..., Results]) -> Callable[..., None]:
                 from ..data.cluster import connect
 
                 run.client = stack.enter_context(connect(run.scheduler))
+            run.rescue = stack.enter_context(Rescue(folder.path))
             results = analyse(run, **options)
+            results.add_answers(run.requests)
             results.notes[:0] = run.notes
             if run.gene_sets:
                 from .gene_sets import set_results
 
-                results.of_sets = set_results(results, run.sets)
+                results.of_sets = set_results(results, run.sets, run.min_genes)
                 results.of_sets.notes.insert(0, f"The sets were read from {run.gene_sets.name}.")
-            print(results.write(folder))
+            print(results.write(folder, run.figures, run.xlsx))
 
     counts, obs, *last, out = shared.values()
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (counts, obs, out, *own, *last)]

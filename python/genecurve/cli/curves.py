@@ -1,6 +1,8 @@
 """The tables and figures of the commands that fit curves."""
 
+import inspect
 from collections.abc import Mapping, Sized
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,67 +11,62 @@ import pandas as pd
 
 from .. import pl
 from ..fits.curve_fit import CurveFit
+from ..fits.questions import Question
+from ..messages import check_fraction, check_threshold
 from ..report import view_of
 from ..report.view import Tests
 from .results import Results
 
 _CURVE_POINTS, _PANELS = 20, 9
 _MOST_PAIRED = 6
+_THRESHOLD = "min_log2_fold_change"
 
 
-def curve_results(
-    fit: CurveFit,
-    main: list[str],
-    options: Mapping[str, Mapping[str, Any]] | None = None,
-    more: Tests | None = None,
-    threshold: float = 0,
-) -> Results:
-    """The fit's standard tests, its curves and their shapes.
+def check_shared(min_log2_fold_change: float, level: float) -> None:
+    check_threshold(min_log2_fold_change)
+    check_fraction("level", level)
 
-    Parameters
-    ----------
-    main
-        The tests whose strongest genes are drawn.
-    options
-        For some of the standard tests, by name.
-    more
-        Other tests.
-    threshold
-        The `min_log2_fold_change` of every standard test.
-    """
-    view, options = view_of(fit), options or {}
-    shared = {"min_log2_fold_change": threshold} if threshold else {}
-    asked: Tests = {
-        name: partial(own, **{**shared, **options.get(name, {})})
-        for name, own in view.tests().items()
-    }
-    tests, notes = view.run_tests(asked | (more or {}))
-    if threshold:
-        notes.append(f"The standard tests are for a log2 fold change beyond {threshold:g}.")
+
+def standard_questions(fit: CurveFit, **shared: Any) -> dict[str, Question]:
+    """The fit's standard tests, each with those of these options that it takes."""
+    listed = {name: own for name, own in fit._standard_questions().items() if own.is_listed}
+    return {name: with_options(fit, own, **shared) for name, own in listed.items()}
+
+
+def with_options(fit: CurveFit, question: Question, /, **options: Any) -> Question:
+    takes = set(inspect.signature(getattr(fit, question.method)).parameters)
+    if (question.options.get("term") or options.get("term")) and "term" in takes:
+        takes -= {"pairwise", "conditions"}  # A term is of all the conditions.
+    if question.options.get("kind") == "phase":
+        takes -= {"shrink", _THRESHOLD}  # A shift is no fold change.
+    taken = {name: own for name, own in options.items() if name in takes and own is not None}
+    return replace(question, options={**taken, **question.options})
+
+
+def curve_results(fit: CurveFit, main: list[str], questions: Mapping[str, Question]) -> Results:
+    asked: Tests = {name: partial(own.ask, fit) for name, own in questions.items()}
+    tests, notes = view_of(fit).run_tests(asked)
+    if threshold := max(own.options.get(_THRESHOLD, 0) for own in questions.values()):
+        notes.append(f"The tests are for a log2 fold change beyond {threshold:g}.")
+    again = partial(curve_results, main=main, questions=_without_threshold(questions))
+    return replace(described(fit, tests, main), notes=notes, ask_again=again)
+
+
+def described(fit: CurveFit, tests: dict[str, pd.DataFrame], main: list[str]) -> Results:
+    """With the curves and their shapes. The strongest genes of the `main` tests are drawn."""
     tables = {"summary": fit.describe(), "curves": fit.predict(n_points=_CURVE_POINTS)}
     figures: dict[str, Any] = {"curves": partial(_strongest_genes, fit, tests, main)}
     if (fit.genes["status"] == "ok").any():
         figures["heatmap"] = partial(pl.heatmap, fit)
-    again = partial(_of_sets, main, options, more or {})
-    return Results(fit, tests, tables, figures, notes, fit.table(tests), again)
+    return Results(fit, tests, tables, figures)
 
 
-def _of_sets(
-    main: list[str],
-    options: Mapping[str, Mapping[str, Any]],
-    more: Mapping[str, Any],
-    fit: CurveFit,
-) -> Results:
-    """Each of `more` is a partial of a method of the genes' fit."""
-
-    def plain(own: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in own.items() if name != "min_log2_fold_change"}
-
-    rebound: Tests = {
-        name: partial(getattr(fit, own.func.__name__), *own.args, **plain(own.keywords))
-        for name, own in more.items()
+def _without_threshold(questions: Mapping[str, Question]) -> dict[str, Question]:
+    """One that suits genes does not suit the means of many."""
+    return {
+        name: replace(own, options={k: v for k, v in own.options.items() if k != _THRESHOLD})
+        for name, own in questions.items()
     }
-    return curve_results(fit, main, {name: plain(own) for name, own in options.items()}, rebound)
 
 
 def worth_pairing(names: Sized) -> bool:

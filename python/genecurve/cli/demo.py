@@ -10,7 +10,7 @@ from ..messages import check_choice
 from ..models import parts
 from .command import Run
 from .folder import Folder
-from .options import Force, Jobs, Out
+from .options import Figures, Force, Jobs, Out, Xlsx
 
 _DEMOS = {name: module for name, module in parts("command").items() if hasattr(module, "DEMO")}
 
@@ -25,6 +25,8 @@ class _Simulated(Run):
 def demo(
     model: Annotated[str, Argument(help=f"One of {', '.join(_DEMOS)}.")] = next(iter(_DEMOS)),
     out: Out = Path("genecurve-demo"),
+    figures: Figures = "png",
+    xlsx: Xlsx = False,
     n_jobs: Jobs = None,
     force: Force = False,
 ) -> None:
@@ -38,7 +40,7 @@ def demo(
 
     check_choice("The model", model, _DEMOS)
     command, own = getattr(_DEMOS[model], model), _DEMOS[model].DEMO
-    folder, run = Folder(out, force), _Simulated(out, out=out, n_jobs=n_jobs)
+    folder, run = Folder(out, force), _Simulated(out, out=out, figures=figures, n_jobs=n_jobs)
     run.data = data = getattr(simulate, model)(**own.simulation)
     results = command.analyse(run, **own.options)
     name, table = next(iter(results.tests.items()))
@@ -53,5 +55,5 @@ def demo(
     words = ["genecurve", model, str(out / "counts.tsv"), "--obs", str(out / "obs.tsv")]
     for option, value in own.options.items():
         words += [f"--{option}", *([value] if isinstance(value, str) else value)]
-    print(results.write(folder))
+    print(results.write(folder, figures, xlsx))
     print(f"To run it on the example files there:\n{shlex.join(words)} --out results")

@@ -12,6 +12,7 @@ from ..atomic import scratch_name
 # Names the files of the last run, so that the next can tell them from the user's own.
 MANIFEST = ".genecurve-files"
 FIT, REPORT, SUMMARY = "fit.genecurve", "report.html", "fit.txt"
+WORKBOOK = "results.xlsx"
 
 
 class Folder:

@@ -17,9 +17,9 @@ def check_overlap(sets: SetList, data: Any, symbols: Any) -> None:
     match_sets(sets, data.var.index, read_symbols(data.var, symbols, []))
 
 
-def set_results(of_genes: Results, sets: SetList) -> Results:
+def set_results(of_genes: Results, sets: SetList, min_genes: int) -> Results:
     """The command's questions, asked of the sets."""
-    fit = of_genes.fit.gene_sets(sets)
+    fit = of_genes.fit.gene_sets(sets, min_genes=min_genes)
     results = of_genes.ask_again(fit)
     results.tables["members"] = fit.set_genes
     for name, test in results.tests.items():
@@ -30,6 +30,8 @@ def set_results(of_genes: Results, sets: SetList) -> Results:
         with suppress(ValueError):  # Too few genes change to be clustered.
             modules = of_genes.fit.cluster()
     if modules is not None:
-        table = results.tables["modules"] = of_genes.fit.over_representation(sets, modules)
+        table = results.tables["modules"] = of_genes.fit.over_representation(
+            sets, modules, min_genes=min_genes
+        )
         results.figures["modules"] = partial(pl.over_representation, table)
     return results

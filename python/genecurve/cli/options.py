@@ -46,6 +46,23 @@ Dispersion = Annotated[str, Option(help="shrunk or gene.")]
 Method = Annotated[str, Option(help="auto, cells, or nodes, which summarise many cells.")]
 MinCount = Annotated[float | None, Option(help="The expression filter; 0 turns it off.")]
 Threshold = Annotated[float, Option(help="Test for changes and differences beyond this.")]
+Shrink = Annotated[bool, Option("--shrink", help="Add shrunken fold changes to the tests.")]
+Level = Annotated[float, Option(help="Of the tests' intervals.")]
+Conditions = Annotated[Names, Option(help="Test only these conditions, the reference first.")]
+Subject = Annotated[
+    str | None, Option(help="What was sampled repeatedly, or 'none'. Default: by name.")
+]
+Rho = Annotated[str, Option(help="The serial correlation: auto, gene, or a number.")]
+Permutations = Annotated[int | None, Option(help="The shuffles, for --test permutation.")]
+Seed = Annotated[int, Option(help="The seed of those shuffles.")]
+MinCells = Annotated[int, Option(help="The fewest cells that a gene must be seen in.")]
+MinGenes = Annotated[int, Option(help="The fewest fitted genes in a set.")]
+Ask = Annotated[Names, Option(help="More questions, as in Python: 'means=predict(level=0.9)'.")]
+Figures = Annotated[str, Option(help="png, or pdf or svg, whose text can be edited.")]
+Xlsx = Annotated[bool, Option("--xlsx", help="Also write results.xlsx.")]
+FromFit = Annotated[
+    Path | None, Option(help="A saved fit of this input and model, to use and not fit again.")
+]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Force = Annotated[bool, Option("--force", help="Replace results already in that folder.")]
 Jobs = Annotated[int | None, Option(help="Threads. Default: all cores.")]
@@ -98,6 +115,24 @@ def read_paths(words: Names) -> dict[str, list[str]] | None:
             )
         paths[name] = next(csv.reader([clusters], skipinitialspace=True))
     return paths or None
+
+
+def read_pairs(option: str, words: Names, example: str) -> dict[str, str]:
+    """From NAME=VALUE. It splits at the last sign, since a coefficient's name can hold one."""
+    pairs: dict[str, str] = {}
+    for word in words or []:
+        name, _, value = word.rpartition("=")
+        if not (name and value) or name in pairs:
+            raise ValueError(f"{option} takes each name once, as in {example}; not {word!r}.")
+        pairs[name] = value
+    return pairs
+
+
+def number_or_text(given: str) -> Any:
+    try:
+        return float(given)
+    except ValueError:
+        return given
 
 
 def unless_none(value: Any, instead: Any) -> Any:

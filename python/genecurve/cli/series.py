@@ -13,9 +13,6 @@ Time = Annotated[
 Condition = Annotated[
     list[str] | None, Option(help="One or two columns. Each condition has its own changes.")
 ]
-Subject = Annotated[
-    str | None, Option(help="What was sampled repeatedly, or 'none'. Default: by name.")
-]
 MinSize = Annotated[int, Option(help="The fewest observations in a segment.")]
 Alpha = Annotated[float, Option(help="The p-value below which a gene may have a break.")]
 

@@ -15,9 +15,13 @@ _VALUES_AT_A_TIME, _FEWEST_ROWS = 2**18, 1000
 _SPECIAL = re.compile(r'^\s*[=+@-]|["\t\r\n]')
 
 
+def with_its_index(table: pd.DataFrame) -> pd.DataFrame:
+    """An index with a name is data, and any other only numbers the rows."""
+    return table.reset_index(allow_duplicates=True) if table.index.name else table
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    if table.index.name:
-        table = table.reset_index(allow_duplicates=True)
+    table = with_its_index(table)
     with path.open("wb") as file:
         file.write(b"\t".join(_cells(table.columns)) + b"\n")
         for rows in slices(len(table), max(_VALUES_AT_A_TIME // table.shape[1], _FEWEST_ROWS)):

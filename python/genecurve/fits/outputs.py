@@ -236,14 +236,17 @@ class Outputs(ABC):
         path: Path = "report.html",
         tests: Mapping[str, pd.DataFrame] | None = None,
         *,
+        gene_sets: "GeneSets | Outputs | None" = None,
         data: Data | None = None,
     ) -> None:
-        """Write one offline page with the design, the gene table, every curve and the methods.
+        """Write one offline page with the ranked table, every curve, quality and the methods.
 
         Parameters
         ----------
         tests
             Results of this fit by name, in place of the model's standard tests.
+        gene_sets
+            Sets to test and show beside the genes, or a result of `gene_sets`.
         data
             The counts, without which a loaded fit's page has no observations.
 
@@ -251,7 +254,12 @@ class Outputs(ABC):
         --------
         >>> fit.report("report.html")
         """
-        write_report(self.with_data(data), path, tests)
+        fit = self.with_data(data)
+        if gene_sets is not None and not isinstance(gene_sets, Outputs):
+            gene_sets = fit.gene_sets(gene_sets)
+        elif gene_sets is not None and gene_sets.row_noun != "set":
+            raise ValueError("gene_sets must be sets, or the fit that gene_sets() gave for them.")
+        write_report(fit, path, tests, gene_sets)
 
     def _next_steps(self) -> list[str]:
         """What a summary suggests calling."""

@@ -1,15 +1,17 @@
 """One offline page for any fit. A view per model says what the page shows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from ..atomic import replacing
 from ..models import model_of, part_of
-from .page import render
+from .analysis import Analysis
+from .explorer import write_explorer
 from .view import View
+
+__all__ = ["Analysis", "view_of", "write_explorer", "write_report"]
 
 
 def view_of(fit: Any) -> View:
@@ -24,11 +26,8 @@ def write_report(
     fit: Any,
     path: str | os.PathLike[str],
     tests: Mapping[str, pd.DataFrame] | None = None,
-    notes: Sequence[str] = (),
+    sets: Any = None,
 ) -> None:
-    view = view_of(fit)
-    with replacing(path) as file:
-        if not tests:
-            tests, skipped = view.run_tests()
-            notes = [*notes, *skipped]
-        file.write(render(view, tests, notes).encode(errors="backslashreplace"))
+    """`sets` is a result of the fit's `gene_sets`."""
+    of_sets = None if sets is None else Analysis(view_of(sets))
+    write_explorer(path, Analysis(view_of(fit), tests), sets=of_sets)

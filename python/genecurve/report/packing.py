@@ -110,8 +110,13 @@ def _observed(picture: Picture, counts: bool) -> tuple[dict[str, Any], np.ndarra
     return {
         "tracks": means(dots.track).round().astype(int).tolist(),
         "times": means(dots.time).tolist(),
+        "names": _names(fit, used) if sizes.max() == 1 else None,
         "caption": f"Dots are {what}{', adjusted for depth alone' if counts else ''}.",
     }, values
+
+
+def _names(fit: Any, used: np.ndarray) -> list[str]:
+    return [str(name) for name in fit.dataset.observations.obs.index[used]]
 
 
 def _bins(track: np.ndarray, time: np.ndarray, most: int) -> np.ndarray:

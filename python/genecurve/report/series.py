@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .picture import Dots, Picture, Track, bands_in
-from .view import Findings, Tests, View, counted
+from .view import Findings, Tests, View
+from .wording import Wording, counted
 
 _MOST_POINTS = 500
 
@@ -15,10 +16,22 @@ class SeriesView(View):
     """The gene table is the one result, and it need not hold p-values."""
 
     has_curves = True
+    names_comparisons = False
     finding: ClassVar[str]
+    # What a row of the ranked table is about, and its effect.
+    headline: ClassVar[Wording]
 
     def tests(self) -> Tests:
-        return dict.fromkeys(self.questions, self._genes)
+        return {next(iter(self.questions)): self._genes}
+
+    def ranked_wording(self) -> Wording:
+        return self.headline
+
+    def ranked_findings(self, table: pd.DataFrame) -> Findings:
+        if "padj" in table:
+            return super().ranked_findings(table)
+        found = table["shape"].notna() & (table["shape"] != "flat")
+        return Findings("a shape other than flat", found.to_numpy(), np.arange(len(table)))
 
     def outcome(self) -> list[str]:
         return [
@@ -56,7 +69,9 @@ class SeriesView(View):
         """Sentences on the covariates, the subjects and drift."""
         sentences = []
         if self.fit.series.covariates.size:
-            sentences.append("The model adjusts for covariates or subjects' levels.")
+            given = self.settings.get("covariates")
+            what = f"{given} and any subjects' levels" if given else "subjects' levels"
+            sentences.append(f"The model adjusted for {what}.")
         if (self.fit._inflation > 1).any():
             sentences.append(
                 "Correlated noise was allowed for by generalised least squares, with its kind and "

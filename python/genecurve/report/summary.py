@@ -2,7 +2,8 @@
 
 import textwrap
 
-from .page import cells, template
+from .page import template
+from .sections import cells
 from .view import View
 
 _MOST_ROWS = 12

@@ -1,15 +1,35 @@
-// The gene table. Rows are made as they scroll into view.
+// The table. Rows are made as they scroll into view.
 
 const ROWS_AT_A_TIME = 100;
 
-class GeneTable {
-  constructor(choose) {
-    this.choose = choose;
+/** What the table shows: each field's heading, meaning, text and, if it has one, its column. */
+function fieldsOf(sheet, showsAll) {
+  const list = sheet.list;
+  const name = (about, textOf) => ({ ...about, isName: true, text: (row) => textOf(sheet.genes[row]) });
+  const fields = [name(list.about.gene, (gene) => list.ids[gene])];
+  if (list.symbols) fields.unshift(name(list.about.symbol, (gene) => symbolOf(list, gene)));
+  const [lower, upper] = ["lower", "upper"].map((end) => columnOf(sheet, end));
+  const columns = sheet.columns.filter((column) => showsAll || column.shown);
+  if (!showsAll) columns.sort((a, b) => (a.place ?? 0) - (b.place ?? 0));
+  for (const column of columns) {
+    const { heading, meaning } = column;
+    fields.push({ heading, meaning, column, text: (row) => shown(column, row) });
+    if (column.name === sheet.effect && lower && !lower.shown && !showsAll) {
+      const text = (row) => shown(lower, row) && `${shown(lower, row)} to ${shown(upper, row)}`;
+      fields.push({ ...sheet.interval, column: lower, text });
+    }
+  }
+  return fields;
+}
+
+class Table {
+  /** `chosen` hears of the chosen row, and `listed` of all the rows that pass the filters. */
+  constructor(chosen, listed) {
+    this.tell = { chosen, listed };
     this.body = byId("genes").tBodies[0];
-    this.names = DATA.genes.map((id, gene) =>
-      [id, symbolOf(gene)].filter(Boolean).map((name) => name.toLowerCase()),
-    );
-    byId("search").oninput = byId("significant").onchange = () => this.filter();
+    this.filters = new Filters(() => this.filter());
+    byId("all-columns").onchange = () => this.show(this.sheet);
+    byId("download").onclick = () => this.download();
     const scroller = byId("scroller");
     scroller.onscroll = () => {
       if (scroller.scrollTop + 2 * scroller.clientHeight > scroller.scrollHeight) this.extend();
@@ -18,98 +38,109 @@ class GeneTable {
       const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
       if (!step) return;
       event.preventDefault();
-      this.chooseRow(this.listed.indexOf(this.chosen) + step);
+      this.chooseAt(this.listed.indexOf(this.chosen) + step);
     };
   }
 
-  show(test) {
-    this.test = test;
-    this.telling = test.criterion.startsWith("padj") ? test.padj : test.effects[0];
-    const plain = (column) => ({ column, text: shown, descending: !column.levels });
-    const pvalues = test.pvalue ? [test.pvalue, test.padj] : [];
-    const symbols = { column: { name: "symbol", levels: [] }, text: (_, gene) => symbolOf(gene) };
-    this.columns = [
-      { column: { name: DATA.noun, levels: [] }, text: (_, gene) => DATA.genes[gene] },
-      ...(DATA.symbols ? [symbols] : []),
-      ...[pictureOf(test).mean, ...test.effects].filter(Boolean).map(plain),
-      ...pvalues.map((column) => ({ column, text: shownPvalue })),
-      plain(test.status),
-    ];
-    const first = test.by_pvalue ? test.pvalue : null;
-    this.sort(this.columns.find(({ column }) => column === first) ?? { column: test.rank });
+  show(sheet) {
+    this.sheet = sheet;
+    this.fields = fieldsOf(sheet, byId("all-columns").checked);
+    this.filters.show(sheet);
+    const meanings = this.fields.map(({ heading, meaning }) => [html("dt", {}, heading), html("dd", {}, meaning)]);
+    byId("meanings").replaceChildren(...meanings.flat());
+    this.sort(sheet.by_pvalue ? this.fields.find(({ column }) => column?.name === "pvalue") : null);
   }
 
-  /** Missing values come last either way, and ties go by the test's own order. */
+  /** Missing values come last either way, and ties go by the sheet's own order. */
   sort(key, descending = false) {
-    const headers = this.columns.map((own) => {
-      const button = html("button", {}, own.column.name);
-      const header = html("th", { scope: "col", class: own.column.levels ? "" : "number" }, button);
-      if (own === key) header.setAttribute("aria-sort", descending ? "descending" : "ascending");
-      header.onclick = () => {
-        this.sort(own, own === key ? !descending : Boolean(own.descending));
-        byId("genes").querySelector("[aria-sort] button").focus();
-      };
-      return header;
-    });
-    byId("genes").tHead.replaceChildren(html("tr", {}, ...headers));
-    const by = (values, sign) => (a, b) =>
-      Number.isNaN(values[a]) - Number.isNaN(values[b]) || sign * (values[a] - values[b]);
+    const headers = this.fields.map((field) => this.header(field, field === key, descending));
+    byId("genes").tHead.replaceChildren(html("tr", {}, headers));
     const sign = descending ? -1 : 1;
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    const first = key.column.values
-      ? by(valuesOf(key.column), sign)
-      : (a, b) => sign * compare(key.text(key.column, a), key.text(key.column, b));
-    const second = by(valuesOf(this.test.rank), 1);
-    this.order = [...DATA.genes.keys()].sort((a, b) => first(a, b) || second(a, b) || a - b);
+    let first = () => 0;
+    if (key?.column) {
+      const values = valuesOf(key.column);
+      first = (a, b) => Number.isNaN(values[a]) - Number.isNaN(values[b]) || sign * (values[a] - values[b]);
+    } else if (key) {
+      const { compare } = new Intl.Collator("en", { numeric: true });
+      first = (a, b) => !key.text(a) - !key.text(b) || sign * compare(key.text(a), key.text(b));
+    }
+    // A row with no rank comes last.
+    const ranks = Array.from(this.sheet.genes, (_, row) => rankOf(this.sheet, row) + 1 || Infinity);
+    this.order = [...ranks.keys()].sort((a, b) => first(a, b) || ranks[a] - ranks[b] || a - b);
     this.filter();
   }
 
-  /** Names that hold the text, with an exact match first; failing that, the names in a list. */
+  header(field, isKey, descending) {
+    const kind = field.column?.kind ?? "label";
+    const look = { scope: "col", title: field.meaning, class: kind === "label" ? "" : "number" };
+    const header = html("th", look, html("button", {}, field.heading));
+    if (isKey) header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    header.onclick = () => {
+      this.sort(field, isKey ? !descending : kind === "number");
+      byId("genes").querySelector("[aria-sort] button").focus();
+    };
+    return header;
+  }
+
   filter() {
-    const query = byId("search").value.trim().toLowerCase();
-    let genes = this.order.filter((gene) => this.names[gene].some((name) => name.includes(query)));
-    const exact = (gene) => this.names[gene].includes(query);
-    if (query) genes = [...genes.filter(exact), ...genes.filter((gene) => !exact(gene))];
-    if (!genes.length) {
-      const wanted = new Set(query.split(/[\s,;]+/));
-      genes = this.order.filter((gene) => this.names[gene].some((name) => wanted.has(name)));
-    }
-    if (byId("significant").checked) genes = genes.filter((gene) => isFound(this.test, gene));
-    this.listed = genes;
-    byId("count").textContent = `${counted(genes.length)} of ${genesCounted(this.names.length)}`;
+    const { genes, list } = this.sheet;
+    this.listed = this.filters.apply(this.order);
+    const count = new Set(this.listed.map((row) => genes[row])).size;
+    const rows = this.listed.length > count ? `, in ${counted(this.listed.length)} rows` : "";
+    byId("count").textContent = `${counted(count)} of ${nounCounted(list, list.ids.length)}${rows}`;
     this.body.replaceChildren();
     byId("scroller").scrollTop = 0;
     this.extend();
-    this.chooseRow(0);
+    this.chooseAt(0);
+    this.tell.listed(this.sheet, this.listed);
   }
 
   extend() {
-    const start = this.body.rows.length;
-    for (const gene of this.listed.slice(start, start + ROWS_AT_A_TIME)) {
-      const cells = this.columns.map(({ column, text }) => {
-        const cell = html("td", { class: column.levels ? "" : "number" }, text(column, gene));
-        if (column.levels) cell.title = cell.textContent;
-        if (column === this.telling && isFound(this.test, gene)) {
-          cell.classList.add("significant");
-        }
-        return cell;
-      });
-      const row = html("tr", { "aria-current": gene === this.chosen }, ...cells);
-      row.onclick = () => this.choose(gene);
-      this.body.append(row);
-    }
+    const [start, genes] = [this.body.rows.length, this.sheet.genes];
+    this.listed.slice(start, start + ROWS_AT_A_TIME).forEach((row, i) => {
+      const isRepeat = genes[row] === genes[this.listed[start + i - 1]];
+      const cells = this.fields.map((field) => this.cell(field, row, isRepeat));
+      const line = html("tr", { "aria-current": row === this.chosen }, cells);
+      line.onclick = () => this.choose(row);
+      this.body.append(line);
+    });
   }
 
-  chooseRow(position) {
+  cell({ column, text, isName }, row, isRepeat) {
+    const cell = html("td", {}, text(row));
+    if (isName || column.levels) cell.title = cell.textContent;
+    else cell.classList.add("number");
+    if (isName && isRepeat) cell.classList.add("repeated");
+    if (column?.name.startsWith("padj") && valuesOf(column)[row] < Math.log10(0.05)) {
+      cell.classList.add("significant");
+    }
+    return cell;
+  }
+
+  chooseAt(position) {
     if (position < 0 || position >= this.listed.length) return;
     while (position >= this.body.rows.length) this.extend();
     this.choose(this.listed[position]);
     if (position) this.body.rows[position].scrollIntoView({ block: "nearest" });
   }
 
-  mark(gene) {
-    this.chosen = gene;
+  choose(row) {
+    this.chosen = row;
     this.body.querySelector('[aria-current="true"]')?.setAttribute("aria-current", false);
-    this.body.rows[this.listed.indexOf(gene)]?.setAttribute("aria-current", true);
+    this.body.rows[this.listed.indexOf(row)]?.setAttribute("aria-current", true);
+    this.tell.chosen(this.sheet, row);
+  }
+
+  /** The listed rows with every column, under the names that the other files use. */
+  download() {
+    const { list, genes, columns, name } = this.sheet;
+    const cells = new Map([
+      ["gene", (row) => csvText(list.ids[genes[row]])],
+      ...(list.symbols ? [["symbol", (row) => csvText(symbolOf(list, genes[row]))]] : []),
+      ...columns.map((column) => [column.name, (row) => written(column, row)]),
+    ]);
+    const header = this.sheet.header ?? [...cells.keys()];
+    const rows = this.listed.map((row) => header.map((own) => cells.get(own)(row)));
+    downloadCsv(list === SETS ? `sets_${name}` : name, [header.map(csvText), ...rows]);
   }
 }

@@ -1,5 +1,6 @@
 """What a model tells its report."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ import pandas as pd
 from ..data.matrix import NoCountsError
 from ..families import FAMILIES, Family
 from ..messages import NothingToCompareError
-from ..stats.results import ALPHA
+from ..stats.results import ALPHA, EffectColumns
+from ..stats.variance_prior import FEWEST_GENES
+from .columns import Column, explain
 from .depth import depth_in_words
 from .picture import BUDGET, Picture
+from .wording import Wording, asked, counted, in_words
 
 Tests = dict[str, Callable[..., pd.DataFrame]]
-_MOST_NAMED = 8
+_ONE_GENE = re.compile(r"\b(Each|each|A|a) gene\b")
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,16 @@ class View(ABC):
     has_curves: ClassVar[bool] = False
     # Whether each curve is one turn of a cycle.
     is_cyclic: ClassVar[bool] = False
-    # By the name of a test: what it asks, and what its effect is.
-    questions: ClassVar[dict[str, str]] = {}
+    # By the name of a standard test.
+    questions: ClassVar[dict[str, Wording]] = {}
+    # Whether each row of the ranked table is that of a test, and not of a curve.
+    rows_are_tests: ClassVar[bool] = False
+    # Whether a comparison that all rows share tells a reader more than the wording does.
+    names_comparisons: ClassVar[bool] = True
+    # More columns of the ranked table that show at first.
+    also_ranked: ClassVar[tuple[str, ...]] = ()
+    # A reader filters by the size of the first of these that a table has.
+    filtered_effects = ("log2_fold_change", "difference", "amplitude", "phase_shift", "delay")
     # The columns of a test that the gene table shows, beside its p-values.
     effects: ClassVar[tuple[str, ...]] = ("log2_fold_change", "difference", "comparison")
 
@@ -56,13 +68,17 @@ class View(ABC):
     @abstractmethod
     def picture(self, key: Any) -> Picture: ...
 
+    def methods_of_tests(self, tests: Mapping[str, pd.DataFrame]) -> list[str]:
+        """Sentences for a paper that depend on what was asked."""
+        return []
+
     def tests(self) -> Tests:
         """The fit's standard tests, not yet asked. The first leads."""
         questions = self.fit._standard_questions().items()
         return {name: partial(own.ask, self.fit) for name, own in questions if own.is_listed}
 
     def columns(self, table: pd.DataFrame) -> dict[str, pd.Series]:
-        """What the gene table shows of a test, by heading."""
+        """What the gene table shows of a test, by the columns' names."""
         return {own: table[own] for own in self.effects if own in table}
 
     def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
@@ -82,8 +98,49 @@ class View(ABC):
         """A few rows about the design."""
         return None
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        return self.questions.get(test, "")
+    @abstractmethod
+    def ranked_wording(self) -> Wording: ...
+
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        return self.questions.get(self.kind_of(test, table), Wording(test))
+
+    def kind_of(self, test: str, table: pd.DataFrame) -> str:
+        """The name of the standard test that is most like this one, whatever a user calls it."""
+        if not (options := asked(table)):
+            return test
+        kind = options["method"].removeprefix("test_")
+        return f"{kind}_{options['kind']}" if "kind" in options else kind
+
+    def title_of(self, test: str, table: pd.DataFrame) -> str:
+        """A name that a user chose is kept."""
+        is_standard = test in self.questions or test in self.fit._standard_questions()
+        return self.wording(test, table).title if is_standard else test.replace("_", " ")
+
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        """A value of a test's `comparison` in words. For the ranked table, the test is empty."""
+        return label.replace(" vs ", " against ")
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if name == self.split_by:
+            return Column(name, f"Each {name} was fitted and tested on its own.")
+        level = asked(table).get("level", 0.95)
+        return explain(name, wording, self.row_noun, self.has_counts, level)
+
+    def ranked(self, tests: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        """The fit's table, with those of these tests that are whole enough to rank by."""
+        whole = {name: own for name, own in tests.items() if self.can_rank(own)}
+        return self.fit._ranked({name: self.in_order(name, own) for name, own in whole.items()})
+
+    def can_rank(self, table: pd.DataFrame) -> bool:
+        effect = EffectColumns.of(table) or ()
+        return {"pvalue", "log10_pvalue", "padj", "status", *effect} <= set(table)
+
+    def ranked_findings(self, table: pd.DataFrame) -> Findings:
+        return View.findings(self, table)
+
+    def ranked_picture_key(self, level: str) -> Hashable:
+        """For the ranked table's rows of this level of a split fit; otherwise it is empty."""
+        return None
 
     def notes(self) -> list[str]:
         return self.fit.notes
@@ -106,6 +163,22 @@ class View(ABC):
         return self.family.has_counts
 
     @property
+    def effect_name(self) -> str:
+        return self.fit.effect_name
+
+    @property
+    def split_by(self) -> str | None:
+        """The column whose levels were fitted apart, and whose tables are stacked."""
+        return getattr(self.fit, "split_by", None)
+
+    @property
+    def shares_variances(self) -> bool:
+        """Whether genes' variances were moderated by each other's."""
+        has_enough = len(self.fit._all_genes[0]) >= FEWEST_GENES
+        is_alone = any(f"fewer than {FEWEST_GENES} genes" in note for note in self.notes())
+        return self.settings.get("dispersion") != "gene" and has_enough and not is_alone
+
+    @property
     def row_noun(self) -> str:
         return self.fit.row_noun
 
@@ -116,12 +189,14 @@ class View(ABC):
         return [own.replace(genes, rows) for own in self.design()]
 
     def shown_methods(self) -> list[str]:
-        if (sets := self.fit._members[0]._sets) is None:
+        """A model words its methods for genes, whatever the rows are."""
+        if self.row_noun == "gene":
             return self.methods()
-        return [sets.method, "Each set was then taken as one gene, as follows.", *self.methods()]
+        reworded = (_ONE_GENE.sub(r"\1 set", own) for own in self.methods())
+        return [self.set_scoring(), *reworded]
 
-    def shown_question(self, test: str, table: pd.DataFrame) -> str:
-        return self.question(test, table).replace("the gene ", f"the {self.row_noun} ")
+    def set_scoring(self) -> str:
+        return self.fit._members[0]._sets.method
 
     def heading(self) -> str:
         return f"{type(self.fit).__name__} ({', '.join(self.choices())})"
@@ -163,27 +238,52 @@ class View(ABC):
         return Findings(f"padj < {ALPHA}", found, log_pvalues(table).to_numpy())
 
     def per_gene(self, tests: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-        """The tests with their rows in the order of the genes."""
-        genes, found = self.genes.index, {}
+        """The tests with their rows in the order of the genes, and a stacked one level by level."""
+        found = {}
         for name, table in tests.items():
             if not isinstance(table, pd.DataFrame) or not self.is_result(table):
                 raise ValueError(f"The test {name!r} must be a table with pvalue and padj.")
-            if not table.index.equals(genes):
-                if table.index.has_duplicates or not genes.isin(table.index).all():
-                    raise ValueError(f"The test {name!r} must have one row for each gene.")
-                table = table.loc[genes]
-            found[str(name)] = table
+            table = self.in_order(name, table)
+            if self.split_by in table:
+                for level, rows in table.groupby(self.split_by, sort=False):
+                    found[f"{level}: {name}"] = rows
+            else:
+                found[str(name)] = table
         return found
 
-    def values(self) -> str:
+    def in_order(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        genes = self.genes.index
+
+        def ordered(rows: pd.DataFrame) -> pd.DataFrame:
+            if rows.index.equals(genes):
+                return rows
+            if rows.index.has_duplicates or not genes.isin(rows.index).all():
+                raise ValueError(f"The test {name!r} must have one row for each gene.")
+            return rows.loc[genes]
+
+        if self.split_by not in table:
+            return ordered(table)
+        return pd.concat([ordered(rows) for _, rows in table.groupby(self.split_by, sort=False)])
+
+    def level_of_test(self, test: str, table: pd.DataFrame) -> str | None:
+        return self.level_of(table)
+
+    def level_of(self, table: pd.DataFrame) -> str | None:
+        """Of a split fit, that this table's rows are all of."""
+        levels = table[self.split_by].unique() if self.split_by in table else []
+        return str(levels[0]) if len(levels) == 1 else None
+
+    def values(self, with_dispersion: bool = True) -> str:
         """The methods' sentence on the family, the dispersion and the offset."""
         sentence = "Values were modelled as Gaussian, on the scale given"
+        if self.row_noun == "set":
+            return "Scores were modelled as Gaussian."
         if self.has_counts:
             sentence = f"Counts were modelled as {self.family.title} with a log link"
-        if self.family.has_theta and (dispersion := self.settings.get("dispersion")):
+        if self.family.has_theta and with_dispersion:
             shared = (
                 "shrunk toward a trend across genes"
-                if dispersion == "shrunk"
+                if self.shares_variances
                 else "estimated for each gene alone"
             )
             sentence += f", and dispersions were {shared}"
@@ -199,18 +299,15 @@ class View(ABC):
     def adjusted_for(self, terms: Collection[str]) -> list[str]:
         return [f"The model adjusts for {in_words(dict.fromkeys(terms))}."] if terms else []
 
+    def filter_sentence(self, least: float) -> str:
+        if not (least and self.has_counts):
+            return ""
+        return (
+            f"Genes were set aside if too few samples reached a count of {least:g} at the median "
+            "depth."
+        )
+
 
 def log_pvalues(table: pd.DataFrame) -> pd.Series:
     with np.errstate(divide="ignore"):
         return table.get("log10_pvalue", np.log10(table["pvalue"]))
-
-
-def in_words(names: Collection[Any]) -> str:
-    words = [str(name) for name in names]
-    if len(words) > _MOST_NAMED:
-        words = [*words[: _MOST_NAMED - 1], f"{len(words) - _MOST_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

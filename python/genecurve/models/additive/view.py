@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from ...design.terms import Term
 from ...messages import GIVEN
 from ...report.curves import CurveView
 from ...report.picture import Picture
-from ...report.view import counted, in_words
+from ...report.wording import Wording, asked, counted, in_words
 from .fit import GamFit
 
 _BASES = {
@@ -15,9 +16,22 @@ _BASES = {
     "cr": "cubic regression splines",
     "ps": "P-splines",
     "cc": "cyclic cubic splines",
-    "cos": "cosine waves",
+    "cos": "one cosine wave of free amplitude and phase (a cosinor)",
 }
 _RANK_BASIS = "cubic splines with a curvature penalty weighted by the spacing of the times"
+_TERM_EFFECT = "the coefficient of a term that has one, and otherwise its range over the samples"
+
+
+def _is_factor(term: Term) -> bool:
+    return getattr(term.columns, "only_at_knots", False)
+
+
+def _basis(term: Term) -> str:
+    if term.call.bs == "cos":
+        return _BASES["cos"]
+    if not len(term.wiggliness):
+        return "straight lines"
+    return _RANK_BASIS if term.call.by_rank else _BASES[term.call.bs]
 
 
 class GamView(CurveView):
@@ -36,16 +50,7 @@ class GamView(CurveView):
         return GIVEN if self.fit.design.formula.offsets else "steady"
 
     def methods(self) -> list[str]:
-        problem, design = self.fit._solution.problem, self.fit.design
-        model = f"Each gene was fitted with the generalised additive model ~ {self._formula()}"
-        if bases := dict.fromkeys(
-            _RANK_BASIS if term.call.by_rank else _BASES[term.call.bs] for term in design.smooths
-        ):
-            model += f", using {in_words(bases)}"
-        if any(len(term.wiggliness) for term in design.smooths):
-            model += f" smoothed by {'GCV' if problem.gcv else 'REML'}"
-        if design.differences.pairs:
-            model += ", each condition's curve separately"
+        problem = self.fit._solution.problem
         serial = []
         if problem.rho == "gene":
             serial = ["Errors within a series were AR(1), with each gene's own correlation."]
@@ -55,16 +60,63 @@ class GamView(CurveView):
             serial = [
                 f"Errors within a series were AR(1), with a correlation of {rho:.2f} {source}."
             ]
-        scale = "moderated across genes" if problem.shrink else "estimated for each gene"
+        scale = "moderated across genes" if self.shares_variances else "estimated for each gene"
         tests = f"Tests were contrasts of an unpenalised fit, with a scale {scale}."
         if self.fit._solution.tested:
-            tests = f"Tests used a mixed model of the unpenalised fit, with variances {scale}."
-        return [f"{model}.", self.values(), *serial, tests]
+            values = " of soft logs of the counts" if self.has_counts else ""
+            tests = f"Tests used an unpenalised linear mixed model{values}, with variances {scale}."
+        screened = self.filter_sentence(problem.min_count) if "min_count" in self.settings else ""
+        return [*self._model(), *self._random(), self.values(), screened, *serial, tests]
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        if test in self.questions or test not in self.fit._term_names:
-            return super().question(test, table)
-        return f"Does {test} matter, given the other terms?"
+    def ranked_wording(self) -> Wording:
+        if self.fit.design.smooths:
+            return super().ranked_wording()
+        return Wording("Ranked table", "Each row is one term of the model.", _TERM_EFFECT)
+
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        is_term = asked(table).get("method", "summary") == "summary"
+        if not (is_term and test in self.fit._term_names):
+            return super().wording(test, table)
+        question = f"Does the {{gene}} depend on {test}, given the other terms?"
+        if self.fit._is_coefficient(test):
+            return Wording(test, question, "the term's coefficient")
+        return Wording(test, question, "the term's range over the samples", is_range=True)
+
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        return super().comparison(label, table) if self.fit._has_curves else label
+
+    def _model(self) -> list[str]:
+        """A smooth of very few values is a factor, and one of two functions a line."""
+        design, smooths = self.fit.design, self._smooths
+        factors = dict.fromkeys(own.call.expression for own in smooths if _is_factor(own))
+        curved = [own for own in smooths if not _is_factor(own)]
+        is_smoothed = any(len(own.wiggliness) for own in curved)
+        kind = "additive" if is_smoothed else "linear"
+        kind = f"generalised {kind}" if self.has_counts else kind
+        model = f"Each gene was fitted with the {kind} model ~ {self._formula()}"
+        if bases := dict.fromkeys(map(_basis, curved)):
+            model += f", using {in_words(bases)}"
+        if is_smoothed:
+            model += f" smoothed by {'GCV' if self.fit._solution.problem.gcv else 'REML'}"
+            model += ", each condition's curve separately" if design.differences.pairs else ""
+        few = [
+            f"Having so few values, {name.strip('`')} was fitted as a factor, with a mean for each."
+            for name in factors
+        ]
+        starts = any(own.call.start is not None for own in smooths)
+        return [f"{model}.", *few, "The curves started from a shared baseline." if starts else ""]
+
+    def _random(self) -> list[str]:
+        return [
+            f"Each {term.call.expression.strip('`')} had a random "
+            + (f"slope in {term.call.by.strip('`')}." if term.call.by else "level.")
+            for term in self.fit.design.terms
+            if term.is_random
+        ]
+
+    @property
+    def _smooths(self) -> list[Term]:
+        return [term for term in self.fit.design.smooths if not term.is_random]
 
     def picture(self, key: Any) -> Picture:
         if not self.fit._has_curves:

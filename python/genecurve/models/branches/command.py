@@ -6,9 +6,19 @@ from typing import Annotated, Any
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Covariates, Donor, Method, Names, Threshold, one_or_many, unless_none
+from ...cli.options import (
+    Covariates,
+    Donor,
+    Level,
+    Method,
+    MinCells,
+    Names,
+    Shrink,
+    Threshold,
+    one_or_many,
+    unless_none,
+)
 from ...cli.results import Results
-from ...messages import check_threshold
 
 DEMO = Demo(
     options={"time": ["pseudotime"], "branch": ["branch"], "branchpoint": "0.4"},
@@ -35,10 +45,14 @@ def branches(
     ] = None,
     penalized: Annotated[bool, Option(help="Smooth the deviations by REML.")] = False,
     robust: Annotated[bool, Option(help="Allow for changing spread and shared curvature.")] = True,
+    knots: Annotated[str, Option(help="Of a curved deviation: quantile or even.")] = "quantile",
     covariates: Covariates = None,
     donor: Donor = None,
     method: Method = "auto",
+    min_cells: MinCells = 5,
     min_log2_fold_change: Threshold = 0.0,
+    shrink: Shrink = False,
+    level: Level = 0.95,
 ) -> Results:
     """Find the genes that diverge after a branchpoint.
 
@@ -46,11 +60,12 @@ def branches(
     genecurve branches cells.h5ad --time pseudotime --branch fate --branchpoint 0.4 --out results
     """
     from ... import fit_branches
-    from ...cli.curves import curve_results
+    from ...cli.curves import check_shared, curve_results, standard_questions
 
-    check_threshold(min_log2_fold_change)
+    check_shared(min_log2_fold_change, level)
     point = _branchpoint(branchpoint)
-    fit = fit_branches(
+    fit = run.fit(
+        fit_branches,
         run.read(),
         one_or_many(time),
         one_or_many(branch),
@@ -61,19 +76,18 @@ def branches(
         branches=branches,
         covariates=covariates,
         donor=unless_none(donor, False),
-        **run.options(method=method),
+        **run.options(method=method, knots=knots, min_cells=min_cells),
     )
     if not fit.design.tested(0):
         coverage = fit.coverage.to_string(index=False)
         raise ValueError(f"A branch has too few cells after the branchpoint to test.\n{coverage}")
-    # The search for each gene's own time has no effect to hold against a threshold.
-    tests = [name for name in fit._standard_questions() if "_times" not in name]
-    options = {name: {"min_log2_fold_change": min_log2_fold_change} for name in tests}
-    results = curve_results(fit, ["divergence"], options)
-    if min_log2_fold_change:
-        results.notes.append(
-            f"Divergence was tested for a log2 fold change beyond {min_log2_fold_change:g}."
-        )
+    questions = standard_questions(
+        fit,
+        min_log2_fold_change=min_log2_fold_change,
+        shrink=shrink,
+        level=level,
+    )
+    results = curve_results(fit, ["divergence"], questions)
     results.tables["coverage"] = fit.coverage
     results.tables["forks"] = fit.forks.reset_index()
     return results

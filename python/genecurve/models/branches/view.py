@@ -6,22 +6,36 @@ import numpy as np
 import pandas as pd
 
 from ...aliases import Band, Levels
+from ...report.columns import Column
 from ...report.curves import CurveView
 from ...report.picture import TRUNK, Dots, Picture, Track, bands_in
-from ...report.view import counted, in_words
+from ...report.wording import Wording, asked, counted, in_words
 from .fit import BranchFit
+
+_ONSET = {
+    "time": Column("time", "When the branches most likely start to differ."),
+    "lower": Column("from", "The earliest start that is compatible with the data."),
+    "upper": Column("to", "The latest."),
+}
 
 
 class BranchView(CurveView):
-    lineage_noun = "branch"
+    lineage_noun, lineage_plural = "branch", "branches"
     title = "Divergence at a fork"
     effects = (*CurveView.effects, "time")
     questions: ClassVar = {
-        "divergence": "Do the branches differ after the branchpoint? The effect is their "
-        "difference where the shorter one ends.",
-        "divergence_times": "Does the gene diverge at a time of its own? That time means "
-        "something only where the test is significant.",
+        "divergence": Wording(
+            "Branches differ",
+            "Do the branches differ after the branchpoint?",
+            "their difference where the shorter one ends",
+        ),
+        "divergence_times": Wording(
+            "When they part",
+            "Does the {gene} diverge at a time of its own? That time means something only where "
+            "the test is significant.",
+        ),
     }
+    also_ranked = ("padj_divergence",)
 
     def design(self) -> list[str]:
         fit, problem = self.fit, self.fit._problem
@@ -53,6 +67,7 @@ class BranchView(CurveView):
         sentences = [
             f"Each gene was fitted with a curve shared by all cells, plus {deviation} per branch "
             f"that starts from zero at the branchpoint ({fit.branchpoint:.4g}, {source}).",
+            *self.adjusted_for(problem.covariates.terms),
             self.values(),
             self.on_nodes(),
         ]
@@ -72,14 +87,28 @@ class BranchView(CurveView):
         if fit._curved_tests:
             test += ", of linear and of curved deviations, joined by weighted Bonferroni"
         search = ", with allowance for the search" if fit.branchpoint_interval else ""
-        return [*sentences, f"Divergence was tested by {test}{search}."]
+        replicates = "" if problem.donors else "Cells were taken as independent."
+        return [*sentences, replicates, f"Divergence was tested by {test}{search}."]
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        if test.startswith("divergence_fork_"):
-            return f"Do the branches differ after fork {test.rpartition('_')[2]}?"
-        if test.startswith("divergence_times_fork_"):
-            return f"At fork {test.rpartition('_')[2]}: {self.questions['divergence_times']}"
-        return super().question(test, table)
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        wording = super().wording(test, table)
+        if (fork := asked(table).get("fork")) is None:
+            return wording
+        arms = self.fit.forks.loc[fork, "arms"].replace(" vs ", " and ")
+        question = f"This is about fork {fork}, between {arms}. {wording.question}"
+        return wording._replace(title=f"{wording.title}, fork {fork}", question=question)
+
+    def columns(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        columns = super().columns(table)
+        return columns | dict(table[["lower", "upper"]].items()) if "time" in table else columns
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if "time" in table and name in _ONSET:
+            return _ONSET[name]
+        return super().column(name, wording, table)
+
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        return super().comparison(label, table) if self.fit.branches else label
 
     def rules(self) -> list[float]:
         return [fork.time for fork in self.fit.design.forks]

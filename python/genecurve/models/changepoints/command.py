@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from ...cli.command import Run, command
-from ...cli.options import Covariates, unless_none
+from ...cli.options import Covariates, Subject, number_or_text, unless_none
 from ...cli.results import Results
-from ...cli.series import Alpha, Condition, MinSize, Subject, Time, series_results
+from ...cli.series import Alpha, Condition, MinSize, Time, series_results
 
 
 @command
@@ -37,7 +37,8 @@ def changepoints(
     """
     from ... import changepoints, pl
 
-    found = changepoints(
+    found = run.fit(
+        changepoints,
         run.read(),
         time,
         condition=condition,
@@ -49,7 +50,7 @@ def changepoints(
         alpha=alpha,
         theta=theta,
         **run.options(
-            cost=cost, search=search, penalty=_number_or_word(penalty), penalty_range=penalty_range
+            cost=cost, search=search, penalty=number_or_text(penalty), penalty_range=penalty_range
         ),
     )
     tables = {"changes": found.changes, "segments": found.segments}
@@ -57,10 +58,3 @@ def changepoints(
         indices = found.path["indices"].map(lambda own: " ".join(map(str, own)))
         tables["path"] = found.path.assign(indices=indices)
     return series_results(found, tables, pl.changepoints, "n_changes")
-
-
-def _number_or_word(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text

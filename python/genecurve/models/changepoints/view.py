@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ...report import view_of
+from ...report.columns import Column
 from ...report.picture import Dots, Marks, Picture, Track
 from ...report.series import SeriesView
-from ...report.view import Findings, Tests, View, counted
+from ...report.view import Findings, Tests, View
+from ...report.wording import Wording, counted
 from .conditions import ConditionFits
 from .fit import Changepoints
 
@@ -23,16 +25,37 @@ _COSTS = {
     "poisson": "the Poisson deviance",
     "nb": "the negative binomial deviance",
 }
+_ANY_DEPARTURE = (
+    "Any p-value is for a departure from a constant, so a {gene} that moves smoothly can have a "
+    "small one and no step."
+)
+_TIMING = {
+    "lower": Column("from", "The least delay that is compatible with the data, at 95%."),
+    "upper": Column("to", "The greatest."),
+    "change": Column("change", "The kind of change whose times are compared."),
+}
 
 
 class ChangepointView(SeriesView):
     title, finding = "Steps in expression", "a change"
     effects = ("n_changes", "time", "log2_fold_change", "difference")
     questions: ClassVar = {
-        "changes": "Does the gene jump from one level to another? The time and the effect are "
-        "those of its largest change. A p-value is for any departure from a constant, so a gene "
-        "that moves smoothly can have a small one and no change."
+        "changes": Wording(
+            "Steps",
+            f"Does the {{gene}} jump from one level to another? {_ANY_DEPARTURE}",
+            "the level after its largest step against that before",
+        )
     }
+    headline = Wording(
+        "Ranked table",
+        f"Each row has a {{gene}}'s clearest step. {_ANY_DEPARTURE}",
+        "the level after that step against the level before it",
+    )
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if name == "time":
+            return Column("time", "The first time after the largest step.")
+        return super().column(name, wording, table)
 
     def design(self) -> list[str]:
         shared = (
@@ -60,7 +83,8 @@ class ChangepointView(SeriesView):
             f"Changepoints were found by {search}, with {_COSTS[self.fit.cost]} as the cost and at "
             f"least {counted(settings['min_size'], 'observation')} in a segment."
         )
-        return [first, rule, *self._noise_methods(), self.offset_sentence()]
+        together = "All genes were made to change at the same times." if self.fit.module else ""
+        return [first, rule, together, *self._noise_methods(), self.offset_sentence()]
 
     def picture(self, key: Any) -> Picture:
         changes = self.fit.clock.without_dates(self.fit.changes)
@@ -97,8 +121,10 @@ class ConditionView(View):
     has_curves = True
     effects = ("delay", "lower", "upper", "change", "comparison")
     questions: ClassVar = {
-        "timing": "Does the gene change at another time than in the first condition? The delay is "
-        "in the unit of time, and is positive if it changes later."
+        "timing": Wording(
+            "Timing differs",
+            "Does the {gene} change at another time than it does in the first condition?",
+        )
     }
 
     def __init__(self, fit: ConditionFits) -> None:
@@ -124,7 +150,7 @@ class ConditionView(View):
 
     def design(self) -> list[str]:
         sizes = [f"{name}: {view.design()[0]}" for name, view in self._views.items()]
-        return [*sizes, "Gene statuses count a gene once for each condition."]
+        return [*sizes, "Statuses count a gene once for each condition."]
 
     def outcome(self) -> list[str]:
         return [f"{name}: {line}" for name, view in self._views.items() for line in view.outcome()]
@@ -141,9 +167,36 @@ class ConditionView(View):
             name: view.tests()[test] for name, (view, test) in self._own_tests.items()
         }
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        view, own = self._own_tests.get(test, (super(), test))
-        return view.question(own, table)
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        if "delay" in table or test == "timing":
+            return self.questions["timing"]
+        if test not in self._own_tests:
+            return self._first.wording(test, table)
+        view, own = self._own_tests[test]
+        wording = view.wording(own, table)
+        return wording._replace(title=f"{test.removesuffix(own)}{wording.title}")
+
+    def title_of(self, test: str, table: pd.DataFrame) -> str:
+        is_known = test in self._own_tests or test in self._first.questions
+        return self.wording(test, table).title if is_known else super().title_of(test, table)
+
+    def level_of_test(self, test: str, table: pd.DataFrame) -> str | None:
+        if test in self._own_tests:
+            return test.removesuffix(f": {self._own_tests[test][1]}")
+        return self.level_of(table)
+
+    def ranked_wording(self) -> Wording:
+        return self._first.ranked_wording()
+
+    def ranked_findings(self, table: pd.DataFrame) -> Findings:
+        return self._first.ranked_findings(table)
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if "delay" in table and name in _TIMING:
+            return _TIMING[name]
+        if name == self.split_by:
+            return super().column(name, wording, table)
+        return self._first.column(name, wording, table)
 
     def is_result(self, table: pd.DataFrame) -> bool:
         return self._first.is_result(table)

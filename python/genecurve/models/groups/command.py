@@ -7,9 +7,19 @@ from typing import Annotated, Any
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Donor, MinCount, Names, Threshold, unless_none
+from ...cli.options import (
+    Donor,
+    Level,
+    MinCount,
+    Names,
+    Shrink,
+    Threshold,
+    number_or_text,
+    read_pairs,
+    unless_none,
+)
 from ...cli.results import Results
-from ...messages import check_threshold, listing
+from ...messages import check_choice, check_fraction, check_threshold, listing
 
 DEMO = Demo(
     options={"formula": "~ condition"}, simulation={"n_replicates": 4}, truths=["responsive"]
@@ -23,6 +33,10 @@ def groups(
     contrast: Annotated[
         Names, Option(help="A column, a level and its reference; or a coefficient's name.")
     ] = None,
+    at: Annotated[
+        Names, Option(help="Where to make a --contrast of levels, as in sex=F. Default: averaged.")
+    ] = None,
+    weights: Annotated[Names, Option(help="A contrast of coefficients, as NAME=WEIGHT.")] = None,
     term: Annotated[Names, Option(help="Terms to test. Default: the formula's last.")] = None,
     reduced: Annotated[str | None, Option(help="A smaller formula to test against.")] = None,
     method: Annotated[str, Option(help="mixed, ql, wald or voom.")] = "mixed",
@@ -36,13 +50,20 @@ def groups(
     min_count: MinCount = None,
     outliers: Annotated[bool, Option(help="Handle outlying counts, with --method wald.")] = True,
     min_log2_fold_change: Threshold = 0.0,
-    shrink: Annotated[bool, Option("--shrink", help="Add shrunken fold changes.")] = False,
+    shrink: Shrink = False,
+    level: Level = 0.95,
+    statistic: Annotated[str, Option(help="auto, wald or lr.")] = "auto",
+    independent_filtering: Annotated[
+        float, Option(help="For --method wald, the FDR that it is tuned to; 0 turns it off.")
+    ] = 0.05,
 ) -> Results:
     """Compare groups of bulk or pseudobulk samples.
 
     \b
     genecurve groups counts.csv --obs samples.csv --out results \\
         --formula '~ batch + condition' --contrast condition treated control
+    genecurve groups counts.csv --obs samples.csv --out results \\
+        --formula '~ sex * condition' --contrast condition treated control --at sex=F
     genecurve groups cells.h5ad --out results --formula '~ donor + condition' \\
         --pseudobulk donor condition cell_type --split-by cell_type
     """
@@ -51,7 +72,11 @@ def groups(
     from ...families import FAMILIES
 
     check_threshold(min_log2_fold_change)
-    questions = _questions(contrast or [], term or [], reduced)
+    check_fraction("level", level)
+    check_choice("statistic", statistic, ("auto", "wald", "lr"))
+    questions = _contrasts(contrast or [], at, weights)
+    questions |= {name: {"term": name} for name in term or []}
+    questions |= {"reduced": {"reduced": reduced}} if reduced else {}
     data, options, notes = run.read(), run.options(method=method, unit=unit), []
     if pseudobulk:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -69,7 +94,8 @@ def groups(
         notes += [f"Summing the cells left out {each}." for each in summed["left_out"]]
     if min_log2_fold_change:
         notes.append(f"The tests are for changes beyond {min_log2_fold_change:g}.")
-    fit = fit_groups(
+    fit = run.fit(
+        fit_groups,
         data,
         formula,
         donor=unless_none(donor, False),
@@ -78,36 +104,50 @@ def groups(
         outliers=outliers,
         **options,
     )
-    test = partial(fit.test, min_log2_fold_change=min_log2_fold_change, shrink=shrink)
-    is_standard = not (questions or min_log2_fold_change)
+    shared: dict[str, Any] = {
+        "shrink": shrink,
+        "level": level,
+        "statistic": statistic,
+        "independent_filtering": independent_filtering or None,
+    }
+    is_default = (level, statistic, independent_filtering) == (0.95, "auto", 0.05)
+    are_standard = is_default and not (questions or min_log2_fold_change)
     if not questions:
         design = (fit[next(iter(fit))] if split_by else fit).design
         questions = {"".join(design.terms[-1:]): {}}
-    tests = {name: test(**question) for name, question in questions.items()}
-    tables = {"samples": data.obs.rename_axis("sample")} if pseudobulk else {}
-    figures = _figures(fit, next(iter(tests.values())), split_by)
-    ranked = fit.table(None if is_standard else tests)
 
-    def of_sets(sets: Any) -> Results:
-        own = {name: sets.test(shrink=shrink, **question) for name, question in questions.items()}
-        return Results(sets, own, ranked=sets.table(None if is_standard else own))
+    def answers(fit: Any, **options: Any) -> Results:
+        tests = {name: fit.test(**own, **shared | options) for name, own in questions.items()}
+        return Results(fit, tests, are_standard=are_standard)
 
-    return Results(fit, tests, tables, figures, notes, ranked, of_sets)
+    results = answers(fit, min_log2_fold_change=min_log2_fold_change)
+    results.notes, results.ask_again = notes, partial(answers, statistic="auto")
+    results.tables = {"samples": data.obs.rename_axis("sample")} if pseudobulk else {}
+    results.figures = _figures(fit, next(iter(results.tests.values())), split_by)
+    return results
 
 
-def _questions(contrast: list[str], terms: list[str], reduced: str | None) -> dict[str, Any]:
+def _contrasts(contrast: list[str], at: Names, weights: Names) -> dict[str, Any]:
+    """The options of `test` for each, by the name of its file."""
     if len(contrast) % 3 and len(contrast) != 1:
         raise ValueError(
             "--contrast takes a column, a level and its reference, as in --contrast condition "
             "treated control, or one coefficient's name."
         )
+    place = read_pairs("--at", at, "sex=F")
+    if place and len(contrast) < 3:
+        raise ValueError("--at needs a --contrast of levels, such as condition treated control.")
     questions: dict[str, Any] = {}
     for start in range(0, len(contrast), 3):
         column, *levels = contrast[start : start + 3]
         name = f"{column}_{'_vs_'.join(levels)}" if levels else column
-        questions[name] = {"contrast": (column, *levels) if levels else column}
-    questions |= {name: {"term": name} for name in terms}
-    return questions | ({"reduced": {"reduced": reduced}} if reduced else {})
+        questions[name] = {"contrast": (column, *levels) if levels else column, "at": place or None}
+    if pairs := read_pairs("--weights", weights, "'condition[T.b]=1'"):
+        numbers = {name: number_or_text(weight) for name, weight in pairs.items()}
+        if words := [own for own in numbers.values() if isinstance(own, str)]:
+            raise ValueError(f"--weights must be numbers, not {listing(words)}.")
+        questions["contrast"] = {"contrast": numbers}
+    return questions
 
 
 def _volcano(level: str, table: Any) -> Any:

@@ -7,30 +7,40 @@ import numpy as np
 import pandas as pd
 
 from ...data.observations import labels
+from ...design.groups import names_levels
 from ...engines.samples.group_screen import least_count
 from ...messages import GIVEN
 from ...report.picture import Dots, Picture, Track, bands_in
-from ...report.view import Tests, View, counted, in_words
+from ...report.view import Tests, View
+from ...report.wording import Wording, asked, counted, in_words
 from .fit import GroupFit
 from .function import AUTOMATIC_DEPTH
 from .split import SplitGroupFit
+from .words import DesignWords
 
+_GLM, _ROBUST = "a generalised linear model", ", with robust empirical Bayes moderation"
+# The model, the test, and how genes share their variances.
 _METHODS = {
-    "mixed": "a generalised linear model, and tested by F tests in a linear mixed model of soft "
-    "logs of the counts, with robust empirical Bayes moderation (Phipson et al. 2016)",
-    "ql": "a generalised linear model, and tested by quasi-likelihood F tests with robust "
-    "empirical Bayes moderation (Lund et al. 2012)",
-    "wald": "a generalised linear model, and tested by Wald or likelihood-ratio tests, with "
-    "independent filtering (Love et al. 2014)",
-    "voom": "a linear model of log counts with precision weights, and tested by moderated t and F "
-    "statistics (Law et al. 2014)",
-    "values": "a linear model, and tested by moderated t and F statistics (Smyth 2004)",
+    "mixed": (
+        _GLM,
+        "F tests in a linear mixed model of soft logs of the counts",
+        f"{_ROBUST} (Phipson et al. 2016)",
+    ),
+    "ql": (_GLM, "quasi-likelihood F tests (Lund et al. 2012)", _ROBUST),
+    "wald": (_GLM, "Wald or likelihood-ratio tests (Love et al. 2014)", ""),
+    "voom": (
+        "a linear model of log counts with precision weights (Law et al. 2014)",
+        "t and F statistics",
+        ", with empirical Bayes moderation",
+    ),
+    "values": ("a linear model", "t and F statistics", ", with empirical Bayes moderation"),
 }
 
 
 class GroupView(View):
     title = "Differences between groups"
-    effects = ("log2_fold_change", "difference", "shrunk_log2_fold_change", "comparison")
+    effects = (*View.effects, "shrunk_log2_fold_change", "shrunk_difference")
+    rows_are_tests = True
 
     def design(self) -> list[str]:
         fit, design = self.fit, self.fit.design
@@ -56,18 +66,27 @@ class GroupView(View):
 
     def methods(self) -> list[str]:
         fit = self.fit
-        method = _METHODS[fit.method if self.has_counts else "values"]
-        if not self.has_counts and self.settings.get("dispersion") == "gene":
-            method = "a linear model, and tested by t and F statistics"
-        sentences = [f"Each gene was fitted with ~ {self._formula()} in {method}."]
-        if not self.has_counts:
+        model, test, moderation = _METHODS[fit.method if self.has_counts else "values"]
+        if not self.has_counts and fit.method == "mixed" and fit.design.random:
+            model, test = "a linear mixed model", "F tests"
+        if fit.method == "mixed" and fit.design.random:
+            test += " on Satterthwaite's degrees of freedom"
+        moderation = moderation if self.shares_variances else ""
+        fitted = f"Each gene was fitted with ~ {self._formula()} in {model}"
+        sentences = [f"{fitted}, and tested by {test}{moderation}."]
+        if fit.method == "wald" and self.settings.get("outliers"):
+            sentences.append("Outlying counts were found by Cook's distance.")
+        sentences.append(self.filter_sentence(least_count(self.settings["min_count"], fit.method)))
+        if fit.method == "voom" or not self.has_counts:
             return [*sentences, self.offset_sentence()]
-        if least := least_count(self.settings["min_count"], self.fit.method):
-            sentences.append(
-                f"Genes were set aside if too few samples reached a count of {least:g} at the "
-                "median depth."
-            )
-        return [*sentences, self.offset_sentence() if fit.method == "voom" else self.values()]
+        # The other methods moderate a scale, and not the dispersion.
+        return [*sentences, self.values(with_dispersion=fit.method == "wald")]
+
+    def methods_of_tests(self, tests: Mapping[str, pd.DataFrame]) -> list[str]:
+        filters = any(asked(own).get("independent_filtering", True) for own in tests.values())
+        if self.fit.method == "wald" and filters:
+            return ["Independent filtering left genes of low mean count out of the adjustment."]
+        return []
 
     @property
     def automatic_offset(self) -> str:
@@ -76,10 +95,31 @@ class GroupView(View):
         usual = AUTOMATIC_DEPTH[self.fit.method]
         return "steady" if self.settings["unit"] == "cell" else usual
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        if not (terms := self._terms(table)):
-            return ""
-        return f"In this comparison, does the gene depend on {terms[0]}, given the other terms?"
+    def ranked_wording(self) -> Wording:
+        return Wording("Ranked table")
+
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        words = DesignWords(self.fit.design)
+        effect = ""
+        if "t" not in table and "comparison" in table and table["comparison"].nunique() > 1:
+            effect = "that of the comparison with the most evidence"
+        return Wording(test, words.question(self._terms(table), asked(table)), effect)
+
+    def title_of(self, test: str, table: pd.DataFrame) -> str:
+        contrast: Any = asked(table).get("contrast")
+        if names_levels(contrast) and test == "{}_{}_vs_{}".format(*contrast):
+            return "{}: {} against {}".format(*contrast)
+        is_plain_term = test in self.fit.design.terms and "(" not in test
+        return test.replace(":", " \N{MULTIPLICATION SIGN} ") if is_plain_term else test
+
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        return DesignWords(self.fit.design).comparison(label, self._terms(table), asked(table))
+
+    def can_rank(self, table: pd.DataFrame) -> bool:
+        return super().can_rank(table) and {self.effect_name, "comparison"} <= set(table)
+
+    def ranked_picture_key(self, level: str) -> Hashable:
+        return tuple(self._variables(None))
 
     def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
         return tuple(self._variables(table))
@@ -133,12 +173,12 @@ class SplitGroupView(View):
     """Each level of `split_by` has its own tests and its own pictures."""
 
     title, effects = GroupView.title, GroupView.effects
+    rows_are_tests = True
 
     def __init__(self, fit: Any) -> None:
         super().__init__(fit)
         self._views = {level: GroupView(own, fit.settings) for level, own in fit.fits.items()}
-        self._first = next(iter(self._views.values()))
-        self._level_of_test = {level: level for level in fit.fits}
+        self._first = GroupView(fit._fullest, fit.settings)
 
     @property
     def genes(self) -> pd.DataFrame:
@@ -166,28 +206,38 @@ class SplitGroupView(View):
         split = f"Each {self.fit.split_by} was normalised, fitted and tested separately."
         return [split, *self._first.methods()]
 
+    def methods_of_tests(self, tests: Mapping[str, pd.DataFrame]) -> list[str]:
+        return self._first.methods_of_tests(tests)
+
     def tests(self) -> Tests:
-        return {level: next(iter(view.tests().values())) for level, view in self._views.items()}
+        """The main test alone, since each level has a tab for it."""
+        return dict([next(iter(super().tests().items()))])
 
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        return self._first.question(test, table)
+    def ranked_wording(self) -> Wording:
+        levels = f"The rows run through each {self.split_by} in turn."
+        return self._first.ranked_wording()._replace(question=levels)
 
-    def per_gene(self, tests: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-        found, column = {}, self.fit.split_by
-        for name, table in tests.items():
-            if column not in table:
-                found[name] = table
-                continue
-            for level, rows in table.groupby(column, sort=False):
-                found[f"{level}: {name}"] = rows
-                self._level_of_test[f"{level}: {name}"] = level
-        return super().per_gene(found)
+    def wording(self, test: str, table: pd.DataFrame) -> Wording:
+        wording, level = self._first.wording(test, table), self.level_of(table)
+        return wording._replace(question=f"In {level}: {wording.question}") if level else wording
+
+    def title_of(self, test: str, table: pd.DataFrame) -> str:
+        prefix = f"{level}: " if (level := self.level_of(table)) else ""
+        return prefix + self._first.title_of(test.removeprefix(prefix), table)
+
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        return self._first.comparison(label, table)
+
+    def can_rank(self, table: pd.DataFrame) -> bool:
+        return self._first.can_rank(table) and self.split_by in table
 
     def picture_key(self, test: str, table: pd.DataFrame) -> Hashable:
-        if test not in self._level_of_test:
+        if (level := self.level_of(table)) is None:
             raise ValueError(f"The test {test!r} needs the column {self.fit.split_by!r}.")
-        level = self._level_of_test[test]
         return level, self._views[level].picture_key(test, table)
+
+    def ranked_picture_key(self, level: str) -> Hashable:
+        return level, self._views[level].ranked_picture_key("")
 
     def picture(self, key: Any) -> Picture:
         return self._views[key[0]].picture(key[1])

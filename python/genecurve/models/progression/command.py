@@ -6,20 +6,24 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ...cli.command import put_first
-from ...cli.folder import FIT, REPORT, SUMMARY, Folder
+from ...cli.asking import read_requests
+from ...cli.command import check_figures, put_first
+from ...cli.folder import FIT, REPORT, SUMMARY, WORKBOOK, Folder
 from ...cli.options import (
+    Ask,
     Covariates,
+    Figures,
     Force,
     Names,
     Obs,
     Out,
     Reference,
+    Xlsx,
     one_or_many,
     read_paths,
     unless_none,
 )
-from ...cli.results import Results
+from ...cli.results import Results, write_files
 
 
 def progression(
@@ -41,6 +45,9 @@ def progression(
     covariates: Covariates = None,
     lineages: Annotated[Names, Option(help="The lineages to compare. Default: all.")] = None,
     reference: Reference = None,
+    ask: Ask = None,
+    figures: Figures = "png",
+    xlsx: Xlsx = False,
     force: Force = False,
 ) -> None:
     """Test whether a condition delays cells along a lineage, or changes their fates.
@@ -49,11 +56,12 @@ def progression(
     genecurve progression cells.h5ad --condition treatment --donor patient --out results
     """
     from ... import compare_progression
-    from ...cli.figures import write_figure
-    from ...cli.tables import write_table
+    from ...cli.workbook import write_workbook
     from ...data.read.files import read_annotation
     from ...report import view_of
 
+    check_figures(figures)
+    requests = read_requests(ask)
     folder, named_paths = Folder(out, force, [cells, *filter(None, [obs])]), read_paths(paths)
     data = read_annotation(cells, obs)
     for level in reference or []:
@@ -70,11 +78,12 @@ def progression(
     )
     view = view_of(moved)
     summary = "\n".join([*view.design(), *moved.notes, *view.outcome()])
+    tables = [("results", moved.table()), *_tables(moved).items()]
+    answers = [(request.name, request.answer(moved)) for request in requests]
     with folder.staging() as staged:
-        for name, table in {"results": moved.table(), **_tables(moved)}.items():
-            write_table(table, staged / f"{name}.tsv")
-        for name, draw in _figures(moved).items():
-            write_figure(draw, staged / f"{name}.png")
+        write_files(staged, "", tables + answers, _figures(moved), figures)
+        if xlsx:
+            write_workbook(tables, staged / WORKBOOK)
         moved.save(staged / FIT)
         moved.report(staged / REPORT)
         (staged / SUMMARY).write_text(summary + "\n", encoding="utf-8")
@@ -84,7 +93,7 @@ def progression(
 def add_progression(results: Results, *arguments: Any, **options: Any) -> None:
     """To another command's results. The arguments are those of `compare_progression`."""
     from ... import compare_progression
-    from ...report import view_of
+    from .view import ProgressionView
 
     try:
         moved = compare_progression(*arguments, **options)
@@ -93,7 +102,9 @@ def add_progression(results: Results, *arguments: Any, **options: Any) -> None:
         return
     results.tables |= _tables(moved)
     results.figures |= _figures(moved)
-    results.notes += view_of(moved).outcome()
+    view = ProgressionView(moved)
+    results.notes += view.outcome()
+    results.sections += view.test_sections()
 
 
 def _tables(moved: Any) -> dict[str, Any]:

@@ -1,12 +1,23 @@
 """`genecurve rhythms`."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from ...cli.command import Demo, Run, command
-from ...cli.options import Covariates, MinCount, unless_none
+from ...cli.options import (
+    Conditions,
+    Covariates,
+    Level,
+    MinCount,
+    Rho,
+    Shrink,
+    Subject,
+    Threshold,
+    number_or_text,
+    unless_none,
+)
 from ...cli.results import Results
 
 DEMO = Demo(
@@ -25,14 +36,16 @@ def rhythms(
         list[str] | None, Option(help="The shortest and longest period to search.")
     ] = None,
     condition: Annotated[list[str] | None, Option(help="One or two columns of conditions.")] = None,
-    subject: Annotated[
-        str | None, Option(help="What was sampled repeatedly, or 'none'. Default: by name.")
-    ] = None,
+    subject: Subject = None,
     covariates: Covariates = None,
     basis: Annotated[str, Option(help="The shape of a rhythm: harmonic or spline.")] = "harmonic",
     k: Annotated[int, Option(help="The most knots of a spline.")] = 8,
-    rho: Annotated[str, Option(help="auto, gene, or a correlation.")] = "auto",
+    rho: Rho = "auto",
     min_count: MinCount = None,
+    conditions: Conditions = None,
+    min_log2_fold_change: Threshold = 0.0,
+    shrink: Shrink = False,
+    level: Level = 0.95,
 ) -> Results:
     """Find rhythmic genes, and how their rhythms differ between conditions.
 
@@ -41,29 +54,29 @@ def rhythms(
         --time hour --period 24 --condition diet
     """
     from ... import fit_rhythms, pl
-    from ...cli.curves import curve_results, worth_pairing
+    from ...cli.curves import check_shared, curve_results, standard_questions, worth_pairing
 
-    fit = fit_rhythms(
+    check_shared(min_log2_fold_change, level)
+    fit = run.fit(
+        fit_rhythms,
         run.read(),
         time,
-        period=_number_or_text(period),
-        period_range=(*map(_number_or_text, period_range),) if period_range else None,
+        period=number_or_text(period),
+        period_range=(*map(number_or_text, period_range),) if period_range else None,
         condition=condition,
         subject=unless_none(subject, False),
         covariates=covariates,
-        **run.options(basis=basis, k=k, rho=_number_or_text(rho), min_count=min_count),
+        **run.options(basis=basis, k=k, rho=number_or_text(rho), min_count=min_count),
     )
-    pairs = {"pairwise": worth_pairing(fit.conditions)}
-    options = {name: pairs for name in fit._standard_questions() if name.startswith("condition")}
-    results = curve_results(
-        fit, ["rhythm", "condition"], options | {"rhythm": {"per_condition": True}}
+    questions = standard_questions(
+        fit,
+        conditions=conditions,
+        per_condition=True,
+        pairwise=worth_pairing(conditions or fit.conditions),
+        min_log2_fold_change=min_log2_fold_change,
+        shrink=shrink,
+        level=level,
     )
+    results = curve_results(fit, ["rhythm", "condition"], questions)
     results.figures["phases"] = partial(pl.phases, fit)
     return results
-
-
-def _number_or_text(given: str) -> Any:
-    try:
-        return float(given)
-    except ValueError:
-        return given

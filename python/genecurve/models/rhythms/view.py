@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import pandas as pd
 
-from ...report.view import in_words
+from ...report.columns import Column
+from ...report.wording import Wording, in_words
 from ..additive.view import GamView
 from .fit import RhythmFit
 
@@ -13,18 +14,54 @@ class RhythmView(GamView):
     title = "Rhythms"
     is_cyclic = True
     questions: ClassVar = {
-        "rhythm": "Does the gene have a rhythm, in any condition? The amplitude is half of the "
-        "range from trough to peak.",
-        "condition": "Do the conditions differ in their rhythm? The effect is the range of the "
-        "difference between their curves.",
-        "condition_amplitude": "Do the conditions differ in amplitude?",
-        "condition_phase": "Do the conditions peak at different times? A positive shift is later.",
-        "condition_level": "Do the conditions differ in their mean level?",
+        "rhythm": Wording(
+            "Rhythmic",
+            "Does the {gene} have a rhythm? Its numbers are those of its strongest curve.",
+            "that curve's range, from trough to peak",
+            is_range=True,
+            is_of_curves=True,
+        ),
+        "condition": Wording(
+            "Rhythms differ",
+            "Do the conditions differ in their rhythm, whatever their mean levels?",
+            "the range of the difference between their curves",
+            is_range=True,
+        ),
+        "condition_amplitude": Wording(
+            "Amplitudes differ",
+            "Is the rhythm stronger in one condition?",
+            "the difference in amplitude",
+        ),
+        "condition_phase": Wording("Peaks shift", "Do the conditions peak at different times?"),
+        "condition_level": Wording(
+            "Levels differ",
+            "Is the {gene} higher in one condition?",
+            "the difference, averaged over the whole cycle",
+        ),
+        "condition_any": Wording(
+            "Conditions differ",
+            "Do the conditions differ in level or in rhythm?",
+            "the difference, averaged over the whole cycle",
+        ),
     }
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if name == "shape":
+            return Column("shape", "Rhythmic if this curve's own padj is below 0.05.")
+        column = super().column(name, wording, table)
+        if name == "peak_time":
+            cycle = f"in the cycle, from 0 to {self.fit.period:.4g}"
+            meaning = f"When the curve peaks {cycle}. It means nothing without a rhythm."
+            return column._replace(meaning=meaning)
+        return column
+
+    @property
+    def _period(self) -> str:
+        return f"{self.fit.period:.4g} {self.fit.clock.unit}".strip()
 
     def design(self) -> list[str]:
         fit = self.fit
-        period = f"{fit.period:.4g} {fit.clock.unit}".strip()
+        period = self._period
         sentences = [f"{self._size()}, each with a rhythm in {fit.time} whose period is {period}."]
         if fit.conditions:
             sentences.append(f"Each {fit.condition} ({in_words(fit.conditions)}) has its own.")
@@ -32,11 +69,16 @@ class RhythmView(GamView):
         return sentences + self._subjects() + self.adjusted_for(others)
 
     def methods(self) -> list[str]:
-        sentences = super().methods()
+        sentences = [*super().methods(), f"The period was {self._period}."]
         if limits := self.fit.period_range:
             sentences.append(
-                "The period was estimated from all genes, between {:.4g} and {:.4g}, and p-values "
+                "It was estimated from all genes, between {:.4g} and {:.4g}, and p-values "
                 "allow for that search by Davies' bound.".format(*limits)
+            )
+        if self.fit.conditions:
+            sentences.append(
+                "Amplitudes were compared by Wald's test and phases by a likelihood ratio, both on "
+                "the first harmonic."
             )
         return sentences
 

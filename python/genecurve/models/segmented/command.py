@@ -5,9 +5,10 @@ from typing import Annotated
 from typer import Option
 
 from ...cli.command import Run, command
-from ...cli.options import Covariates, unless_none
+from ...cli.options import Covariates, Shrink, Subject, Threshold, unless_none
 from ...cli.results import Results
-from ...cli.series import Alpha, Condition, Subject, Time, series_results
+from ...cli.series import Alpha, Condition, Time, series_results
+from ...messages import check_threshold
 
 
 @command
@@ -25,6 +26,8 @@ def segmented(
     weights: Annotated[str | None, Option(help="The column of precision weights.")] = None,
     alpha: Alpha = 0.05,
     level: Annotated[float, Option(help="Of the intervals for the breaks.")] = 0.95,
+    min_log2_fold_change: Threshold = 0.0,
+    shrink: Shrink = False,
 ) -> Results:
     """Fit a broken line to each gene, and test whether it bends.
 
@@ -34,7 +37,9 @@ def segmented(
     """
     from ... import fit_segmented, pl
 
-    fit = fit_segmented(
+    check_threshold(min_log2_fold_change)
+    fit = run.fit(
+        fit_segmented,
         run.read(),
         time,
         max_breaks=max_breaks,
@@ -49,4 +54,5 @@ def segmented(
             slopes=slopes and [unless_none(slope, None) for slope in slopes],
         ),
     )
-    return series_results(fit, {"breaks": fit.breaks}, pl.segmented, "n_breaks")
+    test = fit.test_break(min_log2_fold_change=min_log2_fold_change, shrink=shrink, level=level)
+    return series_results(fit, {"breaks": fit.breaks, "break_test": test}, pl.segmented, "n_breaks")

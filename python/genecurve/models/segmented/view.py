@@ -5,17 +5,20 @@ from typing import Any, ClassVar
 
 from ...report.picture import Marks, Picture
 from ...report.series import SeriesView
+from ...report.wording import Wording
 from .fit import SegmentedFit
+
+_BEND = "how far the bend lies above the straight line between the two ends"
 
 
 class SegmentedView(SeriesView):
-    title, finding = "Bends in expression", "a break"
+    title, finding = "Bends in expression", "a bend"
     effects = ("n_breaks", "breakpoint", "slope_before", "slope_after")
     questions: ClassVar = {
-        "breaks": "Does the gene's slope change at some time? The table gives the first break, "
-        "or the best one of a gene that is undecided. "
-        "Slopes of counts are in natural logs per unit of time."
+        "breaks": Wording("Bends", "Does the {gene}'s slope change at some time?"),
+        "break": Wording("Bends", "Does a broken line fit better than a straight one?", _BEND),
     }
+    headline = Wording("Ranked table", "Each row has a {gene}'s clearest bend.", _BEND)
 
     def design(self) -> list[str]:
         return [self._size(), "Each is fitted with a broken line."]

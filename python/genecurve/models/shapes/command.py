@@ -1,9 +1,9 @@
 """`genecurve shapes`."""
 
 from ...cli.command import Run, command
-from ...cli.options import Covariates, unless_none
+from ...cli.options import Covariates, Subject, unless_none
 from ...cli.results import Results
-from ...cli.series import Alpha, Condition, MinSize, Subject, Time, series_results
+from ...cli.series import Alpha, Condition, MinSize, Time, series_results
 
 
 @command
@@ -23,7 +23,8 @@ def shapes(
     """
     from ... import compare_shapes, pl
 
-    compared = compare_shapes(
+    compared = run.fit(
+        compare_shapes,
         run.read(),
         time,
         condition=condition,

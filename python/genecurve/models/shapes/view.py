@@ -5,9 +5,17 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from ...report.columns import Column
 from ...report.picture import Picture
 from ...report.series import SeriesView
+from ...report.wording import Wording
 from .fit import Shapes
+
+_SHAPE = Column(
+    "shape",
+    "The best of flat, linear, smooth, a bend and a step; undecided if the data cannot tell "
+    "whether the change is sharp.",
+)
 
 
 class ShapeView(SeriesView):
@@ -15,10 +23,17 @@ class ShapeView(SeriesView):
     table_title = "Shapes"
     effects = ("shape", "margin")
     questions: ClassVar = {
-        "shapes": "Is the gene flat, linear, smooth, a bend or a step? A margin over the next best "
-        "shape is a close call below 2, and clear above 6. A gene is undecided if the data cannot "
-        "tell whether it changes sharply."
+        "shapes": Wording("Shapes", "Is the {gene} flat, linear, smooth, a bend or a step?")
     }
+    headline = Wording(
+        "Ranked table",
+        "Each row has a {gene}'s best shape.",
+        "the range of that shape, from its lowest point to its highest",
+        is_range=True,
+    )
+
+    def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        return _SHAPE if name == "shape" else super().column(name, wording, table)
 
     def design(self) -> list[str]:
         return [self._size(), "Each is given the best of five shapes."]

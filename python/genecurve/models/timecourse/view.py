@@ -4,8 +4,8 @@ from typing import ClassVar
 
 import pandas as pd
 
-from ...report.curves import MEAN_DIFFERENCE, RANGE
-from ...report.view import in_words
+from ...report.curves import CONDITIONS, change_wording
+from ...report.wording import Wording, in_words
 from ..additive.view import GamView
 from .fit import TimecourseFit
 
@@ -13,35 +13,36 @@ from .fit import TimecourseFit
 class TimecourseView(GamView):
     title = "Expression over time"
     questions: ClassVar = {
-        "time": f"Does the gene change over time, in any condition? {RANGE}",
-        "condition": f"Do the conditions differ in any way? {MEAN_DIFFERENCE}",
-        "condition_level": "Do the conditions differ in their mean level?",
-        "condition_shape": "Do the conditions respond differently over time? The effect is the "
-        "late difference minus the early one.",
+        "time": change_wording("Changes over time", "Does the {gene} change over time?"),
+        "nonlinearity": Wording(
+            "Not a line",
+            "Does the {gene}'s curve depart from a straight line?",
+            "the range of its departure from the nearest line",
+            is_range=True,
+            is_of_curves=True,
+        ),
+        **CONDITIONS,
     }
+
+    @property
+    def factors(self) -> dict[str, list[str]]:
+        both = self.fit._factors
+        return dict(zip(both.factors, both.levels, strict=True)) if both else {}
 
     def design(self) -> list[str]:
         fit, times = self.fit, self.fit.design.frame[self.fit.time]
+        is_factor = fit.design.smooths[0].columns.only_at_knots
+        what = "a mean at each of" if is_factor else "a smooth curve over"
         sentences = [
-            f"{self._size()}, each with a smooth curve over {times.nunique():,} values of "
+            f"{self._size()}, each with {what} {times.nunique():,} values of "
             f"{fit.time}, from {fit.clock.span(times.min(), times.max())}."
         ]
         if fit.conditions:
-            sentences.append(
-                f"Each {fit.condition} ({in_words(fit.conditions)}) has its own curve."
-            )
+            sentences.append(f"Each {fit.condition} ({in_words(fit.conditions)}) has its own.")
         own = fit.condition, fit.design.smooths[0].call.start_by
         others = [term for term in fit.design.ordinary_terms if term not in own]
         others += [term.name for term in fit.design.smooths if fit.time not in term.variables]
         return sentences + self._subjects() + self.adjusted_for(others)
-
-    def question(self, test: str, table: pd.DataFrame) -> str:
-        term = test.removeprefix("condition_")
-        if term not in self.fit._factor_terms:
-            return super().question(test, table)
-        if term == "interaction":
-            return "Does the effect of one factor depend on the other?"
-        return f"Does {term} matter, averaged over the other factor? {MEAN_DIFFERENCE}"
 
     def table(self) -> pd.DataFrame | None:
         fit = self.fit
