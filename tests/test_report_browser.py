@@ -197,7 +197,7 @@ def test_gene_sets_are_ranked_and_lead_to_their_genes(show, fit):
     page = show(fit, gene_sets=sets)
     assert "first module" in page.each("#sections tbody tr")[0]
     page.click("#tests nav + nav button")
-    assert page.each(NAMES) == list(fit.gene_sets(sets).table()["gene"])
+    assert page.each(NAMES) == list(fit.gene_sets(sets).table()["set"])
     page.click("#details .action")
     assert set(page.each(NAMES)) == set(module)
     assert "first module" in page.each("#details")[0]
@@ -221,3 +221,14 @@ def test_the_page_of_progression_has_its_charts_and_words(show):
     assert "NaN" not in page.value("document.querySelector('main').innerHTML")
     written = pd.read_csv(io.BytesIO(page.saved("#sections .action")))
     np.testing.assert_allclose(written["pvalue"], moved.test_progression()["pvalue"])
+
+
+def test_a_swap_of_labels_is_told_at_the_top_and_ringed_in_the_plot(show):
+    samples = gc.simulate.groups(6, 600, responsive=0.5)
+    swapped = [samples.obs["condition"].eq(level).idxmax() for level in ("C1", "C2")]
+    samples.obs.loc[swapped, "condition"] = ["C2", "C1"]
+    page = show(gc.fit_groups(samples, "~ condition", donor=False))
+    assert all(name in " ".join(page.each("header .warning")) for name in swapped)
+    ringed = page.each("#sections circle[stroke] title")
+    assert sorted(own.partition(":")[0] for own in ringed) == sorted(swapped)
+    assert len(page.each("#sections figure")) == 4

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..report import Analysis
 
 _LONGEST_NAME = 60
+_MOST_DISTANCES = 1000  # Samples, whose table then takes 10 MB.
 _ALSO_IN_WORKBOOKS = "changes", "breaks", "timing", "modules", "progression", "fates"
 
 
@@ -97,13 +98,20 @@ class Results:
 
     def _summary(self) -> str:
         analysis = self.analysis
-        return "\n".join(analysis.view.summary(analysis.tests, [*self.notes, *analysis.skipped]))
+        flags = analysis.quality.notes if analysis.quality else []
+        notes = [*self.notes, *analysis.skipped, *(f"Quality: {own}" for own in flags)]
+        return "\n".join(analysis.view.summary(analysis.tests, notes))
 
     def _write_files(self, staged: Path, prefix: str, figures: str) -> None:
         tables = [("results", self.analysis.ranked)]
         tables += [("matched" if prefix else "genes", self.fit.genes)]
         tables += [*self.tables.items(), *self.tests.items()]
-        write_files(staged, prefix, tables, self.figures, figures)
+        drawn = dict(self.figures)
+        if quality := self.analysis.quality:
+            tables.append(("quality", quality.samples.rename_axis("sample")))
+            if len(quality.samples) <= _MOST_DISTANCES:
+                tables.append(("distances", quality.distances.rename_axis("sample")))
+        write_files(staged, prefix, tables, drawn, figures)
         self.fit.save(staged / f"{prefix}{FIT}")
 
     def _sheets(self, prefix: str) -> "list[tuple[str, pd.DataFrame]]":

@@ -6,9 +6,24 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.matrix import ChangedCountsError, NoCountsError
+from ..stats.variance_prior import FEWEST_GENES
 from .columns import Column
 from .view import View
 from .wording import options_in_words
+
+
+def _quality(view: View) -> tuple[Any, str]:
+    if view.row_noun == "set":
+        return None, "The report of the genes has it."
+    if len(view.fit._all_genes[0]) < FEWEST_GENES:
+        return None, "There are too few genes to compare samples by."
+    try:
+        return view.fit.quality(), ""
+    except NoCountsError:
+        return None, "This page was made from a saved fit, without its counts."
+    except ChangedCountsError:
+        return None, "The data have changed since the fit."
 
 
 class Analysis:
@@ -19,6 +34,8 @@ class Analysis:
         Tables with a row per gene. One of a split fit has become one for each level.
     ranked
         The result of `fit.table`, with the position of each row's gene as its index.
+    quality, why_no_quality
+        The result of `fit.quality`, or None and the reason.
     skipped
         A sentence for each standard test that the design cannot answer.
     """
@@ -36,6 +53,7 @@ class Analysis:
         if ranked is None:
             ranked = view.ranked(tests) if tests else self.fit._ranked()
         self.ranked = ranked
+        self.quality, self.why_no_quality = _quality(view)
 
     def methods(self) -> list[str]:
         """Of the fit, of the tests that are not standard, and of the ranked table."""
@@ -77,6 +95,7 @@ class Analysis:
         parts = {
             "design": self.view.shown_design(),
             "note": [*self.view.notes(), *notes, *self.skipped],
+            "quality": self.quality.notes if self.quality else [],
             "methods": self.methods(),
         }
         rows = [(part, text) for part, texts in parts.items() for text in texts]

@@ -12,6 +12,7 @@ class Column(NamedTuple):
 
 _COLUMNS = {
     "gene": ("{gene}", "The {gene}'s name or id, as in the data."),
+    "set": ("set", "The set's name."),
     "symbol": ("symbol", "The gene's symbol."),
     "lineage": ("lineage", "The path of cells that the row is about."),
     "condition": ("condition", "The condition that the row is about."),
@@ -57,6 +58,7 @@ _COLUMNS = {
     "peak_time_lower": ("peak from", "Where the peak time's {level} interval starts."),
     "peak_time_upper": ("peak to", "Where it ends, which may be past the end of the cycle."),
     "peak_count": ("peak", "The height of the fitted curve at its peak, as in the plot."),
+    "peak_score": ("peak", "The height of the fitted curve at its peak, as in the plot."),
     "amplitude": ("amplitude", "Half of the range from trough to peak. {unit}"),
     "amplitude_lower": ("amplitude from", "The lower end of the amplitude's {level} interval."),
     "amplitude_upper": ("amplitude to", "The upper end of that interval."),

@@ -11,6 +11,7 @@ from ..stats.results import ALPHA
 from .analysis import Analysis
 from .columns import DESIGN, STATUSES, Column
 from .page import Page
+from .quality import quality_sections
 from .sections import Section
 from .sheets import Sheets, Store
 
@@ -39,11 +40,18 @@ def write_explorer(
         lists.append(Sheets(sets, store).data() | {"members": _packed(members, store)})
         methods += [
             sets.view.set_scoring(),
-            "The scores were fitted and tested with the same design, as Gaussian values with each "
-            "set's own variance, and their p-values were adjusted across sets.",
+            "The scores were fitted and tested with the same design, as Gaussian values, and "
+            "their p-values were adjusted across sets.",
+            sets.view.set_moderation(),
         ]
         notes = [*notes, *(own for own in sets.view.notes() if own.startswith("Sets with"))]
-    sections = [*_modules(analysis, members), *more, _statuses(analysis), *_design(analysis)]
+    sections = [
+        *_modules(analysis, members),
+        *more,
+        *quality_sections(analysis),
+        _statuses(analysis),
+        *_design(analysis),
+    ]
     Page(
         view.title if view.row_noun == "gene" else f"{view.title}: gene sets",
         view.shown_design(),
@@ -76,7 +84,7 @@ def _modules(analysis: Analysis, members: dict[str, np.ndarray] | None) -> list[
     if "cluster" not in ranked or ranked["cluster"].nunique() < 2:
         return []
     first = ranked[~ranked.index.duplicated()]
-    names = first.get("symbol", first["gene"]).replace("", None).fillna(first["gene"]).astype(str)
+    names = first.get("symbol", first[noun]).replace("", None).fillna(first[noun]).astype(str)
     shapes = first["shape"]
     if len(labels := ranked["comparison"].unique()) > 1:
         curves = {own: analysis.comparison("comparison", own) for own in labels}

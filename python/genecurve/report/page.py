@@ -35,7 +35,7 @@ class Page(NamedTuple):
             page=self,
             cells=cells,
             data={"sections": [own.data() for own in self.sections], **(self.explorer or {})},
-            methods=" ".join([*self.methods, software()]),
+            methods=" ".join(filter(None, [*self.methods, software()])),
             settings=settings_in_words(self.settings),
             style=asset("page.css"),
             script=script,

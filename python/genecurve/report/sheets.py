@@ -111,7 +111,7 @@ class Sheets:
         if not view.has_counts:
             shown.remove("mean")
         columns = []
-        for name in table.columns.drop(["gene", "symbol"], errors="ignore"):
+        for name in table.columns.drop([view.row_noun, "symbol"], errors="ignore"):
             own = analysis.columns_of_tests.get(name, (name,))[0]
             values, is_per_gene = table[name], False
             if name in analysis.columns_of_tests or name in ("mean", "cluster"):

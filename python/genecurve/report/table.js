@@ -135,7 +135,7 @@ class Table {
   download() {
     const { list, genes, columns, name } = this.sheet;
     const cells = new Map([
-      ["gene", (row) => csvText(list.ids[genes[row]])],
+      [list.noun, (row) => csvText(list.ids[genes[row]])],
       ...(list.symbols ? [["symbol", (row) => csvText(symbolOf(list, genes[row]))]] : []),
       ...columns.map((column) => [column.name, (row) => written(column, row)]),
     ]);

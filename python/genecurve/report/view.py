@@ -172,6 +172,11 @@ class View(ABC):
         return getattr(self.fit, "split_by", None)
 
     @property
+    def is_mixed_model(self) -> bool:
+        """Whether its tests are those of the mixed model of samples."""
+        return False
+
+    @property
     def shares_variances(self) -> bool:
         """Whether genes' variances were moderated by each other's."""
         has_enough = len(self.fit._all_genes[0]) >= FEWEST_GENES
@@ -193,7 +198,14 @@ class View(ABC):
         if self.row_noun == "gene":
             return self.methods()
         reworded = (_ONE_GENE.sub(r"\1 set", own) for own in self.methods())
-        return [self.set_scoring(), *reworded]
+        return [self.set_scoring(), *reworded, self.set_moderation()]
+
+    def set_moderation(self) -> str:
+        scored = self.fit._members[0].dataset.scored  # A loaded fit no longer knows.
+        is_declined = scored is not None and scored.independent is None
+        if is_declined or not self.is_mixed_model or len(self.genes) < FEWEST_GENES:
+            return ""
+        return "Each set's variance was moderated, weakly, by those of its genes and of other sets."
 
     def set_scoring(self) -> str:
         return self.fit._members[0]._sets.method

@@ -46,6 +46,10 @@ class GamView(CurveView):
         return [f"{self._size()}, each fitted with ~ {self._formula()}.", *self._subjects()]
 
     @property
+    def is_mixed_model(self) -> bool:
+        return bool(self.fit._solution.tested)
+
+    @property
     def automatic_offset(self) -> str:
         return GIVEN if self.fit.design.formula.offsets else "steady"
 
@@ -60,11 +64,11 @@ class GamView(CurveView):
             serial = [
                 f"Errors within a series were AR(1), with a correlation of {rho:.2f} {source}."
             ]
-        scale = "moderated across genes" if self.shares_variances else "estimated for each gene"
-        tests = f"Tests were contrasts of an unpenalised fit, with a scale {scale}."
-        if self.fit._solution.tested:
-            values = " of soft logs of the counts" if self.has_counts else ""
-            tests = f"Tests used an unpenalised linear mixed model{values}, with variances {scale}."
+        tests = "Tests were contrasts of an unpenalised fit"
+        if self.is_mixed_model:
+            tests = "Tests used an unpenalised linear mixed model"
+            tests += " of soft logs of the counts" if self.has_counts else ""
+        tests += ", with variances moderated across genes." if self.shares_variances else "."
         screened = self.filter_sentence(problem.min_count) if "min_count" in self.settings else ""
         return [*self._model(), *self._random(), self.values(), screened, *serial, tests]
 

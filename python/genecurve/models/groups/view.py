@@ -89,6 +89,10 @@ class GroupView(View):
         return []
 
     @property
+    def is_mixed_model(self) -> bool:
+        return self.fit.method == "mixed"
+
+    @property
     def automatic_offset(self) -> str:
         if self.fit.design.formula.offsets:
             return GIVEN
@@ -183,6 +187,10 @@ class SplitGroupView(View):
     @property
     def genes(self) -> pd.DataFrame:
         return self._first.genes.filter(["symbol"])
+
+    @property
+    def is_mixed_model(self) -> bool:
+        return self._first.is_mixed_model
 
     def choices(self) -> list[str]:
         return self._first.choices()
