@@ -90,7 +90,7 @@ def write_repeated(
         group["indptr"] = starts
         for name in ("data", "indices"):
             kind = getattr(base.X, name).dtype
-            group.create_dataset(name, starts[-1], kind, chunks=2**18, **options)
+            group.create_dataset(name, (starts[-1],), kind, chunks=2**18, **options)
         for first in range(0, n_cells, 20_000):
             wide = sparse.hstack([base.X[rows[first : first + 20_000]]] * n_copies, format="csr")
             for name in ("data", "indices"):
