@@ -16,10 +16,13 @@ from .expectation import (
 )
 from .labelling import Labelling
 from .profiles import Profiles
-from .suspects import Candidates, Outlier, Swap, find_outliers, find_swaps, markers, unswapped
+from .outliers import Outlier, find_outliers
+from .swaps import Candidates, Swap, broad_swaps, narrow_swap, unswapped
 
 # With fewer genes, one gene's chance values can make a sample look odd.
 _FEWEST_GENES = 20
+# With fewer, the genes that best fit the labels are those with the smallest chance residuals.
+_FEWEST_DF_FOR_MARKERS = 10
 _SHALLOW_SHARE = 0.1
 _ALIKE = 1.25  # Times the widest distance between replicates.
 _MOST_SHALLOW_NOTES = 20
@@ -58,13 +61,13 @@ def _swaps(profiles: Profiles, basis: np.ndarray) -> list[Swap]:
     is_inner = ~_are_ends(labelling)
     subjects = codes_of(labelling.labels[[labelling.subject] if labelling.subject else []])
     candidates = Candidates(subjects, is_inner)
-    swaps = find_swaps(values[:, profiles.variable_genes], basis, candidates, [])
+    swaps = broad_swaps(values[:, profiles.variable_genes], basis, candidates)
     for name in labelling.groups:
         without, main = main_effect_bases(labelling, name)
-        if without.shape[1] < main.shape[1] < len(values):
-            own = markers(unswapped(values, swaps), main, without)
+        if without.shape[1] < main.shape[1] <= len(values) - _FEWEST_DF_FOR_MARKERS:
             alike = Candidates(codes_of(labelling.labels.drop(columns=name)), is_inner)
-            swaps = find_swaps(unswapped(own, swaps), main, alike, swaps)
+            if found := narrow_swap(unswapped(values, swaps), main, without, alike, swaps):
+                swaps.append(found)
     return swaps
 
 

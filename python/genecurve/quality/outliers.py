@@ -1,0 +1,92 @@
+"""Samples that are far from what the others predict for them.
+
+`values` are samples by genes, and `basis` has orthonormal columns that span the design.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+# An outlier's unexplained variance, over a typical sample's. Good real samples reached 4.7.
+_OUTLYING = 5.0
+_MOST_OUTLIERS = 20
+_ROUNDING = 1e-8
+
+
+class Outlier(NamedTuple):
+    sample: int
+    distance: float  # From its expected values, over that of a typical sample.
+
+
+def find_outliers(
+    values: np.ndarray,
+    basis: np.ndarray,
+    group_basis: np.ndarray,
+    counting_noise: np.ndarray,
+    may_be_judged: np.ndarray,
+) -> list[Outlier]:
+    """The furthest first. Each is left out before the next is sought.
+
+    `counting_noise` is the mean variance that each sample has from its depth alone. A shallow
+    sample is allowed its excess of that.
+    """
+    design, groups = _Residuals(values, basis), _Residuals(values, group_basis)
+    excess = np.maximum(counting_noise - np.median(counting_noise), 0)
+    outliers: list[Outlier] = []
+    # The diagonal of (I - H) diag(excess) (I - H): samples that predict each other share it.
+    shared = excess * (1 - 2 * (1 - design.freedom))
+    shared += ((basis @ (basis.T * excess @ basis)) * basis).sum(axis=1)
+    while len(outliers) < _MOST_OUTLIERS and design.df > 1:
+        variances = design.variances()
+        allowed = np.divide(shared, design.freedom, out=0 * shared, where=design.is_free)
+        ratios = np.where(may_be_judged & design.is_free, variances, 0)
+        ratios /= np.median(variances[design.is_free]) + allowed + _ROUNDING
+        # A subject's two samples have one residual. The odd one is the less like its group.
+        tied = np.flatnonzero(ratios >= (1 - 1e-6) * ratios.max())
+        worst = int(tied[groups.variances()[tied].argmax()])
+        if ratios[worst] == 0:
+            break
+        design.leave_out(worst)
+        groups.leave_out(worst)
+        typical = np.median(design.variances()[design.is_free])
+        # What is typical is itself uncertain, when few samples are left to show it.
+        limit = _OUTLYING * (1 + 2 / design.df) * (typical + allowed[worst])
+        if typical < _ROUNDING or variances[worst] < limit:
+            break
+        outliers.append(Outlier(worst, float(np.sqrt(variances[worst] / typical))))
+    return outliers
+
+
+class _Residuals:
+    """Of a least-squares fit from which samples are dropped one by one."""
+
+    def __init__(self, values: np.ndarray, basis: np.ndarray) -> None:
+        self._basis, self._values = basis, values - basis @ (basis.T @ values)
+
+    @property
+    def df(self) -> int:
+        return len(self._basis) - self._basis.shape[1]
+
+    @property
+    def freedom(self) -> np.ndarray:
+        """One minus each sample's leverage."""
+        return 1 - (self._basis**2).sum(axis=1)
+
+    @property
+    def is_free(self) -> np.ndarray:
+        return self.freedom > _ROUNDING
+
+    def variances(self) -> np.ndarray:
+        """Each sample's own estimate of the noise, from how well the others predict it."""
+        squares = (self._values**2).mean(axis=1)
+        return np.divide(squares, self.freedom, out=0 * squares, where=self.is_free)
+
+    def leave_out(self, sample: int) -> None:
+        """As if it had a coefficient of its own."""
+        if not self.is_free[sample]:
+            return
+        column = -self._basis @ self._basis[sample]
+        column[sample] += 1
+        column /= np.linalg.norm(column)
+        self._basis = np.column_stack([self._basis, column])
+        self._values = self._values - np.outer(column, column @ self._values)
