@@ -53,14 +53,14 @@ def test_heatmap_rows_are_their_genes_curves(donor_fit):
 
 
 def test_a_plot_of_the_wrong_thing_says_what_it_needs(fit):
-    for plot in (gc.pl.pca, gc.pl.acf, gc.pl.change_times, gc.pl.changepoints):
+    for plot in (gc.pl.dispersion_trend, gc.pl.acf, gc.pl.change_times, gc.pl.changepoints):
         with pytest.raises(ValueError, match="not for a LineageFit"):
             plot(fit)
     for given in (fit, fit.test_end()):
         with pytest.raises(ValueError, match="a test's table, with the columns 'mean'"):
             gc.pl.ma(given)
     with pytest.raises(ValueError, match="gene_grid"):
-        gc.pl.curves(fit, ["gene_1", "gene_2"])
+        gc.pl.derivative(fit, ["gene_1", "gene_2"])
 
 
 def test_panels(fit, cells):
@@ -159,7 +159,7 @@ def test_a_chosen_curve_and_its_slope_are_those_of_the_tables(name, choice, labe
         assert [own for own in lines if own[0] != "_" and own != "trunk"] == [label]
         times, values = lines[label].get_data()
         np.testing.assert_allclose(values, ask(times, 1, **choice)[column])
-    assert gc.pl.curves(fit, 1).get_ylabel() == "count at typical depth"
+    assert gc.pl.curves(fit, 1).get_ylabel().startswith("count at typical depth\n(per ")
 
 
 def test_plots_of_dates_lie_on_the_fits_own_numbers():

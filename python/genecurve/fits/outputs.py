@@ -12,7 +12,7 @@ from ..aliases import AnnDataLike, Data, GeneSets, Path
 from ..data.matrix import NoCountsError
 from ..families import FAMILIES
 from ..memory import explaining_memory
-from ..messages import NothingToCompareError
+from ..messages import NothingToCompareError, check_whole
 from ..quality.assessment import Quality, assess
 from ..quality.labelling import Labelling
 from ..report import summary, view_of, write_report
@@ -82,7 +82,7 @@ class Outputs(ABC):
         )
 
     @explaining_memory()
-    def quality(self, *, data: Data | None = None) -> Quality:
+    def quality(self, *, n_genes: int = 500, data: Data | None = None) -> Quality:
         """Check the samples: their depth, their likeness, outliers and swapped labels.
 
         Cells are summed by donor and condition or, without donors, by stretches of each lineage.
@@ -90,6 +90,8 @@ class Outputs(ABC):
 
         Parameters
         ----------
+        n_genes
+            How many of the most variable genes give the components and the distances.
         data
             The counts, which a loaded fit lacks.
 
@@ -102,11 +104,12 @@ class Outputs(ABC):
         --------
         >>> print(fit.quality())
         """
-        return self.with_data(data)._quality()
+        check_whole("n_genes", n_genes, 2, 10**6)
+        return self.with_data(data)._quality(n_genes)
 
-    def _quality(self) -> Quality:
+    def _quality(self, n_genes: int) -> Quality:
         first = self._members[0]
-        return assess(first.dataset, self._labelling(), FAMILIES[first.family].has_counts)
+        return assess(first.dataset, self._labelling(), FAMILIES[first.family].has_counts, n_genes)
 
     @explaining_memory()
     def gene_sets(

@@ -5,9 +5,11 @@ from .curves import curves, derivative, difference, gene_grid
 from .cycles import phases
 from .diagnostics import aic, branch_residuals, pvalues, residuals
 from .embedding import embedding
-from .groups import dispersion_trend, group_means, ma, mean_variance, pca, volcano
-from .overview import clusters, heatmap
+from .groups import dispersion_trend, group_means, ma, mean_variance, volcano
+from .heatmap import heatmap
+from .overview import clusters
 from .progression import fates, progression
+from .quality import depth, detected, distances, pca, quality
 from .samples import acf, check, model_comparison
 from .sets import gene_sets, over_representation
 
@@ -20,9 +22,12 @@ __all__ = [
     "check",
     "clusters",
     "curves",
+    "depth",
     "derivative",
+    "detected",
     "difference",
     "dispersion_trend",
+    "distances",
     "embedding",
     "fates",
     "gene_grid",
@@ -37,6 +42,7 @@ __all__ = [
     "phases",
     "progression",
     "pvalues",
+    "quality",
     "residuals",
     "segmented",
     "shapes",

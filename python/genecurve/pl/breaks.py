@@ -15,20 +15,17 @@ from ..models.segmented.fit import SegmentedFit
 from ..models.shapes.fit import SHAPES, Shapes
 from .style import (
     colour,
-    count_axis,
     dots,
     gene_title,
-    has_counts,
     one_gene,
     own_axes,
     require,
     thinned,
     time_axis,
-    value_name,
 )
+from .values_axis import Scale, check_scale, values_axis
 
 _POINTS = 400
-_MOST_SAMPLES = 120  # More are likely to be cells, whose counts span orders of magnitude.
 
 
 class _Colours(NamedTuple):
@@ -42,6 +39,7 @@ def changepoints(
     found: Changepoints | ConditionFits,
     gene: Gene | None = None,
     *,
+    scale: Scale = "auto",
     data: Data | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -57,7 +55,7 @@ def changepoints(
     --------
     >>> gc.pl.changepoints(gc.changepoints(samples, "time"), "gene_1")
     """
-    return _each_condition(found, Changepoints, _steps, gene, data, ax)
+    return _each_condition(found, Changepoints, _steps, gene, scale, data, ax)
 
 
 def _steps(ax: Axes, found: Changepoints, mask: np.ndarray, colours: _Colours) -> None:
@@ -75,6 +73,7 @@ def segmented(
     fit: SegmentedFit | ConditionFits,
     gene: Gene | None = None,
     *,
+    scale: Scale = "auto",
     data: Data | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -90,7 +89,7 @@ def segmented(
     --------
     >>> gc.pl.segmented(gc.fit_segmented(samples, "time"), "gene_1")
     """
-    return _each_condition(fit, SegmentedFit, _bends, gene, data, ax)
+    return _each_condition(fit, SegmentedFit, _bends, gene, scale, data, ax)
 
 
 def _bends(ax: Axes, fit: SegmentedFit, mask: np.ndarray, colours: _Colours) -> None:
@@ -108,6 +107,7 @@ def shapes(
     compared: Shapes | ConditionFits,
     gene: Gene | None = None,
     *,
+    scale: Scale = "auto",
     data: Data | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -124,7 +124,7 @@ def shapes(
     >>> gc.pl.shapes(gc.compare_shapes(samples, "time"), "gene_1")
     """
     draw = _best_shape if isinstance(compared, ConditionFits) else _all_shapes
-    return _each_condition(compared, Shapes, draw, gene, data, ax)
+    return _each_condition(compared, Shapes, draw, gene, scale, data, ax)
 
 
 def _best_shape(ax: Axes, compared: Shapes, mask: np.ndarray, colours: _Colours) -> None:
@@ -145,7 +145,7 @@ def _all_shapes(ax: Axes, compared: Shapes, mask: np.ndarray, _colours: _Colours
             ax.plot(
                 compared.clock.numbers(curve["time"]),
                 curve["count"],
-                color=colour(position, 5),
+                color=colour(position),
                 label=label,
                 **style,
             )
@@ -184,10 +184,10 @@ def change_times(
         for label, chosen, sign in (("up", rises, 1), ("down", ~rises, -1)):
             heights = sign * np.histogram(own.clock.numbers(times[chosen]), edges)[0]
             if name is None:
-                ax.stairs(heights, edges, fill=True, color=colour(int(sign > 0), 2), label=label)
+                ax.stairs(heights, edges, fill=True, color=colour(int(sign > 0)), label=label)
             else:
                 shown = name if sign > 0 else None
-                ax.stairs(heights, edges, color=colour(position, len(members)), lw=1.5, label=shown)
+                ax.stairs(heights, edges, color=colour(position), lw=1.5, label=shown)
     ax.locator_params("y", integer=True)
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     ax.set_ylabel("genes")
@@ -219,17 +219,19 @@ def _each_condition(
     kind: type,
     draw: Callable[[Axes, Any, np.ndarray, _Colours], None],
     gene: Gene | None,
+    scale: Scale,
     data: Data | None,
     ax: Axes | None,
 ) -> Axes:
     """The observations, under what `draw` adds."""
     members = _members(fit, kind)
     first = next(iter(members.values()))
+    check_scale(scale, first)
     mask, ax, seen = one_gene(first, gene), own_axes(ax), [np.empty(0)]
     for position, (name, own) in enumerate(members.items()):
-        line = colour(position, len(members))
+        line = colour(position)
         colours = (
-            _Colours(line, "0.3", colour(1, 2), None)
+            _Colours(line, "0.3", colour(1), None)
             if name is None
             else _Colours(line, line, line, name)
         )
@@ -241,9 +243,10 @@ def _each_condition(
             )
         ax.update_datalim([(time, 0) for time in own.series.time[[0, -1]]], updatey=False)
         draw(ax, own, mask, colours)
-    if has_counts(first) and len(values := np.concatenate(seen)) > _MOST_SAMPLES:
-        count_axis(ax, max(np.quantile(values, 0.999), 0.01))
-    ax.set(title=gene_title(first, gene), ylabel=value_name(first))
+    lines = [line.get_ydata() for line in ax.lines if line.get_transform() == ax.transData]
+    means = np.hstack([np.empty(0), *lines])
+    values_axis(ax, first, scale, np.concatenate(seen), means, np.array([ax.dataLim.ymax]))
+    ax.set_title(gene_title(first, gene))
     ax.autoscale_view(scaley=False)
     time_axis(ax, first, first.series.time_name)
     if None not in members:

@@ -1,18 +1,19 @@
 """The parts of a plot of any fit's curves."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from ..aliases import Data
+from ..aliases import Band, Data, Levels
 from ..report import view_of
 from ..report.curves import CurveView
 from ..report.picture import TRUNK, Picture, Track
 from . import style
+from .columns import Colouring
 
-_DASHES = ["-", "--", ":", "-."]
 _TRUNK_GREY = "0.3"
 
 
@@ -23,28 +24,62 @@ def curve_view(fit: Any, data: Data | None = None) -> CurveView:
     return view
 
 
-def line(view: CurveView, track: Track) -> dict[str, Any]:
+def picture_of(
+    view: CurveView,
+    lineages: Levels | None,
+    conditions: Levels | None,
+    band: Band = "pointwise",
+    n_points: int = 100,
+) -> Picture:
+    """Where one lineage is chosen, colour is free to tell its conditions apart."""
+    whole = view.curve_picture(n_points, lineages, conditions, band)
+    if len(whole.tracks) == 1 or len({track.colour for track in whole.tracks}) > 1:
+        return whole
+    return replace(whole, tracks=[replace(own, colour=own.dash, dash=0) for own in whole.tracks])
+
+
+def line(track: Track) -> dict[str, Any]:
     """A track's colour, dashes and label."""
-    fit = view.curve_fit
-    n_colours = len(fit.lineages if len(fit.lineages) > 1 else fit.conditions)
-    colour = _TRUNK_GREY if track.colour == TRUNK else style.colour(track.colour, n_colours)
-    dashes = _DASHES[track.dash % len(_DASHES)]
+    colour = _TRUNK_GREY if track.colour == TRUNK else style.colour(track.colour)
+    dashes = style.DASHES[track.dash % len(style.DASHES)]
     return {"color": colour, "linestyle": dashes, "label": style.text(track.name)}
 
 
-def band(ax: Axes, times: Any, middle: Any, lower: Any, upper: Any, line: dict[str, Any]) -> None:
-    ax.fill_between(times, lower, upper, color=line["color"], alpha=0.25, linewidth=0)
+def band(
+    ax: Axes,
+    times: Any,
+    middle: Any,
+    lower: Any,
+    upper: Any,
+    line: dict[str, Any],
+    is_faint: bool = False,
+) -> None:
+    ax.fill_between(
+        times, lower, upper, color=line["color"], alpha=0.14 if is_faint else 0.25, linewidth=0
+    )
     ax.plot(times, middle, linewidth=2, **line)
 
 
-def scatter(ax: Axes, view: CurveView, picture: Picture, values: np.ndarray) -> np.ndarray:
-    """Some of the observations, each in the colour of its track. Returns their values."""
+def scatter(
+    ax: Axes,
+    picture: Picture,
+    values: np.ndarray,
+    colours: Colouring | str | None = None,
+    is_faint: bool = False,
+) -> np.ndarray:
+    """Some observations, by default each in the colour of its track. Returns their values."""
     assert picture.dots is not None
     placed = np.flatnonzero(picture.dots.track >= 0)
     shown = placed[style.thinned(len(placed))]
-    palette = np.array([to_rgb(line(view, track)["color"]) for track in picture.tracks])
-    colours = palette[picture.dots.track[shown]]
-    ax.scatter(picture.dots.time[shown], values[shown], c=colours, **style.dots(len(shown)))
+    dots = style.dots(len(shown))
+    if isinstance(colours, Colouring):
+        dots |= {"c": colours.colours(colours.values[shown]), "alpha": min(dots["alpha"] + 0.3, 1)}
+    else:
+        palette = np.array([to_rgb(colours or line(track)["color"]) for track in picture.tracks])
+        dots["c"] = palette[picture.dots.track[shown]]
+    if is_faint:
+        dots["alpha"] /= 2
+    ax.scatter(picture.dots.time[shown], values[shown], **dots)
     return values[shown]
 
 

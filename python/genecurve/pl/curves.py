@@ -6,21 +6,24 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..aliases import Band, Data, Gene, Levels
+from ..aliases import Band, Column, Data, Gene, Genes, Levels
 from ..fits.comparing import Respect
 from ..fits.curve_fit import Align, CurveFit
-from ..report.curves import CurveView
-from ..report.picture import BAND_ROOM, TRUNK, Picture
+from ..report.picture import TRUNK
 from . import canvas, style
+from .curve_plot import CurvePlot
+from .values_axis import Scale
 
-_POINTS = 100
-_MOST_PANELS = 100
+_MOST_PANELS, _MOST_OVERLAID = 100, 20
 
 
 def curves(
     fit: CurveFit,
-    gene: Gene,
+    gene: Genes,
     *,
+    color: Column | None = None,
+    donors: bool | Column = False,
+    scale: Scale = "auto",
     lineages: Levels | None = None,
     conditions: Levels | None = None,
     points: bool = True,
@@ -32,6 +35,17 @@ def curves(
 
     Parameters
     ----------
+    gene
+        Several are overlaid, each in its own colour. Their cells are then not drawn.
+    color
+        A column of `obs` by which to colour the cells or samples.
+    donors
+        Add a thin line for each of the fit's donors or subjects, or for each level of this column.
+        It joins a subject's samples, and smooths a donor's cells without the model.
+    scale
+        "log" turns linear near zero, at a value that keeps a sparse gene's curve readable. On a
+        "linear" axis, cells far above the curves become ticks on its upper edge. "auto" is "log"
+        for cells and for overlaid genes.
     lineages, conditions
         Only these curves. A fork's branches are its lineages.
     data
@@ -43,16 +57,26 @@ def curves(
 
     Examples
     --------
-    >>> gc.pl.curves(fit, "gene_1", band="simultaneous")
+    >>> gc.pl.curves(fit, "gene_1", color="cell_type", donors=True)
+    >>> gc.pl.curves(fit, ["gene_1", "gene_2"], lineages="1")
     """
     view = canvas.curve_view(fit, data)
-    mask, picture = (
-        style.one_gene(fit, gene),
-        view.curve_picture(_POINTS, lineages, conditions, band),
-    )
-    ax = style.own_axes(ax)
-    _draw(ax, view, picture, mask, points)
-    if len(picture.tracks) > 1:
+    genes = [gene] if gene is None or np.isscalar(gene) else list(fit.find_genes(gene))
+    if not 1 <= len(genes) <= _MOST_OVERLAID:
+        raise ValueError(f"curves overlays 1 to {_MOST_OVERLAID} genes. Try gene_grid or heatmap.")
+    masks = [style.one_gene(fit, own) for own in genes]  # type: ignore[arg-type]
+    picture = canvas.picture_of(view, lineages, conditions, band)
+    plot = CurvePlot.of(view, picture, color, donors, scale, points)
+    if len(masks) > 1 and (plot.colouring or plot.donors):
+        raise ValueError("color= and donors= are for one gene. gene_grid draws several with them.")
+    ax = style.own_axes(ax, plot.size(len(masks)))
+    if len(masks) > 1:
+        plot.overlay(ax, masks)
+        return ax
+    plot.draw(ax, masks[0])
+    if plot.colouring:
+        plot.add_keys(ax)
+    elif len(picture.tracks) > 1:
         style.legend(ax)
     return ax
 
@@ -61,8 +85,12 @@ def gene_grid(
     fit: CurveFit,
     genes: Sequence[Gene],
     *,
+    color: Column | None = None,
+    donors: bool | Column = False,
+    scale: Scale = "auto",
     lineages: Levels | None = None,
     conditions: Levels | None = None,
+    points: bool = True,
     data: Data | None = None,
     axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
@@ -81,13 +109,17 @@ def gene_grid(
             f"gene_grid draws 1 to {_MOST_PANELS} genes, not {len(genes)}. Try heatmap."
         )
     view = canvas.curve_view(fit, data)
-    picture, drawn = (
-        view.curve_picture(_POINTS, lineages, conditions),
-        style.panels(axes, len(genes)),
-    )
-    for ax, gene in zip(drawn, genes, strict=True):
-        _draw(ax, view, picture, style.one_gene(fit, gene), points=True)
-    if axes is None and len(picture.tracks) > 1:
+    picture = canvas.picture_of(view, lineages, conditions)
+    plot = CurvePlot.of(view, picture, color, donors, scale, points)
+    masks = [style.one_gene(fit, gene) for gene in genes]
+    drawn = style.panels(axes, len(genes))
+    for ax, mask in zip(drawn, masks, strict=True):
+        plot.draw(ax, mask)
+    if axes is None and plot.colouring:
+        style.widen(drawn[0], plot.key_width)
+        last: Any = drawn[0].get_gridspec()
+        plot.add_keys(drawn[last.ncols - 1])
+    elif axes is None and len(picture.tracks) > 1:
         style.figure_legend(drawn[0])
     return drawn
 
@@ -113,7 +145,7 @@ def derivative(
     """
     style.require(fit, CurveFit)
     view, mask = canvas.curve_view(fit), style.one_gene(fit, gene)
-    tracks = view.curve_picture(_POINTS, lineages, conditions).tracks
+    tracks = canvas.picture_of(view, lineages, conditions).tracks
     ax = style.own_axes(ax)
     ax.axhline(0, color="0.4", linewidth=0.8)
     for track in tracks:
@@ -126,7 +158,7 @@ def derivative(
         if table["derivative"].isna().all() and fit.genes["status"][mask].iloc[0] == "ok":
             raise ValueError("There are too few times for a slope between them. Try pl.curves.")
         slopes = table["derivative"], table["lower"], table["upper"]
-        canvas.band(ax, times, *slopes, canvas.line(view, track))
+        canvas.band(ax, times, *slopes, canvas.line(track))
     change = "log2 fold change" if view.has_counts else "change"
     ax.set_ylabel(f"{change} per {fit.clock.unit.removesuffix('s') or 'unit of time'}")
     canvas.title(ax, fit, mask)
@@ -167,7 +199,7 @@ def difference(
     ax.axhline(0, color="0.4", linewidth=0.8)
     for position, (name, rows) in enumerate(comparisons):
         line: dict[str, Any] = {
-            "color": style.colour(position, len(comparisons)),
+            "color": style.colour(position),
             "label": style.text(name).replace("_vs_", " vs "),
         }
         effects = rows[fit.effect_name], rows["lower"], rows["upper"]
@@ -180,24 +212,3 @@ def difference(
         ax.set_xlabel("fraction of the curve's span")
     style.legend(ax)
     return ax
-
-
-def _draw(ax: Axes, view: CurveView, picture: Picture, mask: np.ndarray, points: bool) -> None:
-    fit, highest = view.fit, 0.0
-    if points and picture.dots and fit.has_data:
-        values = fit.observed(mask, adjusted=True).to_numpy()[:, 0]
-        highest = np.quantile(canvas.scatter(ax, view, picture, values), 0.999)
-    bands = picture.bands(mask)[:, 0]
-    for track, (mean, lower, upper) in zip(picture.tracks, picture.by_track(bands), strict=True):
-        canvas.band(ax, track.times, mean, lower, upper, canvas.line(view, track))
-    if view.has_counts:
-        highest = np.fmax.reduce([highest, 0.01, *bands[0]])
-        top = np.fmax.reduce([highest, *bands[2]])
-        if view.noun == "cells":
-            style.count_axis(ax, top)
-        else:
-            top = min(top, highest * (1 + BAND_ROOM))
-            ax.set_ylim(-0.02 * top, 1.08 * top)
-    ax.set_ylabel(style.value_name(fit))
-    canvas.title(ax, fit, mask)
-    canvas.time_axis(ax, view)

@@ -45,7 +45,7 @@ def phases(
         table = fit.test_rhythm(conditions=curve.condition)
         peaks, line = (
             table["peak_time"][table["padj"] < alpha],
-            canvas.line(view, view.track(curve, edges)),
+            canvas.line(view.track(curve, edges)),
         )
         drawn.bar(
             edges[:-1] * unit,

@@ -33,16 +33,16 @@ def residuals(
     """
     style.require(fit, CurveFit)
     view, mask = canvas.curve_view(fit), style.one_gene(fit, gene)
-    picture = view.curve_picture(2, lineages, conditions)
+    picture = canvas.picture_of(view, lineages, conditions, n_points=2)
     values = fit.residuals(mask, data=data).to_numpy()[:, 0]
     ax = style.own_axes(ax)
-    canvas.scatter(ax, view, picture, values)
+    canvas.scatter(ax, picture, values)
     ax.axhline(0, color="0.3", linewidth=0.8)
     for track in picture.tracks:
         if (curve := track.curve) and track.colour != TRUNK:
             own = curve.times >= track.times[0]  # A branch starts at its fork.
             means = _binned(curve.times[own], values[curve.cells[own]], curve.weights[own])
-            ax.errorbar(*means, **canvas.line(view, track))
+            ax.errorbar(*means, **canvas.line(track))
     if view.noun == "cells" and np.isfinite(values).any():
         # Among many cells, a few residuals are far larger than the rest.
         ax.set_ylim(*np.nanquantile(values, [0.001, 0.995]) + np.array([-0.3, 0.3]))
@@ -128,7 +128,7 @@ def pvalues(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     style.require_columns(table, "pvalue")
     ax = style.own_axes(ax)
     ax.hist(
-        table["pvalue"].dropna(), bins=20, range=(0, 1), color=style.colour(0, 1), edgecolor="white"
+        table["pvalue"].dropna(), bins=20, range=(0, 1), color=style.colour(0), edgecolor="white"
     )
     ax.set(xlabel="p-value", ylabel="genes")
     return ax

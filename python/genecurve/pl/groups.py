@@ -1,20 +1,22 @@
 """Plots of differences between groups of samples."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..aliases import Data, Gene
+from ..aliases import Data, Gene, Genes
+from ..data.genes import find_genes
 from ..data.observations import labels
-from ..messages import check_fraction, unknown
+from ..messages import check_fraction, check_whole
 from ..models.groups.fit import GroupFit
 from ..models.groups.split import SplitGroupFit
 from ..stats.results import EffectColumns, direction_columns, leading_directions
 from . import style
+from .names import name_points
+from .values_axis import Scale, check_scale, values_axis
 
-_GREY, _MOST_LEVELS = "0.65", 20
+_GREY = "0.65"
+_MOST_NAMES = 200
 
 
 def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axes:
@@ -41,9 +43,20 @@ def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axe
 
 
 def volcano(
-    table: pd.DataFrame, *, fdr: float = 0.05, n_labels: int = 8, ax: Axes | None = None
+    table: pd.DataFrame,
+    *,
+    fdr: float = 0.05,
+    n_labels: int = 10,
+    label: Genes | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Each gene's evidence against its effect, with the strongest genes named.
+
+    Parameters
+    ----------
+    n_labels, label
+        How many of the significant genes to name, or else the ids or symbols of those to name.
+        Names never overlap: one for which the axes have no room is left out.
 
     Returns
     -------
@@ -55,27 +68,31 @@ def volcano(
     >>> gc.pl.volcano(fit.test(), n_labels=5)
     """
     style.require_columns(table, "log10_pvalue", "padj")
-    effect, evidence, ax = _effect(table), -table["log10_pvalue"], style.own_axes(ax)
+    check_whole("n_labels", n_labels, 0, _MOST_NAMES)
+    effect, evidence = _effect(table), -table["log10_pvalue"]
+    points = np.column_stack([table[effect], evidence])
+    named = np.argsort(-points[:, 1], kind="stable")
+    named = named[np.isfinite(points[named]).all(axis=1)]
+    if label is None:
+        named = named[table["padj"].to_numpy()[named] < fdr][:n_labels]
+    else:
+        named = named[np.isin(named, _rows_of_genes(table, label))][:_MOST_NAMES]
+    ax = style.own_axes(ax, (5, 4.2))
     _scatter_calls(ax, table, table[effect], evidence, fdr)
     ax.set(xlabel=effect_label(table, effect), ylabel="-log10 p-value")
-    points = np.column_stack([table[effect], evidence])
-    named: list[np.ndarray] = []
-    room = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) * [0.17, 0.045]
-    for row in np.argsort(-points[:, 1])[:n_labels]:
-        # A name that would cover a stronger gene's is left out.
-        if table["padj"].iloc[row] < fdr and not any(
-            (np.abs(points[row] - other) < room).all() for other in named
-        ):
-            named.append(points[row])
-            place: dict[str, Any] = {
-                "xytext": (0, 3),
-                "textcoords": "offset points",
-                "ha": "center",
-            }
-            ax.annotate(
-                style.gene_labels(table.iloc[[row]])[0], tuple(points[row]), size="x-small", **place
-            )
+    ax.margins(0.08)
+    ax.set_ylim(bottom=-0.015 * ax.get_ylim()[1])
+    ax.plot(*points[named].T, "o", ms=4, mfc="none", mec="0.1", mew=0.6)
+    name_points(ax, points[named], style.gene_labels(table.iloc[named]), points)
     return ax
+
+
+def _rows_of_genes(table: pd.DataFrame, genes: Genes) -> np.ndarray:
+    """A gene may have several, as in `fit.table()`."""
+    ids = pd.Index(style.row_ids(table))
+    first = ~ids.duplicated()
+    symbols = pd.Index(table["symbol"][first]) if "symbol" in table else None
+    return np.flatnonzero(ids.isin(ids[first][find_genes(ids[first], genes, symbols)]))
 
 
 def dispersion_trend(fit: GroupFit, *, ax: Axes | None = None) -> Axes:
@@ -94,11 +111,11 @@ def dispersion_trend(fit: GroupFit, *, ax: Axes | None = None) -> Axes:
         style.own_axes(ax),
     )
     name = "dispersion" if fit.method == "wald" else "scale"
-    layers = {"gene's own": (f"{name}_own", _GREY), "moderated": (name, style.colour(0, 2))}
+    layers = {"gene's own": (f"{name}_own", _GREY), "moderated": (name, style.colour(0))}
     for label, (column, colour) in layers.items():
         ax.scatter(genes["mean"], genes[column], color=colour, **style.dots(len(genes)))
         ax.plot([], [], ".", color=colour, label=label)
-    ax.plot(genes["mean"], genes[f"{name}_trend"], color=style.colour(1, 2), label="trend")
+    ax.plot(genes["mean"], genes[f"{name}_trend"], color=style.colour(1), label="trend")
     _label_spreads(ax, fit, name, genes[name].median() / 1e3)
     return ax
 
@@ -122,65 +139,20 @@ def mean_variance(fit: GroupFit, *, data: Data | None = None, ax: Axes | None = 
     variances, means = (residuals**2).sum(axis=0) / (len(x) - x.shape[1]), fit.genes["mean"][mask]
     ax, order = style.own_axes(ax), np.argsort(means.to_numpy())
     ax.scatter(means, variances, color=_GREY, **style.dots(len(means)))
-    ax.plot(means.iloc[order], expected[mask][order], color=style.colour(1, 2), label="trend")
+    ax.plot(means.iloc[order], expected[mask][order], color=style.colour(1), label="trend")
     if style.has_counts(fit):
         ax.plot(*[[means.min(), means.max()]] * 2, "--", color="0.2", linewidth=1, label="Poisson")
     _label_spreads(ax, fit, "residual variance", expected[mask].min() / 100)
     return ax
 
 
-def pca(
+def group_means(
     fit: GroupFit,
-    color: str | None = None,
+    gene: Gene,
     *,
-    n_genes: int = 500,
+    scale: Scale = "auto",
     data: Data | None = None,
     ax: Axes | None = None,
-) -> Axes:
-    """Samples on the first two components of the most variable genes' logs.
-
-    `color` is a column of `obs`, by default the last variable of the formula.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> gc.pl.pca(fit, "condition")
-    """
-    fit = _single(fit).with_data(data)
-    values = fit.observed(fit.genes["status"].to_numpy() == "ok", adjusted=True).to_numpy()
-    # The added count keeps the noise of small counts from leading.
-    values = np.log2(values + 5) if style.has_counts(fit) else values
-    values = np.where(np.isnan(values), np.nanmean(values, axis=0), values)
-    values = values[:, np.argsort(-values.var(axis=0))[:n_genes]]
-    if values.shape[1] < 2:
-        raise ValueError("A PCA needs two or more fitted genes.")
-    scores, sizes, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    scores, shares, ax = (scores * sizes)[:, :2], sizes**2 / (sizes**2).sum(), style.own_axes(ax)
-    color = color or next(reversed(fit.default_places().columns), None)
-    known = {**fit.dataset.observations.obs, **fit.design.frame}
-    if color is not None and color not in known:
-        raise unknown("color column", color, known)
-    column = known[color] if color else pd.Series("samples", range(len(scores)))
-    if column.dtype.kind in "iuf" and color not in fit.design.factors:
-        ax.figure.colorbar(
-            ax.scatter(scores[:, 0], scores[:, 1], c=column), ax=ax, label=style.text(color)
-        )
-    else:
-        groups = labels(column)
-        for code, level in enumerate(groups.categories):
-            colour = style.colour(code, len(groups.categories))
-            ax.scatter(*scores[groups.codes == code].T, color=colour, label=style.text(level))
-        if len(groups.categories) <= _MOST_LEVELS:
-            ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
-    ax.set(xlabel=f"PC1, {shares[0]:.0%} of variance", ylabel=f"PC2, {shares[1]:.0%}")
-    return ax
-
-
-def group_means(
-    fit: GroupFit, gene: Gene, *, data: Data | None = None, ax: Axes | None = None
 ) -> Axes:
     """A gene's samples at the typical depth, with the fitted means of the formula's last term.
 
@@ -193,10 +165,11 @@ def group_means(
     >>> gc.pl.group_means(fit, "gene_1")
     """
     mask = style.one_gene(_single(fit), gene)
+    check_scale(scale, fit)
     values, places = fit.observed(mask, adjusted=True, data=data).iloc[:, 0], fit.default_places()
     predicted = fit.predict(genes=mask)
     mean, lower, upper = predicted[["count", "count_lower", "count_upper"]].to_numpy().T
-    ax, names, colour = style.own_axes(ax), list(places), style.colour(0, 1)
+    ax, names, colour = style.own_axes(ax), list(places), style.colour(0)
     numeric = [name for name in names if name not in fit.design.factors][:1]
     factors = [name for name in names if name not in numeric]
     groups = places.groupby(factors, sort=False, observed=True) if factors else [((), places)]
@@ -205,7 +178,7 @@ def group_means(
         own = (fit.design.frame[factors] == list(levels)).all(axis=1).to_numpy()
         ticks.append(style.text(", ".join(labels(pd.Series([level]))[0] for level in levels)))
         if numeric:
-            along, colour = rows[numeric[0]], style.colour(position, len(groups))
+            along, colour = rows[numeric[0]], style.colour(position)
             ax.scatter(fit.design.frame[numeric[0]][own], values[own], s=16, color=colour)
             ax.plot(along, mean[rows.index], color=colour, label=ticks[-1] or None)
             ax.fill_between(
@@ -221,7 +194,7 @@ def group_means(
     elif factors:
         style.legend(ax)
     ax.set(title=style.gene_title(fit, gene), xlabel=style.text(", ".join(numeric or factors)))
-    ax.set_ylabel(style.value_name(fit))
+    values_axis(ax, fit, scale, values.to_numpy(), mean, upper)
     return ax
 
 
@@ -272,7 +245,7 @@ def _scatter_calls(ax: Axes, table: pd.DataFrame, x: pd.Series, y: pd.Series, fd
     for position, (name, moves) in enumerate(_directions(table).items()):
         own = called & moves
         ax.scatter(
-            x[own], y[own], color=style.colour(position, 3), label=f"{own.sum()} {name}", **dots
+            x[own], y[own], color=style.colour(position), label=f"{own.sum()} {name}", **dots
         )
     style.legend_above(ax, title=f"padj < {fdr:g}")
 

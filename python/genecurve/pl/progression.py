@@ -55,7 +55,7 @@ def fates(moved: Progression, *, ax: Axes | None = None) -> Axes:
     ax, width = style.own_axes(ax), 0.8 / n_conditions
     for position, condition in enumerate(moved.conditions):
         places = np.arange(len(means)) + (position - (n_conditions - 1) / 2) * width
-        colour, label = style.colour(position, n_conditions), style.text(condition)
+        colour, label = style.colour(position), style.text(condition)
         ax.bar(places, means[f"share_{condition}"], 0.9 * width, color=colour, alpha=0.25)
         shares = samples["share"][samples["condition"] == condition].to_numpy()
         shares = shares.reshape(len(means), -1)
@@ -70,6 +70,6 @@ def fates(moved: Progression, *, ax: Axes | None = None) -> Axes:
 def _curves(ax: Axes, curves: pd.DataFrame, key: str, value: str, first_colour: int) -> None:
     groups = curves.groupby(key, sort=False)
     for position, (name, own) in enumerate(groups, start=first_colour):
-        colour = style.colour(position, first_colour + len(groups))
+        colour = style.colour(position)
         line = {"color": colour, "label": style.text(name)}
         canvas.band(ax, own["time"], own[value], own["lower"], own["upper"], line)

@@ -34,7 +34,7 @@ def check(fit: GamFit, gene: Gene, *, axes: Sequence[Axes] | None = None) -> lis
     residuals, fitted, observed = (table.to_numpy()[:, 0] for table in tables)
     if np.isnan(fitted).any():
         raise ValueError(f"Gene {gene!r} has no fit: {fit.genes['status'].to_numpy()[mask][0]}.")
-    dots: dict[str, Any] = {"color": style.colour(0, 1), "s": 16, "linewidths": 0}
+    dots: dict[str, Any] = {"color": style.colour(0), "s": 16, "linewidths": 0}
     guide: dict[str, Any] = {"color": "0.5", "linewidth": 0.8}
     drawn[0].scatter(
         ndtri((np.arange(len(fitted)) + 0.5) / len(fitted)), np.sort(residuals), **dots
@@ -77,7 +77,7 @@ def acf(
             means.index + 0.4 * position - 0.2,
             means[name],
             0.4,
-            color=style.colour(position, 2),
+            color=style.colour(position),
             label=name,
         )
     ax.axhline(0, color="0.3", linewidth=0.8)
@@ -103,15 +103,15 @@ def model_comparison(comparison: ModelComparison, gene: Gene, *, ax: Axes | None
     values, row = gam.observed(mask, adjusted=True).to_numpy()[:, 0], comparison.genes[mask].iloc[0]
     view = canvas.curve_view(gam)
     picture = view.curve_picture(_POINTS)
-    canvas.scatter(ax, view, picture, values)
+    canvas.scatter(ax, picture, values)
     if len(picture.tracks) > 1:
         for track in picture.tracks:
-            ax.plot([], [], **canvas.line(view, track), marker="o", linewidth=0, markersize=4)
+            ax.plot([], [], **canvas.line(track), marker="o", linewidth=0, markersize=4)
     for name, fit in comparison.fits.items():
         picture = canvas.curve_view(fit).curve_picture(_POINTS)
         means = picture.by_track(picture.bands(mask)[0, 0])
         for track, mean in zip(picture.tracks, means, strict=True):
-            ax.plot(track.times, mean, _MODEL_LINES[name], color=canvas.line(view, track)["color"])
+            ax.plot(track.times, mean, _MODEL_LINES[name], color=canvas.line(track)["color"])
         ax.plot(
             [],
             [],

@@ -42,7 +42,7 @@ def gene_sets(
     known = table.set_axis(names).dropna(subset=effect.value)
     top = known.iloc[ranking(known)[:n_sets]].sort_values(effect.value)
     ax, rows = style.own_axes(ax, (6.5, 1.3 + 0.27 * len(top))), np.arange(len(top))
-    colour, is_called = style.colour(0, 1), top["padj"].to_numpy() < fdr
+    colour, is_called = style.colour(0), top["padj"].to_numpy() < fdr
     ax.axvline(0, color="0.7", linewidth=0.8)
     ax.hlines(rows, top[effect.lower], top[effect.upper], color=colour, linewidth=1)
     for own, face, label in ((is_called, colour, f"padj < {fdr:g}"), (~is_called, "w", "other")):

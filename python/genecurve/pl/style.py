@@ -9,26 +9,50 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ..aliases import Gene
 from ..families import FAMILIES
 from ..fits.fit import Fit
 from ..messages import listing
-from ..report import picture
+from ..report import picture, view_of
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+# Okabe and Ito's colours and then Tol's, which colour-blind readers can tell apart, and then some
+# that merely differ from those.
+_COLOURS = [
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#332288",
+    "#999933",
+    "#882255",
+    "#44AA99",
+    "#F0E442",
+    "#AA4499",
+    "#8C564B",
+    "#117733",
+    "#FF9896",
+    "#7F7F7F",
+    "#C5B0D5",
+    "#98DF8A",
+    "#DDCC77",
+    "#000000",
+]
+DASHES = ["-", "--", ":", "-."]
 # More points than this only hide each other.
 MOST_POINTS = 8000
-_LONGEST_LABEL = 40
+_MOST_SAMPLES = 1000
+_LONGEST_LABEL, _LONGEST_NAME = 40, 200
 
 
-def text(label: Any) -> str:
+def text(label: Any, longest: int = _LONGEST_LABEL) -> str:
     """A user's label, safe from being read as mathematics or hidden from a legend."""
     label = " ".join(str(label).split())
-    if len(label) > _LONGEST_LABEL:
-        label = f"{label[: _LONGEST_LABEL // 2]}…{label[1 - _LONGEST_LABEL // 2 :]}"
+    if len(label) > longest:
+        label = f"{label[: longest // 2]}…{label[1 - longest // 2 :]}"
     label = label.replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 
@@ -46,10 +70,10 @@ def panels(
         columns = min(count, max(columns, int(np.ceil(np.sqrt(count)))))
         rows = -(-count // columns)
         # Fitting the margins to the labels would take a third of the time to draw.
-        width, height = 3.7 * columns, 2.9 * rows
+        width, height = 3.9 * columns, 2.9 * rows
         figure = plt.figure(figsize=(width, height))
         figure.subplots_adjust(
-            0.9 / width, 0.55 / height, 1 - 0.1 / width, 1 - 0.35 / height, 0.37, 0.45
+            1.1 / width, 0.55 / height, 1 - 0.1 / width, 1 - 0.35 / height, 0.44, 0.45
         )
         first = figure.add_subplot(rows, columns, 1)
         shared = first if sharey else None
@@ -62,8 +86,8 @@ def panels(
     return [own_axes(ax) for ax in given[:count]]
 
 
-def colour(position: int, count: int) -> Any:
-    return _COLOURS[position] if count <= len(_COLOURS) else plt.get_cmap("tab20")(position % 20)
+def colour(position: int) -> str:
+    return _COLOURS[position % len(_COLOURS)]
 
 
 def log_axis(axis: XAxis | YAxis) -> None:
@@ -74,19 +98,6 @@ def log_axis(axis: XAxis | YAxis) -> None:
     axis.set_major_locator(LogLocator(subs=steps) if high > 10 * low else MaxNLocator(5))
     axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_locator(NullLocator())
-
-
-def count_axis(ax: Axes, highest: float) -> None:
-    """Linear near zero and logarithmic above, like log1p, but labelled in counts."""
-    ax.set_yscale("function", functions=(np.arcsinh, np.sinh))
-    top = np.arcsinh(highest)
-    ax.set_ylim(np.sinh(-0.03 * top), np.sinh(1.08 * top))
-    if highest < 8:
-        ax.yaxis.set_major_locator(MaxNLocator(5))
-        return
-    ticks = LogLocator(subs=(1, 3) if highest < 2000 else (1,)).tick_values(1, highest)
-    ax.set_yticks([0, *(tick for tick in ticks if 1 <= tick <= ax.get_ylim()[1])])
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
 
 
 def legend(ax: Axes) -> None:
@@ -105,17 +116,36 @@ def figure_legend(ax: Axes) -> None:
     """To the right of all `panels`, in a figure that widens to hold it."""
     figure: Any = ax.figure
     drawn = figure.legend(*ax.get_legend_handles_labels(), loc="upper right", frameon=False)
+    widen(ax, drawn.get_window_extent().width / figure.dpi + 0.1)
+
+
+def widen(ax: Axes, inches: float) -> None:
+    """Adds room on the right of a figure of `panels`."""
+    figure: Any = ax.figure
     width, margins = figure.get_figwidth(), figure.subplotpars
-    figure.set_figwidth(wider := width + drawn.get_window_extent().width / figure.dpi + 0.1)
+    figure.set_figwidth(wider := width + inches)
     figure.subplots_adjust(left=margins.left * width / wider, right=margins.right * width / wider)
 
 
-def has_counts(fit: Fit) -> bool:
+def has_counts(fit: Any) -> bool:
     return FAMILIES[fit.family].has_counts
 
 
-def value_name(fit: Fit) -> str:
-    return picture.value_name(has_counts(fit), fit.row_noun)
+def observation_noun(fit: Any) -> str:
+    """Cell or sample. Models that take either have cells if there are very many."""
+    first = fit._members[0]
+    is_of_cells = (
+        getattr(view_of(first), "noun", "") == "cells" or fit.settings.get("unit") == "cell"
+    )
+    return "cell" if is_of_cells or len(first.offset) > _MOST_SAMPLES else "sample"
+
+
+def value_name(fit: Any, scale: str = "") -> str:
+    """With the unit."""
+    name = picture.value_name(has_counts(fit), fit.row_noun)
+    if not has_counts(fit):
+        return name if fit.row_noun == "set" else f"{name}, as given"
+    return f"{name}\n({', '.join(filter(None, [f'per {observation_noun(fit)}', scale]))})"
 
 
 def require(fit: Any, *kinds: type) -> None:
@@ -136,11 +166,12 @@ def one_gene(fit: Fit, gene: Gene | None) -> np.ndarray:
     return np.arange(len(fit.genes)) == fit.find_genes(gene)[0]
 
 
-def gene_labels(table: pd.DataFrame) -> list[str]:
+def gene_labels(table: pd.DataFrame, whole: bool = False) -> list[str]:
     """Each row's symbol or, if it has none, its id."""
     ids = row_ids(table)
     pairs = zip(table.get("symbol", ids), ids, strict=True)
-    return [text(gene if pd.isna(symbol) else symbol) for symbol, gene in pairs]
+    longest = _LONGEST_NAME if whole else _LONGEST_LABEL
+    return [text(gene if pd.isna(symbol) else symbol, longest) for symbol, gene in pairs]
 
 
 def gene_title(fit: Fit, gene: Gene | None) -> str:

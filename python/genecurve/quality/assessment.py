@@ -32,9 +32,11 @@ class Quality:
         Each principal component's share of the variance.
     groups, time, subject
         The columns of `samples` that the model compares, runs along, and takes as repeated.
+    sample_of_observation
+        For each cell or sample of the data, its row in `samples`, or -1 if it was left out.
     parts
         For a fit that is split by cell type, each level's own `Quality`. Levels are checked apart,
-        so their components cannot be compared.
+        so their components cannot be compared, and only they have a `sample_of_observation`.
     """
 
     samples: pd.DataFrame
@@ -43,6 +45,7 @@ class Quality:
     groups: tuple[str, ...]
     time: str | None
     subject: str | None
+    sample_of_observation: np.ndarray
     _values: np.ndarray  # Samples by the most variable genes, centred.
     parts: dict[str, "Quality"] = field(default_factory=dict)
 
@@ -56,18 +59,22 @@ class Quality:
         return pd.DataFrame(np.sqrt(np.maximum(squares, 0)), self.samples.index, self.samples.index)
 
     @property
+    def is_flagged(self) -> np.ndarray:
+        return (self.samples["outlier"] | self.samples["likely_swap"].notna()).to_numpy()
+
+    @property
     def flagged(self) -> pd.DataFrame:
         """The rows of `samples` that are outliers or likely swaps."""
-        return self.samples[self.samples["outlier"] | self.samples["likely_swap"].notna()]
+        return self.samples[self.is_flagged]
 
     def __repr__(self) -> str:
         heading = f"Quality of {len(self.samples):,} samples: {len(self.flagged) or 'none'} flagged"
         return "\n".join([heading, *self.notes, "Next: .samples, .distances, gc.pl.quality(fit)"])
 
 
-def assess(dataset: Dataset, labelling: Labelling, has_counts: bool) -> Quality:
+def assess(dataset: Dataset, labelling: Labelling, has_counts: bool, n_genes: int) -> Quality:
     profiles = sample_profiles(dataset, labelling, has_counts)
-    values = profiles.values[:, profiles.variable_genes]
+    values = profiles.values[:, profiles.by_variance[:n_genes]]
     values -= values.mean(axis=0)
     scores, explained = _principal_components(values)
     flags, own = flag_samples(profiles), profiles.labelling
@@ -77,7 +84,16 @@ def assess(dataset: Dataset, labelling: Labelling, has_counts: bool) -> Quality:
     samples = pd.concat([own.labels.rename(columns=names), table], axis=1)
     groups = tuple(names[name] for name in own.groups)
     time, subject = names.get(own.time), names.get(own.subject)
-    return Quality(samples, flags.notes, explained, groups, time, subject, values)
+    return Quality(
+        samples,
+        flags.notes,
+        explained,
+        groups,
+        time,
+        subject,
+        profiles.sample_of_observation,
+        values,
+    )
 
 
 def stacked(parts: dict[str, Quality], name: str) -> Quality:
@@ -88,7 +104,9 @@ def stacked(parts: dict[str, Quality], name: str) -> Quality:
     notes = [f"{level}: {note}" for level, own in parts.items() for note in own.notes]
     explained = pd.concat({level: own.explained for level, own in parts.items()})
     roles = first.groups, first.time, first.subject
-    return Quality(samples, notes, explained, *roles, np.empty((len(samples), 0)), parts)
+    return Quality(
+        samples, notes, explained, *roles, np.empty(0, int), np.empty((len(samples), 0)), parts
+    )
 
 
 def _table(profiles: Profiles, scores: pd.DataFrame, flags: Flags) -> pd.DataFrame:

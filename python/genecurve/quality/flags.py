@@ -15,8 +15,8 @@ from .expectation import (
     place_names,
 )
 from .labelling import Labelling
-from .profiles import Profiles
 from .outliers import Outlier, find_outliers
+from .profiles import Profiles
 from .swaps import Candidates, Swap, broad_swaps, narrow_swap, unswapped
 
 # With fewer genes, one gene's chance values can make a sample look odd.

@@ -42,13 +42,19 @@ class Profiles:
     values: np.ndarray
     sizes: np.ndarray | None
     are_replicates: bool
+    sample_of_observation: np.ndarray
 
     @cached_property
+    def by_variance(self) -> np.ndarray:
+        """The genes that vary, from the most variable."""
+        variances = self.values.var(axis=0)
+        order = np.argsort(-variances, kind="stable")
+        return order[variances[order] > 0]
+
+    @property
     def variable_genes(self) -> np.ndarray:
         """Those that tell samples apart. They are chosen without the labels."""
-        variances = self.values.var(axis=0)
-        highest = np.argsort(-variances, kind="stable")[:_VARIABLE_GENES]
-        return highest[variances[highest] > 0]
+        return self.by_variance[:_VARIABLE_GENES]
 
     @cached_property
     def abundant_genes(self) -> np.ndarray:
@@ -77,14 +83,16 @@ def sample_profiles(dataset: Dataset, labelling: Labelling, has_counts: bool) ->
     values = dataset.columns(genes)[rows]
     names = dataset.observations.obs.index[rows]
     labelling = replace(labelling, labels=labelling.labels.set_axis(names))
+    sample = np.full(matrix.n_cells, -1)
+    sample[rows] = np.arange(len(rows))
     if has_counts:
         measures = pd.DataFrame({"depth": totals, "detected": _detections(matrix)[rows]}, names)
-        return Profiles(labelling, measures, *_logs(values, np.exp(labelling.offset)), True)
+        return Profiles(labelling, measures, *_logs(values, np.exp(labelling.offset)), True, sample)
     gaps = 0 if dataset.missing is None else dataset.missing[rows].sum(axis=1)
     measures = pd.DataFrame({"depth": np.nan, "detected": _detections(matrix)[rows] - gaps}, names)
     # The matrix has each gene's mean in its gaps.
     values = np.where(np.isnan(values), matrix.gene_means[genes], values)
-    return Profiles(labelling, measures, values - labelling.offset[:, None], None, True)
+    return Profiles(labelling, measures, values - labelling.offset[:, None], None, True, sample)
 
 
 def _of_cells(
@@ -95,7 +103,10 @@ def _of_cells(
     sample = keys.groupby(list(keys), observed=True).ngroup().to_numpy()
     _, first, n_cells = np.unique(sample, return_index=True, return_counts=True)
     labels = keys.iloc[first]
-    names = pd.Index([" ".join(own) for own in labels.astype(str).to_numpy()], name="sample")
+    words = labels.astype(str)
+    if "lineage" in words:
+        words["lineage"] = "lineage " + words["lineage"]
+    names = pd.Index([", ".join(own) for own in words.to_numpy()], name="sample")
     labels = labels.drop(columns="(stretch)", errors="ignore").set_axis(names)
     if labelling.time:
         labels[labelling.time] = np.bincount(sample, labelling.labels[labelling.time]) / n_cells
@@ -123,7 +134,7 @@ def _of_cells(
         subject=labelling.subject if has_donors else None,
         are_cells=True,
     )
-    return Profiles(pooled, measures, values, sizes, has_donors)
+    return Profiles(pooled, measures, values, sizes, has_donors, sample_of_cell)
 
 
 def _pooling_keys(labelling: Labelling) -> pd.DataFrame:

@@ -48,10 +48,11 @@ def broad_swaps(values: np.ndarray, basis: np.ndarray, candidates: Candidates) -
     swaps: list[Swap] = []
     while len(swaps) < _MOST_SWAPS:
         pairs = _reversed_pairs(unswapped(values, swaps), basis, candidates, swaps)
-        clear = (own for own in pairs if own.pvalue < _ALPHA or own.share > _PLAIN_SHARE)
-        if (found := next(clear, None)) is None:
+        clear = [own for own in pairs if own.pvalue < _ALPHA or own.share > _PLAIN_SHARE]
+        if not clear:
             break
-        swaps.append(found.swap)
+        # Of two swapped subjects, exchanging a sample of each would half mend both, and gain more.
+        swaps.append(next((own for own in clear if own.is_within), clear[0]).swap)
     return swaps
 
 

@@ -169,8 +169,10 @@ class SplitGroupFit(FitCollection[GroupFit]):
                 tables[level] = fit._ranked(own)
         return self._stacked(tables)
 
-    def _quality(self) -> Quality:
-        return stacked({level: fit.quality() for level, fit in self.fits.items()}, self.split_by)
+    def _quality(self, n_genes: int) -> Quality:
+        return stacked(
+            {level: fit._quality(n_genes) for level, fit in self.fits.items()}, self.split_by
+        )
 
     def _standard_questions(self) -> dict[str, Question]:
         return self._fullest._standard_questions()
