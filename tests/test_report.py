@@ -202,7 +202,7 @@ def test_the_methods_claim_only_what_was_done(tmp_path):
     assert "time was fitted as a factor" in text
     assert not re.search("spline|smoothed|additive|random", text)
     assert "smooth curve" not in repr(few_times)
-    assert "Each subject had a random level" in methods(page_of(fitted("timecourse"), tmp_path))
+    assert "a level for each subject" in methods(page_of(fitted("timecourse"), tmp_path))
     assert "smoothed" not in methods(page_of(fitted("rhythms"), tmp_path))
     assert "moderation" in methods(page_of(fitted("groups"), tmp_path))
     few_genes = gc.fit_groups(gc.simulate.groups(4, 5), "~ condition")

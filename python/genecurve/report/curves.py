@@ -52,6 +52,12 @@ class CurveView(View):
         return "pseudotime"
 
     @property
+    def period(self) -> float | None:
+        fit = self.curve_fit
+        is_cycle = fit._is_cyclic and fit.clock.origin is None
+        return float(np.ptp(fit.select_curves()[0].span)) if is_cycle else None
+
+    @property
     def curve_fit(self) -> Any:
         """The fit that has the curves and the observations."""
         return self.fit

@@ -18,7 +18,13 @@ const strokeOf = (track) => ({
   "stroke-dasharray": DASHES[(track.dash ?? 0) % DASHES.length],
 });
 const label = (text, place) => svg("text", { "text-anchor": "middle", ...place }, text);
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+/** Names often share their start, so more of the end is kept. */
+function shortened(text, most) {
+  const [letters, start] = [[...text], Math.floor(most / 3)];
+  if (letters.length <= most) return text;
+  return [...letters.slice(0, start), "…", ...letters.slice(start + 1 - most)].join("");
+}
 
 const ruler = html("canvas").getContext("2d");
 function widthOf(text, size = 12) {

@@ -17,7 +17,8 @@ from .sheets import Sheets, Store
 
 _NAMED_GENES, _NAMED_SETS = 6, 3
 _MODULES = {
-    "shape": Column("commonest shape", "Of each member's clearest curve."),
+    "shape": Column("commonest shape", "Among each member's clearest curve."),
+    "peak": Column("typical peak", "When those curves are typically highest."),
     "sets": Column(
         "rich in",
         "The gene sets that the module holds more of than chance would give (hypergeometric padj "
@@ -93,6 +94,7 @@ def _modules(analysis: Analysis, members: dict[str, np.ndarray] | None) -> list[
         {
             f"{noun}s": first.groupby("cluster").size(),
             "shape": shapes.groupby(first["cluster"]).agg(lambda own: own.mode().min()),
+            "peak": _typical_peaks(first, analysis.view.period),
             f"leading {noun}s": names.groupby(first["cluster"]).agg(
                 lambda own: ", ".join(own.iloc[:_NAMED_GENES])
             ),
@@ -110,6 +112,15 @@ def _modules(analysis: Analysis, members: dict[str, np.ndarray] | None) -> list[
     )
     table = table.rename_axis("module").reset_index()
     return [Section("Modules", caption, table, columns=_MODULES, is_result=True)]
+
+
+def _typical_peaks(rows: pd.DataFrame, period: float | None) -> pd.Series:
+    """On a cycle, the last times are next to the first."""
+    if period is None:
+        return rows.groupby("cluster")["peak_time"].median()
+    turns = np.exp(2j * np.pi * rows["peak_time"] / period)
+    means = turns.groupby(rows["cluster"]).agg(lambda own: np.angle(own.sum())).map(np.real)
+    return means * period / (2 * np.pi) % period
 
 
 def _statuses(analysis: Analysis) -> Section:

@@ -44,11 +44,11 @@ def _section(heading: str, quality: Any, has_counts: bool) -> Section:
         dot_chart(f"Principal components{by}", first, second, own, is_flagged)
         for by, own in colourings.items()
     ]
+    if has_counts:
+        charts += _depths(samples, groups, is_flagged)
     if len(samples) <= _MOST_SQUARES:
         distances = quality.distances.iloc[order, order]
         charts.append(matrix_chart("Distances between samples", distances, groups))
-    if has_counts:
-        charts += _depths(samples, groups, is_flagged)
     sentences = [
         "Each sample here is a sum of cells." if "cells" in samples else "",
         "Samples that are alike lie close together, so one that lies among another group, or far "

@@ -119,7 +119,7 @@ function drawMatrix(matrix) {
     return label(shortened(name, 24), { ...place, "font-size": size });
   });
   const key = colourKey(left, bottom + 10, shade, ["alike", "far apart"]);
-  return filled(chart, {}, [titleText(title), entries, painted(cells), named, key]);
+  return filled(chart, { class: "matrix" }, [titleText(title), entries, painted(cells), named, key]);
 }
 
 const DRAW = { lines: drawLines, dots: drawDots, bars: drawBars, matrix: drawMatrix };

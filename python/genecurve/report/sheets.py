@@ -23,10 +23,7 @@ _SHOWN = (
     *("peak_time", "change_time", "margin", "cluster", "n_matched"),
 )
 _TIMES = "time", "peak_time", "change_time", "breakpoint"
-_RANKING = (
-    "Significant {gene}s come first, in order of how large their change is at the least, by its "
-    "interval. So the top has changes that are both clear and large."
-)
+_RANKING = "Significant {gene}s come first, and those whose change is most surely large lead."
 Named = dict[str, Any]
 
 

@@ -172,6 +172,11 @@ class View(ABC):
         return getattr(self.fit, "split_by", None)
 
     @property
+    def period(self) -> float | None:
+        """If its curves are cycles."""
+        return None
+
+    @property
     def is_mixed_model(self) -> bool:
         """Whether its tests are those of the mixed model of samples."""
         return False

@@ -96,12 +96,12 @@ class GamView(CurveView):
         curved = [own for own in smooths if not _is_factor(own)]
         is_smoothed = any(len(own.wiggliness) for own in curved)
         kind = "additive" if is_smoothed else "linear"
-        kind = f"generalised {kind}" if self.has_counts else kind
-        model = f"Each gene was fitted with the {kind} model ~ {self._formula()}"
+        kind = f"generalised {kind}" if self.has_counts else f"Gaussian {kind}"
+        model = f"Each gene was fitted with a {kind} model {self._terms_in_words()}"
         if bases := dict.fromkeys(map(_basis, curved)):
             model += f", using {in_words(bases)}"
         if is_smoothed:
-            model += f" smoothed by {'GCV' if self.fit._solution.problem.gcv else 'REML'}"
+            model += f", smoothed by {'GCV' if self.fit._solution.problem.gcv else 'REML'}"
             model += ", each condition's curve separately" if design.differences.pairs else ""
         few = [
             f"Having so few values, {name.strip('`')} was fitted as a factor, with a mean for each."
@@ -110,13 +110,18 @@ class GamView(CurveView):
         starts = any(own.call.start is not None for own in smooths)
         return [f"{model}.", *few, "The curves started from a shared baseline." if starts else ""]
 
+    def _terms_in_words(self) -> str:
+        return f"of the form ~ {self._formula()}"
+
     def _random(self) -> list[str]:
-        return [
-            f"Each {term.call.expression.strip('`')} had a random "
-            + (f"slope in {term.call.by.strip('`')}." if term.call.by else "level.")
+        effects = [
+            (f"a slope in {term.call.by}" if term.call.by else "a level")
+            + f" for each {term.call.expression}"
             for term in self.fit.design.terms
             if term.is_random
         ]
+        sentence = f"The model had random effects: {in_words(effects)}."
+        return [sentence.replace("`", "")] if effects else []
 
     @property
     def _smooths(self) -> list[Term]:
@@ -141,6 +146,23 @@ class GamView(CurveView):
             return []
         number = counted(self.fit.design.frame[subject].nunique(), "subject")
         return [f"The samples come from {number} ({subject}), and are not taken as independent."]
+
+
+class CourseView(GamView):
+    """Of a time course or a rhythm. The user wrote no formula, so none is shown."""
+
+    def _terms_in_words(self) -> str:
+        fit = self.fit
+        return f"of {fit.time}" + (f" in each level of {fit.condition}" if fit.condition else "")
+
+    def _model(self) -> list[str]:
+        return [*super()._model(), *self.adjusted_for(self._covariates())]
+
+    def _covariates(self) -> list[str]:
+        fit, smooths = self.fit, self._smooths
+        own = fit.condition, smooths[0].call.start_by
+        others = [term for term in fit.design.ordinary_terms if term not in own]
+        return others + [term.name for term in smooths if fit.time not in term.variables]
 
 
 VIEWS = {GamFit: GamView}

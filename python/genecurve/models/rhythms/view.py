@@ -6,11 +6,11 @@ import pandas as pd
 
 from ...report.columns import Column
 from ...report.wording import Wording, in_words
-from ..additive.view import GamView
+from ..additive.view import CourseView
 from .fit import RhythmFit
 
 
-class RhythmView(GamView):
+class RhythmView(CourseView):
     title = "Rhythms"
     is_cyclic = True
     questions: ClassVar = {
@@ -45,6 +45,17 @@ class RhythmView(GamView):
         ),
     }
 
+    def ranked_wording(self) -> Wording:
+        return (
+            super()
+            .ranked_wording()
+            ._replace(
+                question="Each row describes one curve of a {gene}, and its padj is for a rhythm in that "
+                "curve alone. A {gene} is ranked by the best of its tests.",
+                effect="the curve's range from trough to peak, which is twice its amplitude",
+            )
+        )
+
     def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
         if name == "shape":
             return Column("shape", "Rhythmic if this curve's own padj is below 0.05.")
@@ -65,8 +76,7 @@ class RhythmView(GamView):
         sentences = [f"{self._size()}, each with a rhythm in {fit.time} whose period is {period}."]
         if fit.conditions:
             sentences.append(f"Each {fit.condition} ({in_words(fit.conditions)}) has its own.")
-        others = [term for term in fit.design.ordinary_terms if term != fit.condition]
-        return sentences + self._subjects() + self.adjusted_for(others)
+        return sentences + self._subjects() + self.adjusted_for(self._covariates())
 
     def methods(self) -> list[str]:
         sentences = [*super().methods(), f"The period was {self._period}."]

@@ -6,11 +6,11 @@ import pandas as pd
 
 from ...report.curves import CONDITIONS, change_wording
 from ...report.wording import Wording, in_words
-from ..additive.view import GamView
+from ..additive.view import CourseView
 from .fit import TimecourseFit
 
 
-class TimecourseView(GamView):
+class TimecourseView(CourseView):
     title = "Expression over time"
     questions: ClassVar = {
         "time": change_wording("Changes over time", "Does the {gene} change over time?"),
@@ -39,10 +39,7 @@ class TimecourseView(GamView):
         ]
         if fit.conditions:
             sentences.append(f"Each {fit.condition} ({in_words(fit.conditions)}) has its own.")
-        own = fit.condition, fit.design.smooths[0].call.start_by
-        others = [term for term in fit.design.ordinary_terms if term not in own]
-        others += [term.name for term in fit.design.smooths if fit.time not in term.variables]
-        return sentences + self._subjects() + self.adjusted_for(others)
+        return sentences + self._subjects() + self.adjusted_for(self._covariates())
 
     def table(self) -> pd.DataFrame | None:
         fit = self.fit
