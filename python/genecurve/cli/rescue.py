@@ -26,7 +26,7 @@ class Rescue:
         names = (f"unfinished{f'-{n}' if n > 1 else ''}.genecurve" for n in count(1))
         path = next(own for name in names if not (own := self._folder / name).exists())
         self._path, self._seconds = path, seconds
-        save(fit, path)
+        save(fit, path, deflates=False)  # It is short-lived, so speed counts for more than size.
 
     def __enter__(self) -> "Rescue":
         return self

@@ -55,6 +55,7 @@ class CurveFit(Fit, Generic[Own]):
         self._smoothed, self._evidence = estimates.shown, estimates.tested
         self._evidence_for_bands = estimates.tested  # It gives their degrees of freedom.
         self._change_tests: dict[tuple[str, ...], Statistic] = {}
+        self._own_changes: dict[str, Statistic] = {}  # With their ranges, by the curve's label.
 
     # What a model supplies.
 
@@ -269,7 +270,10 @@ class CurveFit(Fit, Generic[Own]):
         chosen, curves = self.find_genes(genes), self.select_curves()
         smoothed, status, parts = self._smoothed_of(chosen), labels_of(self._status[chosen]), []
         for curve in curves:
-            reach = smoothed.range(self._shown_rows(curve, curve.range_times)).effect.value
+            if genes is None and (effect := self._change_statistic([curve], 0, 0.95).effect):
+                reach = effect.value
+            else:
+                reach = smoothed.range(self._shown_rows(curve, curve.range_times)).effect.value
             shape = self._shape(curve, chosen, alpha)
             parts.append(
                 {"dynamic_range": reach * self._family.effect_factor, **shape, "status": status}
@@ -477,7 +481,13 @@ class CurveFit(Fit, Generic[Own]):
         self, curves: Sequence[Own], min_log2_fold_change: float, level: float
     ) -> Statistic:
         """Does any of these curves change? The effect is the largest range, which has no sign."""
-        return self._with_range(self._change(curves), curves, min_log2_fold_change, level)
+        is_plain = (len(curves), min_log2_fold_change, level) == (1, 0, 0.95)
+        if is_plain and curves[0].label in self._own_changes:
+            return self._own_changes[curves[0].label]
+        found = self._with_range(self._change(curves), curves, min_log2_fold_change, level)
+        if is_plain:  # Tests of each curve, the ranked table and `describe` all ask for it.
+            self._own_changes[curves[0].label] = found
+        return found
 
     def _with_directions(self, statistic: Statistic, curves: Sequence[Own]) -> Statistic:
         names = ["direction"] if len(curves) == 1 else [f"direction_{own.label}" for own in curves]

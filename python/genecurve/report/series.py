@@ -16,7 +16,6 @@ class SeriesView(View):
     """The gene table is the one result, and it need not hold p-values."""
 
     has_curves = True
-    names_comparisons = False
     finding: ClassVar[str]
     # What a row of the ranked table is about, and its effect.
     headline: ClassVar[Wording]

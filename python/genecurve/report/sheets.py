@@ -20,10 +20,10 @@ _MOST_ROWS = 150_000
 # The ranked table's columns that show at first, in this order.
 _SHOWN = (
     *("comparison", "mean", "log2_fold_change", "difference", "padj", "shape", "change"),
-    *("peak_time", "change_time", "margin", "cluster", "n_matched"),
+    *("change_time", "peak_time", "margin", "cluster", "n_matched"),
 )
 _TIMES = "time", "peak_time", "change_time", "breakpoint"
-_RANKING = "Significant {gene}s come first, and those whose change is most surely large lead."
+_RANKING = "The {gene}s whose change is both clear and large come first."
 Named = dict[str, Any]
 
 
@@ -167,7 +167,7 @@ class Sheets:
             if name in by_name and len(by_name[name]["levels"]) == 1:
                 by_name[name]["shown"] = name == "status" and by_name[name]["levels"] != ["ok"]
         words = by_name.get("comparison", {}).get("words", [])
-        is_worth_naming = len(words) > 1 or (view.names_comparisons and not wording.is_of_curves)
+        is_worth_naming = len(words) > 1 or not wording.is_of_curves
         if len(words) == 1 and is_worth_naming:
             sentences.append(f"The comparison is {words[0]}.")
         if wording.effect and view.effect_name in by_name:

@@ -42,8 +42,6 @@ class View(ABC):
     questions: ClassVar[dict[str, Wording]] = {}
     # Whether each row of the ranked table is that of a test, and not of a curve.
     rows_are_tests: ClassVar[bool] = False
-    # Whether a comparison that all rows share tells a reader more than the wording does.
-    names_comparisons: ClassVar[bool] = True
     # More columns of the ranked table that show at first.
     also_ranked: ClassVar[tuple[str, ...]] = ()
     # A reader filters by the size of the first of these that a table has.

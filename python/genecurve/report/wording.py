@@ -23,7 +23,9 @@ class Wording(NamedTuple):
     question: str = ""
     effect: str = ""  # Completes "The effect is", unless it is just the comparison's.
     is_range: bool = False  # A range has no sign.
-    is_of_curves: bool = False  # Whether `comparison` names one curve, and not two sides.
+    is_of_curves: bool = (
+        False  # Whether `comparison` names one curve or a part of it, not two sides.
+    )
 
 
 def asked(table: pd.DataFrame) -> Mapping[str, Any]:

@@ -23,12 +23,11 @@ _DAMAGE = (
 )
 
 
-def save(fit: Any, path: str | os.PathLike[str]) -> None:
+def save(fit: Any, path: str | os.PathLike[str], deflates: bool = True) -> None:
     """With the answers that the fit has given so far. It runs no test."""
+    data = {"format": FORMAT, "release": version_of("genecurve"), **write_fit(fit)}
     with replacing(path) as file:
-        write_archive(
-            file, {"format": FORMAT, "release": version_of("genecurve"), **write_fit(fit)}
-        )
+        write_archive(file, data, deflates)
 
 
 def load(path: str | os.PathLike[str], *, data: Any = None) -> Any:

@@ -20,17 +20,17 @@ _WORTH_DEFLATING = 0.85
 _SAMPLE_BYTES = 2**14
 
 
-def write_archive(file: BinaryIO, data: Named) -> None:
+def write_archive(file: BinaryIO, data: Named, deflates: bool = True) -> None:
     with zipfile.ZipFile(file, "w") as archive:
-        manifest = _Writer(archive).value(data, "")
+        manifest = _Writer(archive, deflates).value(data, "")
         _add_member(archive, MANIFEST, json.dumps(manifest, allow_nan=False, indent=1).encode())
 
 
 class _Writer:
     """Each method returns JSON. `place` is the path to a value, after which members are named."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile, deflates: bool) -> None:
+        self._archive, self._deflates = archive, deflates
         self._name_of_content: dict[bytes, str] = {}
 
     def value(self, value: Any, place: str) -> Any:
@@ -113,7 +113,7 @@ class _Writer:
             while stem + suffix in self._name_of_content.values():
                 stem += "_"
             self._name_of_content[digest] = stem + suffix
-            _add_member(self._archive, stem + suffix, content)
+            _add_member(self._archive, stem + suffix, content, self._deflates)
         return self._name_of_content[digest]
 
 
@@ -122,10 +122,10 @@ def _step(key: Any) -> str:
     return (re.sub(r"[^a-z0-9]+", "_", str(key).lower()).strip("_")[:50] or "_") + "/"
 
 
-def _add_member(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+def _add_member(archive: zipfile.ZipFile, name: str, content: bytes, deflates: bool = True) -> None:
     start = max(len(content) - _SAMPLE_BYTES, 0) // 2
     sample = content[start : start + _SAMPLE_BYTES]
-    shrinks = len(zlib.compress(sample, 1)) < _WORTH_DEFLATING * len(sample)
+    shrinks = deflates and len(zlib.compress(sample, 1)) < _WORTH_DEFLATING * len(sample)
     method = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
     # A ZipInfo has a fixed date, so the same fit always gives the same bytes.
-    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=3)
+    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ...fits.series_fit import RANGE_COMPARISON
 from ...report import view_of
 from ...report.columns import Column
 from ...report.picture import Dots, Marks, Picture, Track
@@ -49,10 +50,16 @@ class ChangepointView(SeriesView):
     headline = Wording(
         "Ranked table",
         f"Each row has a {{gene}}'s clearest step. {_ANY_DEPARTURE}",
-        "the level after that step against the level before it",
+        "the level after that step against that before or, for a smooth change, the whole range",
+        is_of_curves=True,
     )
 
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        return "whole range" if label == RANGE_COMPARISON else "step"
+
     def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
+        if name == "comparison":
+            return Column("effect of", "The clearest step, or the whole range of a smooth change.")
         if name == "time":
             return Column("time", "The first time after the largest step.")
         return super().column(name, wording, table)
@@ -185,6 +192,11 @@ class ConditionView(View):
             return test.removesuffix(f": {self._own_tests[test][1]}")
         return self.level_of(table)
 
+    def comparison(self, label: str, table: pd.DataFrame) -> str:
+        if "delay" in table:
+            return super().comparison(label, table)
+        return self._first.comparison(label, table)
+
     def ranked_wording(self) -> Wording:
         return self._first.ranked_wording()
 
@@ -194,7 +206,7 @@ class ConditionView(View):
     def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
         if "delay" in table and name in _TIMING:
             return _TIMING[name]
-        if name == self.split_by:
+        if name == self.split_by or "delay" in table:
             return super().column(name, wording, table)
         return self._first.column(name, wording, table)
 

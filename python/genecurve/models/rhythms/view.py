@@ -1,13 +1,19 @@
 """The report of rhythms."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import pandas as pd
 
 from ...report.columns import Column
-from ...report.wording import Wording, in_words
+from ...report.wording import Wording, asked, in_words
 from ..additive.view import CourseView
 from .fit import RhythmFit
+
+_ON_THE_FIRST_HARMONIC = {
+    "amplitude": "Amplitudes were compared by Wald's test on the first harmonic.",
+    "phase": "Phases were compared by a likelihood ratio on the first harmonic.",
+}
 
 
 class RhythmView(CourseView):
@@ -46,15 +52,12 @@ class RhythmView(CourseView):
     }
 
     def ranked_wording(self) -> Wording:
-        return (
-            super()
-            .ranked_wording()
-            ._replace(
-                question="Each row describes one curve of a {gene}, and its padj is for a rhythm in that "
-                "curve alone. A {gene} is ranked by the best of its tests.",
-                effect="the curve's range from trough to peak, which is twice its amplitude",
-            )
+        question = (
+            "Each row describes one curve of a {gene}, and its padj is for a rhythm in that curve "
+            "alone. A {gene} is ranked by the best of its tests."
         )
+        effect = "the curve's range from trough to peak, which is twice its amplitude"
+        return super().ranked_wording()._replace(question=question, effect=effect)
 
     def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
         if name == "shape":
@@ -85,12 +88,11 @@ class RhythmView(CourseView):
                 "It was estimated from all genes, between {:.4g} and {:.4g}, and p-values "
                 "allow for that search by Davies' bound.".format(*limits)
             )
-        if self.fit.conditions:
-            sentences.append(
-                "Amplitudes were compared by Wald's test and phases by a likelihood ratio, both on "
-                "the first harmonic."
-            )
         return sentences
+
+    def methods_of_tests(self, tests: Mapping[str, pd.DataFrame]) -> list[str]:
+        kinds = {asked(table).get("kind") for table in tests.values()}
+        return [sentence for kind, sentence in _ON_THE_FIRST_HARMONIC.items() if kind in kinds]
 
     def columns(self, table: pd.DataFrame) -> dict[str, pd.Series]:
         shown = {

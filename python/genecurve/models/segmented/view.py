@@ -8,7 +8,7 @@ from ...report.series import SeriesView
 from ...report.wording import Wording
 from .fit import SegmentedFit
 
-_BEND = "how far the bend lies above the straight line between the two ends"
+_BEND = "how far the bend lies above the straight line between the two ends, or 0 with no bend"
 
 
 class SegmentedView(SeriesView):
@@ -16,9 +16,13 @@ class SegmentedView(SeriesView):
     effects = ("n_breaks", "breakpoint", "slope_before", "slope_after")
     questions: ClassVar = {
         "breaks": Wording("Bends", "Does the {gene}'s slope change at some time?"),
-        "break": Wording("Bends", "Does a broken line fit better than a straight one?", _BEND),
+        "break": Wording(
+            "Bends", "Does a broken line fit better than a straight one?", _BEND, is_of_curves=True
+        ),
     }
-    headline = Wording("Ranked table", "Each row has a {gene}'s clearest bend.", _BEND)
+    headline = Wording(
+        "Ranked table", "Each row has a {gene}'s clearest bend.", _BEND, is_of_curves=True
+    )
 
     def design(self) -> list[str]:
         return [self._size(), "Each is fitted with a broken line."]

@@ -30,6 +30,7 @@ class ShapeView(SeriesView):
         "Each row has a {gene}'s best shape.",
         "the range of that shape, from its lowest point to its highest",
         is_range=True,
+        is_of_curves=True,
     )
 
     def column(self, name: str, wording: Wording, table: pd.DataFrame) -> Column:
