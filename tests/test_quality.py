@@ -52,6 +52,13 @@ def test_three_pairs_show_a_swap_that_is_nearly_all_of_their_noise():
     assert set(partners(fit)) == {"sample_1", "sample_4"}
 
 
+def test_two_swaps_in_six_pairs_do_not_hide_each_other():
+    samples = gc.simulate.groups(6, 600, paired=True, responsive=0.8, effect=2)
+    swapped(swapped(samples, "sample_1", "sample_7"), "sample_4", "sample_10")
+    found = partners(gc.fit_groups(samples, PAIRED))
+    assert (len(found), found["sample_1"], found["sample_4"]) == (4, "sample_7", "sample_10")
+
+
 def test_two_swaps_and_swapped_donors_are_each_found():
     samples = gc.simulate.groups(10, 600, paired=True, responsive=0.3)
     swapped(swapped(samples, "sample_1", "sample_11"), "sample_5", "sample_15")

@@ -23,6 +23,7 @@ _ALPHA = 0.05
 # has one degree of freedom. Random labels on real samples reached 0.7.
 _PLAIN_SHARE = 0.8
 _MOST_SUSPECTS, _MOST_PAIRS_TESTED, _MOST_SWAPS = 100, 30, 20
+_SAMPLES_PER_TRY = 10  # With more tries, chance alone could remove that share.
 _MARKERS = 20
 _ROUNDING = 1e-8
 
@@ -44,15 +45,42 @@ class _Reversed(NamedTuple):
 
 
 def broad_swaps(values: np.ndarray, basis: np.ndarray, candidates: Candidates) -> list[Swap]:
-    """The clearest first. Each is put right before the next is sought."""
+    """The clearest first. Each is put right before the next is sought.
+
+    Swaps hide each other, so a few unclear ones are tried too, and kept if together they are plain.
+    """
     swaps: list[Swap] = []
-    while len(swaps) < _MOST_SWAPS:
-        pairs = _reversed_pairs(unswapped(values, swaps), basis, candidates, swaps)
-        clear = [own for own in pairs if own.pvalue < _ALPHA or own.share > _PLAIN_SHARE]
-        if not clear:
+    n_sure, share_left = 0, 1.0
+    while len(swaps) < _MOST_SWAPS and len(swaps) - n_sure <= len(values) // _SAMPLES_PER_TRY:
+        pairs = list(_reversed_pairs(unswapped(values, swaps), basis, candidates, swaps))
+        if not pairs:
             break
-        # Of two swapped subjects, exchanging a sample of each would half mend both, and gain more.
-        swaps.append(next((own for own in clear if own.is_within), clear[0]).swap)
+        # After a guess, a p-value would be too small.
+        clear = [own for own in pairs if own.pvalue < _ALPHA and len(swaps) == n_sure]
+        found = (clear or pairs)[0]
+        swaps = _within_blocks([*swaps, found.swap], values, basis, candidates.blocks)
+        share_left *= 1 - found.share
+        if clear or 1 - share_left > _PLAIN_SHARE:
+            n_sure, share_left = len(swaps), 1.0
+    return swaps[:n_sure]
+
+
+def _within_blocks(
+    swaps: list[Swap], values: np.ndarray, basis: np.ndarray, blocks: np.ndarray
+) -> list[Swap]:
+    """Of two swapped subjects, exchanging a sample of each half mends both, and so is found first.
+
+    The last swap changes partners with an earlier one, if that keeps to blocks and fits better.
+    """
+
+    def explained(tried: list[Swap]) -> float:
+        return float(((basis.T @ unswapped(values, tried)) ** 2).sum())
+
+    for position, earlier in enumerate(swaps[:-1]):
+        a, b, c, d = sorted([*earlier, *swaps[-1]], key=lambda sample: (blocks[sample], sample))
+        other = [*swaps[:position], (a, b), *swaps[position + 1 : -1], (c, d)]
+        if blocks[a] == blocks[b] != blocks[c] == blocks[d] and explained(other) > explained(swaps):
+            return other
     return swaps
 
 
