@@ -265,3 +265,19 @@ def test_many_small_changes_anchor_a_transcriptome_but_not_a_panel():
     counts, _ = draw(rng, np.outer(group, rng.laplace(0, 0.7, 3000)), 5, 0.02)
     assert of_samples(counts, group).found
     assert not of_samples(counts[:, :500], group).found
+
+
+def test_donors_show_the_steady_genes_of_a_panel_that_a_few_genes_rule():
+    """Most genes vary along time and between donors, and the most abundant ones are halved."""
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        time, donor = rng.random(1600), rng.integers(8, size=1600)
+        is_treated, links = donor % 2 == 1, rng.normal(-2.5, 0.7, 120) + 5 * (np.arange(120) < 3)
+        links = links + np.outer(time - 0.5, rng.uniform(-3, 3, 120))
+        links += (rng.normal(size=(8, 120)) * np.resize([0.1, 0.3, 0.6], 120))[donor]
+        links[np.ix_(is_treated, np.arange(120) < 24)] -= np.log(2)
+        counts = rng.poisson(np.exp(links))
+        fit = gc.fit_lineages(counts, time, condition=is_treated, donor=donor, k=3, genes=[0])
+        errors.append(fit.offset[is_treated].mean() - fit.offset[~is_treated].mean())
+    assert np.abs(errors).mean() < 0.1, errors

@@ -189,6 +189,19 @@ def mock_conditions(draw: Draw, name: str, n_donors: int) -> dict[str, Outcome]:
     return {kind: Outcome(fit.test_condition(kind)) for kind in ("any", "level", "shape")}
 
 
+def thinned_donors(draw: Draw, as_logs: bool) -> dict[str, Outcome]:
+    """A fifth of the genes are halved in half of the donors. Three genes hold most counts."""
+    data, rng = draw.public("bone_marrow"), draw.rng
+    is_treated = data.obs["donor"].isin(rng.permutation(data.obs["donor"].unique())[::2])
+    is_changed = rng.random(data.n_vars) < 0.2
+    counts = rng.binomial(data.X.astype(int), np.where(np.outer(is_treated, is_changed), 0.5, 1))
+    depth = data.X.sum(axis=1, keepdims=True)
+    values = np.log1p(counts * (depth.mean() / depth)) if as_logs else counts
+    options = {"offset": "auto", "family": "gaussian" if as_logs else "nb", "donor": "donor"}
+    fit = fit_of(AnnData(values, data.obs), condition=is_treated, **options)
+    return {kind: Outcome(fit.test_condition(kind), is_changed) for kind in ("any", "level")}
+
+
 def case(name: str, run: Any, n_draws: int, *design: Any, **marks: bool) -> Case:
     return Case(name, lambda draw: run(draw, *design), n_draws, **marks)
 
@@ -218,6 +231,8 @@ CASES = [
     real("autism, 23 donors split", mock_conditions, 24, "autism", 23),
     real("autism, 8 donors split", mock_conditions, 40, "autism", 8),
     real("bone_marrow, 8 donors split", mock_conditions, 40, "bone_marrow", 8),
+    real("bone_marrow, 4 donors thinned", thinned_donors, 40, False),
+    real("bone_marrow, 4 donors thinned, logs", thinned_donors, 20, True),
     real("paul2015, lineages at random", random_lineages, 30, "paul2015", 0.5),
     real("paul2015, a small lineage at random", random_lineages, 30, "paul2015", 0.1),
     real("lps, lineages at random", random_lineages, 30, "lps", 0.5),

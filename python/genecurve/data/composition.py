@@ -134,6 +134,42 @@ def depth_of_cells(
     return SteadyDepth(depth, _is_anchored(drift, matrix.n_genes, _LARGEST_CELL_PANEL))
 
 
+def shift_between_donors(
+    matrix: Matrix,
+    depth: np.ndarray,
+    places: np.ndarray,
+    samples: np.ndarray,
+    conditions: np.ndarray,
+) -> np.ndarray:
+    """What to add to each cell's log depth, so that steady genes do not differ by condition.
+
+    Among cells, the genes that differ most between donors look as precise as any, and can hide the
+    peak. So each sample's counts are set against those expected of cells at its `places` along the
+    lineages, and samples are the replicates. All three codes are -1 for a cell that is not used.
+    """
+    used, shift = places >= 0, np.zeros(len(depth))
+    n_places, n_samples = places.max() + 1, samples.max() + 1
+    sizes, condition = np.zeros((n_samples, n_places)), np.zeros(n_samples, dtype=int)
+    np.add.at(sizes, (samples[used], places[used]), np.exp(depth[used]))
+    condition[samples[used]] = conditions[used]
+    if not 1 < len(np.unique(condition)) < n_samples:
+        return shift
+    by_place, library = matrix.sum_cells(places, n_places), sizes.sum(axis=1)
+    totals = by_place.sum(axis=1)
+    typical = np.median(totals[totals > 0]) * library / library.sum()
+    weights = 1 / (1 / typical + _USUAL_DISPERSION)
+    design = WeightedDesign.of_terms([indicators(condition)], weights)
+    genes = _well_measured(totals, library, design, _SPARED_SAMPLES)
+    if len(genes) < FEWEST_REFERENCE_GENES:
+        return shift
+    genes = genes[_some(totals[genes])]
+    expected = sizes / sizes.sum(axis=0) @ by_place[genes].T
+    evenly = np.outer(library / library.sum(), totals[genes])
+    counts = matrix.sum_cells(samples, n_samples)[genes].T * (evenly + 0.5) / (expected + 0.5)
+    shift[used] = find_drift(counts, np.log(library), design).shift[samples[used]]
+    return shift
+
+
 def stretches(times: np.ndarray, count: int) -> np.ndarray:
     """Each time's place among 2 to 8 stretches of about equal size."""
     count = min(max(count, 2), _MOST_STRETCHES)

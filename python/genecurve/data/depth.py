@@ -8,7 +8,12 @@ import numpy as np
 
 from ..families import FAMILIES
 from ..messages import listing
-from .composition import FEWEST_REFERENCE_GENES, depth_of_cells, depth_of_samples
+from .composition import (
+    FEWEST_REFERENCE_GENES,
+    depth_of_cells,
+    depth_of_samples,
+    shift_between_donors,
+)
 from .dataset import Dataset
 from .layout import Layout
 from .libraries import Library, full_library
@@ -154,6 +159,12 @@ class DepthRecipe:
         matrix, library = self.dataset.matrix, self._library
         if are_cells:
             steady = depth_of_cells(matrix, library, layout.used, layout.times, *layout.factors)
+            if layout.samples is not None and not (steady.found or self.full):
+                places = replace(layout, factors=layout.factors[:-1]).bins()
+                shift = shift_between_donors(
+                    matrix, steady.log, places, layout.samples, layout.factors[-1]
+                )
+                steady = steady._replace(log=steady.log + shift)
         else:
             steady = depth_of_samples(matrix, library, layout.columns(), layout.n_main_effects)
         if not (steady.found or self.full):

@@ -24,6 +24,8 @@ class Layout:
         The columns of each of the design's terms, if it has a matrix.
     n_main_effects
         How many of the first terms hold no other.
+    samples
+        If the last factor is the cells' condition: the code of each one's donor within it.
     """
 
     used: np.ndarray
@@ -31,6 +33,7 @@ class Layout:
     factors: Sequence[np.ndarray] = ()
     terms: Sequence[np.ndarray] | None = None
     n_main_effects: int = 0
+    samples: np.ndarray | None = None
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, terms: Mapping[str, np.ndarray]) -> "Layout":

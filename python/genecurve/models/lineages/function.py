@@ -192,7 +192,9 @@ def fit_lineages(
     check_identifiable(curves, terms)
     if donors:
         terms = terms.with_factor("donor", donors.sample_of_cell)
-    depth = prepared.depth(recipe, Layout(used, times, [likeliest, conditions.of_cell]))
+    samples = donors.sample_of_cell if donors and conditions.factors else None
+    layout = Layout(used, times, [likeliest, conditions.of_cell], samples=samples)
+    depth = prepared.depth(recipe, layout)
     if (knots is None or isinstance(knots, str)) and len(curves[0].spline.knots) < k:
         notes.append(f"k is capped at {curves[0].size}, the number of distinct times.")
 
