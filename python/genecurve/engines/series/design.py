@@ -19,8 +19,7 @@ from .series import Series
 # Subjects that explain more of the order of times than this would take the signal with them if
 # their levels were fitted, so those are random.
 _MOST_TIME_EXPLAINED = 0.25
-# Fitted levels cost each gene the cube of their number, so more subjects than this are random too.
-_MOST_FITTED_LEVELS = 100
+
 
 
 def designed(
@@ -97,7 +96,7 @@ def _with_subject_levels(series: Series) -> Series:
         return series
     if codes.max() + 1 == len(codes):  # Nothing was sampled twice.
         return series
-    if codes.max() >= _MOST_FITTED_LEVELS or _time_explained(series) > _MOST_TIME_EXPLAINED:
+    if series.is_cohort or _time_explained(series) > _MOST_TIME_EXPLAINED:
         return replace(series, has_random_levels=True)
     levels = 1.0 * (codes[:, None] == np.arange(1, codes.max() + 1))
     return series.with_covariates(np.hstack([series.covariates, levels]))

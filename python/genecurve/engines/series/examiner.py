@@ -202,7 +202,8 @@ class Examiner:
     def _averaged(self, found: Examined, shares: np.ndarray, for_bends: bool) -> np.ndarray:
         """Log p-values, averaged as normal scores over each gene's drifts.
 
-        None is below that of the test for independent noise, which resists outliers.
+        None is below that of the test for independent noise, which resists outliers. A cohort
+        needs no such guard, and there that test would take the subjects' levels for noise.
         """
         scores = np.zeros(shares.shape)
         for position in np.flatnonzero((shares > _NEGLIGIBLE_SHARE).any(axis=0)):
@@ -210,6 +211,8 @@ class Examiner:
             whitener = self._whitener(self.noise.drifts[position])
             drifts = whitener.drift != INDEPENDENT
             log_p = (found.bend_log_p if for_bends else found.step_log_p)[rows]
+            if drifts and self.series.is_cohort:
+                log_p = np.where(np.isnan(log_p) | (log_p == 0), log_p, -np.inf)
             if for_bends and drifts and found.bends:
                 places = np.nan_to_num(found.bends["place"][rows])
                 log_p = np.maximum(

@@ -14,6 +14,9 @@ from ...families import FAMILIES
 from ...stats.dispersion_prior import DispersionPrior
 from ...stats.marginal import each_times
 
+# Fitted levels cost each gene the cube of their number, so more subjects than this are random.
+_MOST_FITTED_LEVELS = 100
+
 
 @dataclass(frozen=True)
 class Series:
@@ -71,6 +74,10 @@ class Series:
     @property
     def typical_offset(self) -> float:
         return float(self.offset.mean()) if self.shared_offset is None else self.shared_offset
+
+    @property
+    def is_cohort(self) -> bool:
+        return self.subjects is not None and self.subjects.max() >= _MOST_FITTED_LEVELS
 
     @property
     def has_fitted_levels(self) -> bool:
