@@ -77,7 +77,10 @@ OF_CELLS: dict[str, Callable[[anndata.AnnData], pd.DataFrame]] = {
     "lineages": lambda data: gc.fit_lineages(
         data, "time", condition="status", donor="donor", n_jobs=1
     ).test_condition(),
-    "fork": lambda data: gc.fit_branches(
+    "straight fork": lambda data: gc.fit_branches(
+        data, "time", "fate", 0.4, donor="donor", df=1, n_jobs=1
+    ).test_divergence(),
+    "default fork": lambda data: gc.fit_branches(
         data, "time", "fate", 0.4, donor="donor", n_jobs=1
     ).test_divergence(),
     "progression": lambda data: gc.compare_progression(

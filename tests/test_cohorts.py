@@ -116,6 +116,26 @@ def test_absorbed_donors_give_the_test_of_their_columns(tmp_path):
         gc.fit_groups(values, "~ donor + status", obs=obs)
 
 
+def test_absorbed_donors_hold_the_level_of_counts_that_follow_their_treatment():
+    rng, donor = np.random.default_rng(0), np.repeat(np.arange(1500), 3)
+    level = rng.normal(size=1500)[donor]
+    obs = pd.DataFrame({"donor": donor, "treated": level + rng.normal(size=len(donor)) > 0})
+    counts = rng.poisson(rng.gamma(10, 20 * np.exp(level)[:, None], (len(donor), 20)))
+    fit = gc.fit_groups(counts, "~ donor + treated", obs=obs.astype(str), offset=None)
+    assert abs(fit.test()["t"].mean()) < 0.7
+
+
+def test_a_series_of_many_subjects_is_tested_within_them_and_despite_outliers():
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(110), 6)
+    time = np.arange(660) % 6 + rng.random(660)
+    values = rng.normal(size=(660, 30)) + 4 * rng.normal(size=(110, 30))[subject]
+    values[:, :10] += 0.6 * (time > 3)[:, None]
+    values[time.argmax(), 10:] += 12
+    fit = gc.changepoints(values, time, subject=subject)
+    assert (fit.genes["pvalue"][:10] < 0.001).all()
+    assert (fit.genes["pvalue"][10:] > 0.001).all()
+
+
 def test_many_subjects_have_their_whole_range_and_their_own_predictions():
     counts, obs = cohort(520, 1)
     fit = gc.fit_gam(np.log2(counts), "~ time + (1 | donor)", obs=obs)

@@ -21,7 +21,6 @@ from .series import Series
 _MOST_TIME_EXPLAINED = 0.25
 
 
-
 def designed(
     problem: SeriesProblem, prepared: Prepared, covariates: Any, subject: Any, condition: Any
 ) -> dict[str | None, SeriesProblem]:

@@ -202,8 +202,8 @@ class Examiner:
     def _averaged(self, found: Examined, shares: np.ndarray, for_bends: bool) -> np.ndarray:
         """Log p-values, averaged as normal scores over each gene's drifts.
 
-        None is below that of the test for independent noise, which resists outliers. A cohort
-        needs no such guard, and there that test would take the subjects' levels for noise.
+        None is below that of the test for independent noise, which resists outliers. In a cohort
+        that test would take the subjects' levels for noise, so the values are tempered instead.
         """
         scores = np.zeros(shares.shape)
         for position in np.flatnonzero((shares > _NEGLIGIBLE_SHARE).any(axis=0)):
@@ -231,7 +231,7 @@ class Examiner:
         """By generalised least squares."""
         screen = self.screen
         scaled = whitener.beyond_line if screen.lines else unit_rows
-        values = scaled(whitener(candidates.working(screened)))
+        values = scaled(self._tested_values(whitener, screened))
         single = (
             np.nan_to_num(screened["single"])
             if screen.lines
@@ -246,11 +246,18 @@ class Examiner:
         return log_step_tail(single_gain, gain, n_steps, count, gaps, screen.per_segment)
 
     def _bend_test(self, whitener: Whitener, screened: Arrays, places: np.ndarray) -> np.ndarray:
-        curves = candidates.working(screened), np.maximum(self.series.unit_time - places, 0)
-        values, hinges = (whitener.beyond_line(whitener(own)) for own in curves)
+        values = whitener.beyond_line(self._tested_values(whitener, screened))
+        hinges = whitener.beyond_line(whitener(np.maximum(self.series.unit_time - places, 0)))
         count = whitener.df + 1
         gain = -count * np.log(unexplained(values, hinges))
         return log_bend_tail(gain, np.array(whitener.hinge_length), count, count - 3)
+
+    def _tested_values(self, whitener: Whitener, screened: Arrays) -> np.ndarray:
+        """Whitened. In a cohort, the outer hundredths are pulled in (Winsor)."""
+        values = whitener(candidates.working(screened))
+        if not self.series.is_cohort:
+            return values
+        return values.clip(*np.quantile(values, [0.01, 0.99], axis=1, keepdims=True))
 
     # Algebra that the genes share.
 

@@ -21,6 +21,7 @@ from ...engines.samples.group_problem import GroupProblem
 from ...engines.samples.group_screen import least_count, samples_needed, screen
 from ...engines.samples.mixed.engine import mixed
 from ...engines.samples.mixed.model import Covariance
+from ...engines.samples.mixed.within import mixed_within
 from ...engines.samples.peers.deseq2 import wald
 from ...engines.samples.peers.edger import quasi_likelihood
 from ...engines.samples.peers.voom import linear
@@ -204,7 +205,8 @@ class _Options:
         if is_mixed:
             covariance = Covariance(dataset.known_sds, list(design.random.values()))
             fixed = frame[variables_of(formula.ordinary, frame)]
-            estimates, precision = mixed(problem, covariance, fixed)
+            engine = mixed_within if design.absorbed else mixed
+            estimates, precision = engine(problem, covariance, fixed)
         elif is_linear:
             estimates, precision = linear(problem, robust=self.method == "ql")
         elif self.method == "ql":
