@@ -22,6 +22,8 @@ _ALPHA = 0.05
 # A swap that removes this share of all unexplained variation needs no test, which with three pairs
 # has one degree of freedom. Random labels on real samples reached 0.7.
 _PLAIN_SHARE = 0.8
+# In samples' worth of noise. Replicates of neighbouring late times trade places for about 1.
+_LEAST_GAIN = 1.5
 _MOST_SUSPECTS, _MOST_PAIRS_TESTED, _MOST_SWAPS = 100, 30, 20
 _SAMPLES_PER_TRY = 10  # With more tries, chance alone could remove that share.
 _MARKERS = 20
@@ -68,18 +70,19 @@ def broad_swaps(values: np.ndarray, basis: np.ndarray, candidates: Candidates) -
 def _within_blocks(
     swaps: list[Swap], values: np.ndarray, basis: np.ndarray, blocks: np.ndarray
 ) -> list[Swap]:
-    """Of two swapped subjects, exchanging a sample of each half mends both, and so is found first.
+    """Exchanging two swapped subjects' samples crosswise fits just as well as mending each.
 
-    The last swap changes partners with an earlier one, if that keeps to blocks and fits better.
+    The last swap changes partners with an earlier one, if that keeps to blocks and fits no worse.
     """
 
     def explained(tried: list[Swap]) -> float:
         return float(((basis.T @ unswapped(values, tried)) ** 2).sum())
 
+    least = (1 - _ROUNDING) * explained(swaps)
     for position, earlier in enumerate(swaps[:-1]):
         a, b, c, d = sorted([*earlier, *swaps[-1]], key=lambda sample: (blocks[sample], sample))
         other = [*swaps[:position], (a, b), *swaps[position + 1 : -1], (c, d)]
-        if blocks[a] == blocks[b] != blocks[c] == blocks[d] and explained(other) > explained(swaps):
+        if blocks[a] == blocks[b] != blocks[c] == blocks[d] and explained(other) >= least:
             return other
     return swaps
 
@@ -145,8 +148,7 @@ def _reversed_pairs(
     gains = np.where(is_pair, gains - freedom * _of_differences(own @ own.T), 0)
     for place in np.argsort(-gains, axis=None)[:_MOST_PAIRS_TESTED]:
         pair = np.unravel_index(place, gains.shape)
-        # Less than one sample's worth of noise would change no result.
-        if gains[pair] <= max((squares.sum() - gains[pair]) / (df + 1), _ROUNDING):
+        if gains[pair] <= max(_LEAST_GAIN * (squares.sum() - gains[pair]) / (df + 1), _ROUNDING):
             return
         first, second = sorted(suspects[list(pair)].tolist())
         observed = values[first] - values[second]
