@@ -43,6 +43,30 @@ def test_the_soft_fit_centres_the_sums_that_define_soft_logs():
     np.testing.assert_allclose(sensitivities, detected, atol=1e-3)
 
 
+def test_a_sample_whose_mean_is_near_zero_can_be_left_out():
+    group = np.arange(9) // 3
+    counts = np.array([[0, 0, 0, 1, 0, 1, 30, 40, 50], [5, 4, 3, 9, 2, 4, 6, 1, 7]], float).T.copy()
+    glm, dispersion = Glm.of(np.eye(3)[group], np.zeros(9)), np.full(2, 0.1)
+    given = counts, dispersion, np.ones(9), glm.finite_coefficients(counts, dispersion, 0.01)
+    whole, informative = (glm.fit_soft_logs(*given, share)[2] for share in (0, 0.1))
+    whole[group == 0, 0] = np.inf
+    np.testing.assert_array_equal(informative, whole)
+
+
+def test_peaks_are_mixed_as_by_plain_em():
+    rng, prior = np.random.default_rng(2), 0.015
+    peak, background, weights = rng.random((2, 7, 30)), rng.random((5, 30)), rng.dirichlet([1] * 30)
+    found = core.mix_peaks(*peak, background, weights, prior, 10)
+    for place in range(7):
+        densities, start = np.vstack([peak[:, place], background]), background @ weights
+        shares = np.r_[0.25, 0.25, start / start.sum() / 2]
+        for _ in range(10):
+            shares *= densities @ (weights / (shares @ densities))
+            shares = (shares + prior * np.eye(7)[0]) / (1 + prior)
+        for own, expected in zip(found, (shares @ densities, *shares[:2]), strict=True):
+            np.testing.assert_allclose(own[place], expected)
+
+
 @pytest.mark.parametrize("mean", [0.3, 7, 300])
 def test_soft_logs_of_poisson_counts_are_unbiased_at_any_depth(mean):
     is_deep = np.arange(4000) % 2
@@ -109,6 +133,21 @@ def test_strata_are_hendersons(problem):
             assert dfs[row, gene] == pytest.approx(np.trace(stratum))
         expected = [np.trace(z.T @ own @ z) for own in (levels, slopes) for z in parts[2:]]
         np.testing.assert_allclose(loadings[:, gene], expected, atol=1e-9)
+
+
+def test_equal_rows_share_their_products():
+    rng = np.random.default_rng(4)
+    x, sds = rng.normal(size=(4, 3))[np.arange(12) % 4], rng.uniform(0.5, 2, 12)
+    values, counting = rng.normal(size=(12, N_GENES)), rng.random((12, N_GENES))
+    counting[np.arange(N_GENES), np.arange(N_GENES)] = np.inf
+    given = core.Serial(0, 0, 1, 1), values, counting, np.outer([1, 0], np.ones(N_GENES))
+
+    def strata(order):
+        random, gaps = (np.empty((12, 0), int), x[:, :0]), np.full(12, np.inf)
+        design = core.MixedDesign(x[order], *random, [1, 3], order, sds[order], gaps)
+        return np.vstack(core.analyse_variance(design, *given))
+
+    np.testing.assert_allclose(strata(np.argsort(x[:, 0])), strata(np.arange(12)))
 
 
 def test_the_restricted_likelihood_has_both_determinants():

@@ -1,6 +1,7 @@
 #include "bindings.hpp"
 #include "genecurve/glm/counts.hpp"
 #include "genecurve/glm/f_tail.hpp"
+#include "genecurve/glm/peak.hpp"
 #include "genecurve/glm/tmm.hpp"
 #include "genecurve/glm/trend.hpp"
 #include "genecurve/glm/weighted.hpp"
@@ -34,6 +35,16 @@ void bind_groups(py::module_& module) {
   module.def("contrast_variances", &contrast_variances, unlocked);
   module.def("log_f_tail", &log_f_tail, unlocked);
   module.def("trimmed_log_ratios", &trimmed_log_ratios, unlocked);
+  module.def(
+      "mix_peaks",
+      [](Matrix sharp, Matrix blurred, const Matrix& background, const Vector& weights,
+         double prior_share, int n_steps) {
+        PeakMixtures found = mix_peaks(std::move(sharp), std::move(blurred), background, weights,
+                                       prior_share, n_steps);
+        return std::tuple(std::move(found.densities), std::move(found.sharp),
+                          std::move(found.blurred));
+      },
+      unlocked);
 
   module.def("lowess", &lowess, unlocked);
   module.def(

@@ -14,12 +14,14 @@ void bind_mixed(py::module_& module) {
   module.def(
       "fit_soft_logs",
       [](const glm::Samples& samples, const Vector& sds, const ByGeneView& counts,
-         const ByGeneView& dispersion, const ByGeneView& start) {
-        mixed::SoftFits found = mixed::fit_soft_logs(samples, sds, counts, dispersion, start);
+         const ByGeneView& dispersion, const ByGeneView& start, double least_share) {
+        mixed::SoftFits found =
+            mixed::fit_soft_logs(samples, sds, counts, dispersion, start, least_share);
         return std::tuple(std::move(found.coefficients), std::move(found.residuals),
                           std::move(found.counting), std::move(found.sensitivities));
       },
-      unlocked);
+      py::arg("samples"), py::arg("sds"), py::arg("counts"), py::arg("dispersion"),
+      py::arg("start"), py::arg("least_share") = 0.0, unlocked);
   module.def(
       "analyse_variance",
       [](const mixed::Design& design, const Serial& serial, const ByGeneView& values,

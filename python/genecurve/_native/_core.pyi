@@ -205,6 +205,15 @@ def log_rates(counts: Array, offset: Array, prior_count: float, /) -> Array: ...
 def contrast_variances(samples: GlmSamples, weights: Array, contrasts: Array, /) -> Array: ...
 def log_f_tail(stats: Array, size: float, dfs: Array, /) -> Array: ...
 def trimmed_log_ratios(counts: Array, totals: Array, typical: int, /) -> Array: ...
+def mix_peaks(
+    sharp: Array,
+    blurred: Array,
+    background: Array,
+    weights: Array,
+    prior_share: float,
+    n_steps: int,
+    /,
+) -> tuple[Array, Array, Array]: ...
 def lowess(sorted_x: Array, values: Array, span: float, /) -> tuple[Array, Array]: ...
 def broken_line(knots: Array, values: Array, places: Array, /) -> Array: ...
 
@@ -315,7 +324,12 @@ class MixedDesign:
 
 def soft_log_ratios(rates: Array, null_rates: Array, /) -> Array: ...
 def fit_soft_logs(
-    samples: GlmSamples, sds: Array, counts: Array, dispersion: Array, start: Array, /
+    samples: GlmSamples,
+    sds: Array,
+    counts: Array,
+    dispersion: Array,
+    start: Array,
+    least_share: float = 0,
 ) -> tuple[Array, Array, Array, Array]: ...
 def analyse_variance(
     design: MixedDesign, serial: Serial, values: Array, counting: Array, noise: Array, /

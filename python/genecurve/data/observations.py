@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
+from natsort import index_natsorted, natsorted
 from scipy import sparse
 
 from ..messages import listing, unknown
-from .time_labels import in_time_order
+from .time_labels import time_order
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,8 @@ class Observations:
         return name if name in alike else alike[0]
 
     def column(self, option: str, given: Any) -> pd.Series:
+        if isinstance(given, str) and given in self.obs and self.obs.columns.is_unique:
+            return self.obs[given].copy()
         table = self.table(option, given)
         if table.shape[1] != 1:
             raise ValueError(f"{option} must be one column, not {table.shape[1]}.")
@@ -168,19 +170,25 @@ def labels(column: pd.Series) -> pd.Categorical:
     A categorical keeps an order that the user gave it. Its default order is no such choice.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
-        found = column.array.remove_unused_categories()
-        levels = found.categories
-        was_chosen = found.ordered or not (
-            levels.is_monotonic_increasing or list(levels) == natsorted(levels)
+        codes, levels = column.array.codes, column.dtype.categories
+        order = np.flatnonzero(np.bincount(codes[codes >= 0], minlength=len(levels)))
+        used, is_ordered = levels.take(order), bool(column.dtype.ordered)
+        was_chosen = is_ordered or not (
+            used.is_monotonic_increasing or list(used) == natsorted(used)
         )
     else:
-        codes, distinct = pd.factorize(column)
-        found = pd.Categorical(distinct, natsorted(distinct)).take(codes, allow_fill=True)
-        was_chosen = False
-        _refuse_two_spellings(column.name, found.categories)
+        codes, levels = pd.factorize(column)
+        order = np.array(index_natsorted(levels), dtype=int)
+        used, is_ordered, was_chosen = levels.take(order), False, False
+        _refuse_two_spellings(column.name, used)
     if not was_chosen:
-        found = found.reorder_categories(in_time_order(found.categories))
-    # A column of whole numbers turns to floats as soon as one is missing.
-    return found.rename_categories(
-        lambda level: str(int(level) if isinstance(level, float) and level % 1 == 0 else level)
-    )
+        order = order[time_order(used)]
+    places = np.full(len(levels) + 1, -1)  # The last is for a missing value.
+    places[order] = np.arange(len(order))
+    names = [as_label(level) for level in levels.take(order)]
+    return pd.Categorical.from_codes(places[codes], names, is_ordered, validate=False)
+
+
+def as_label(level: Any) -> str:
+    """A column of whole numbers turns to floats as soon as one is missing."""
+    return str(int(level) if isinstance(level, float) and level % 1 == 0 else level)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._native import core
+
 # The width of the background's normal components, in standard deviations of all the effects.
 _SMOOTHNESS = 0.5
 # Donors and batches blur steady genes too. So the peak has a second component, this much as wide.
@@ -16,6 +18,7 @@ _BLUR = 0.33
 # A prior, as a share of the genes: of places that fit alike, take the one with more steady genes.
 _PRIOR_SHARE = 0.015
 _N_PLACES, _N_STEPS = 40, 30
+_QUANTILES = np.r_[0.02, 0.98, np.linspace(0.04, 0.96, _N_PLACES)]  # The bulk's ends, and places.
 # Tails are cut here, in standard deviations, so that a stray gene costs no more components.
 _FURTHEST = 4
 
@@ -30,7 +33,9 @@ class Peak:
     @classmethod
     def find(cls, effects: np.ndarray, variances: np.ndarray, widest: float) -> "Peak":
         """`variances` are those of the effects' errors, and `widest` limits the peak's blur."""
-        low, high, *places = np.quantile(effects, [0.02, 0.98, *np.linspace(0.04, 0.96, _N_PLACES)])
+        # A sort is several times faster than np.quantile's partition at so many places.
+        ranks = np.arange(len(effects))
+        low, high, *places = np.interp(_QUANTILES * ranks[-1], ranks, np.sort(effects))
         bulk = np.clip(effects, low, high)
         middle, deviation = bulk.mean(), max(bulk.std(), np.sqrt(variances.min()))
         scores = np.clip((effects - middle) / deviation, -_FURTHEST, _FURTHEST)
@@ -41,8 +46,8 @@ class Peak:
         background = _normal(scores - knots[:, None], noise + _SMOOTHNESS**2)
         centres = np.array([*places, 0.0])
         blurs = np.array([0, min(_BLUR * _SMOOTHNESS, widest / deviation)]) ** 2
-        distances = scores - (centres[:, None, None] - middle) / deviation
-        peak = _normal(distances, noise + blurs[:, None])
+        distances = scores - (centres[:, None] - middle) / deviation
+        peak = _normal(distances, noise + blurs[:, None, None])
         likelihood, shares = _mix(peak, background, n_genes)
 
         best = likelihood[:-1].argmax()
@@ -71,20 +76,14 @@ def _mix(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each place of the peak, the log likelihood and the shares of its components, by EM.
 
-    The densities are places by components by groups of genes, and components by groups.
+    The densities are components by places by groups of genes, and components by groups.
     """
-    n_places, n_widths, _ = peak.shape
-    weights = n_genes / n_genes.sum()
-    in_peak = np.full((n_places, 1, n_widths), 0.5 / n_widths)
-    outside = np.tile(background @ weights, (n_places, 1))
-    outside *= 0.5 / outside[0].sum()
-    for _ in range(_N_STEPS):
-        ratios = weights / ((in_peak @ peak)[:, 0] + outside @ background)
-        in_peak *= np.vecdot(peak, ratios[:, None])[:, None] / (1 + _PRIOR_SHARE)
-        in_peak[:, 0, 0] += _PRIOR_SHARE / (1 + _PRIOR_SHARE)
-        outside *= ratios @ background.T / (1 + _PRIOR_SHARE)
-    likelihood = np.log((in_peak @ peak)[:, 0] + outside @ background) @ n_genes
-    return likelihood + _PRIOR_SHARE * n_genes.sum() * np.log(in_peak[:, 0, 0]), in_peak[:, 0]
+    weights, total = n_genes / n_genes.sum(), n_genes.sum()
+    densities, sharp, blurred = core.mix_peaks(
+        peak[0], peak[1], background, weights, _PRIOR_SHARE, _N_STEPS
+    )
+    likelihood = np.log(densities) @ n_genes + _PRIOR_SHARE * total * np.log(sharp)
+    return likelihood, np.column_stack([sharp, blurred])
 
 
 def _grouped(

@@ -132,9 +132,9 @@ def parse_dates(labels: Sequence[str]) -> pd.DatetimeIndex | None:
     return readings[0] if readings else None
 
 
-def in_time_order(levels: pd.Index) -> pd.Index:
-    """The levels that are times change places to be in order. Others, such as "ctrl", stay."""
-    return levels[_time_order(tuple(levels))] if levels.dtype.kind == "O" else levels
+def time_order(levels: pd.Index) -> np.ndarray:
+    """The positions that put the levels that are times in order. Others, such as "ctrl", stay."""
+    return _time_order(tuple(levels)) if levels.dtype.kind == "O" else np.arange(len(levels))
 
 
 @lru_cache(maxsize=64)  # Every evaluation of a curve asks again, and parsing dates is slow.

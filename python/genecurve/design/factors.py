@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.observations import labels
+from ..data.observations import as_label, labels
 from ..messages import listing, unknown
 
 _TRUTHS = {"false": False, "true": True}
@@ -76,8 +76,8 @@ def find_level(levels: Sequence[Any], given: Any) -> Any:
 def with_levels(values: pd.Series, levels: Sequence[Any]) -> pd.Categorical:
     """New values as a factor that has already been seen."""
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    spelt = labels(pd.Series(distinct).astype("category"))
-    positions = pd.Index([str(level) for level in levels]).get_indexer(spelt)
+    places = {str(level): place for place, level in enumerate(levels)}
+    positions = np.array([places.get(as_label(value), -1) for value in distinct], dtype=int)
     for other in np.flatnonzero(positions < 0):
         if (level := find_level(levels, distinct[other])) is None:
             raise unknown(f"level of {values.name}", distinct[other], levels)

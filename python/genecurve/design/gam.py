@@ -1,6 +1,6 @@
 """An additive model's matrix, for its own samples and for new ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -99,6 +99,14 @@ class GamDesign:
         return is_baseline(self.smooths[0].call, self.frame)
 
     @cached_property
+    def _sample_of_setting(self) -> dict[tuple, int]:
+        """For each combination of the ordinary terms' variables that occurs."""
+        return {own: sample for sample, own in enumerate(self._settings(self.frame))}
+
+    def _settings(self, frame: pd.DataFrame) -> Iterator[tuple]:
+        return zip(*(frame[name].tolist() for name in self._ordinary_variables), strict=True)
+
+    @cached_property
     def _known_rows(self) -> dict[tuple, np.ndarray]:
         return {}
 
@@ -172,14 +180,13 @@ class GamDesign:
         new = self._typed(newdata)
         if self.baseline.any():
             new = self._from_baseline(new)
-        plain = self._ordinary_rows(new)
         parts = [
             np.zeros((len(new), len(term.orders)))
             if term.is_random and not set(term.variables) <= set(new)
             else self._averaged(partial(term.at, fitted=self.frame), term.variables, new)
             for term in terms
         ]
-        return _assemble((plain - self.centres) / self.spreads, parts)
+        return _assemble(self._ordinary_rows(new), parts)
 
     def _from_baseline(self, new: pd.DataFrame) -> pd.DataFrame:
         """A condition says which baseline it starts from, and a baseline has no later times."""
@@ -196,20 +203,28 @@ class GamDesign:
         return new
 
     def _ordinary_rows(self, new: pd.DataFrame) -> np.ndarray:
-        """Remembered, because tests ask for the same few many times, and formulaic is slow."""
-        if self._ordinary is None:
+        """Remembered, because tests ask for the same few many times."""
+        if not self.formula.ordinary:
             return np.empty((len(new), 0))
-        given = new[[name for name in self._ordinary_variables if name in new]]
-        key = (len(given), *given, *given.astype(object).to_numpy().ravel())
+        given = [name for name in self._ordinary_variables if name in new]
+        key = (len(new), *given, *(tuple(new[name].tolist()) for name in given))
         if key not in self._known_rows:
             if len(self._known_rows) >= _MOST_REMEMBERED:
                 self._known_rows.clear()
-            self._known_rows[key] = self._averaged(self._ordinary.at, self._ordinary_variables, new)
+            self._known_rows[key] = self._averaged(self._ordinary_at, self._ordinary_variables, new)
         return self._known_rows[key]
+
+    def _ordinary_at(self, new: pd.DataFrame) -> np.ndarray:
+        """formulaic is slow, and most settings are those of some sample."""
+        samples = [self._sample_of_setting.get(own, -1) for own in self._settings(new)]
+        if samples and min(samples) >= 0:
+            return self.fixed[samples, 1 : 1 + len(self.spreads)]
+        assert self._ordinary is not None
+        return (self._ordinary.at(new) - self.centres) / self.spreads
 
     def _typed(self, newdata: pd.DataFrame) -> pd.DataFrame:
         columns = {}
-        for name in self.frame.columns.intersection(newdata.columns):
+        for name in (own for own in self.frame if own in newdata):
             if is_factor(self.frame[name]):
                 columns[name] = with_levels(newdata[name], self.frame[name].cat.categories)
                 continue

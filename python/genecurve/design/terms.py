@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.observations import labels
+from ..data.observations import as_label, labels
 from . import bases
 from .cubics import Cubics
 from .factors import is_factor
@@ -188,7 +188,10 @@ def _multiplier(
     if call.by is None:
         return np.ones(len(new))
     values = evaluate(call.by, new, fitted)
-    return np.asarray(values if level is None else labels(values) == level, dtype=float)
+    if level is None:
+        return np.asarray(values, dtype=float)
+    is_level = [as_label(own) == level for own in values.array.categories]
+    return np.array([*is_level, False], dtype=float)[values.array.codes]
 
 
 def _raw_basis(

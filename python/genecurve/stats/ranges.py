@@ -9,6 +9,7 @@ from .posterior import paired_forms
 from .support import VAGUE_SE, Support
 
 _SURE_POINTS = 13
+_GENES_AT_ONCE = 500  # Their arrays over all pairs of those points stay in cache.
 
 
 class Points(NamedTuple):
@@ -67,9 +68,7 @@ def curve_range(
     # The extremes are often at an end with few observations. Two surer points then show more.
     some = np.unique(np.linspace(0, len(rows) - 1, _SURE_POINTS).round().astype(int))
     tops, bottoms = (some[own] for own in np.triu_indices(len(some), min(len(some) - 1, 1)))
-    gaps = rows[tops] - rows[bottoms]
-    ses = np.sqrt(np.maximum(paired_forms(smoothed.covariance, gaps, gaps), 0))
-    best = (np.abs(raised[:, tops] - raised[:, bottoms]) - critical[:, None] * ses).argmax(axis=1)
+    best = _surest_pairs(smoothed, raised, tops, bottoms, critical)
     pair = np.array([tops[best], bottoms[best]])
     surest = between(*np.where(raised[genes, pair[0]] > raised[genes, pair[1]], pair, pair[::-1]))
     lower = np.fmax(widest.lower, surest.lower)
@@ -77,3 +76,16 @@ def curve_range(
         widest.value, (widest.value - lower) / critical, np.maximum(lower, 0), widest.upper
     )
     return effect if support is None else clipped_ends(effect, support.largest_change)
+
+
+def _surest_pairs(
+    smoothed: Points, links: np.ndarray, tops: np.ndarray, bottoms: np.ndarray, critical: np.ndarray
+) -> np.ndarray:
+    """For each gene, the pair of points whose difference has the highest lower bound."""
+    gaps, best = smoothed.rows[tops] - smoothed.rows[bottoms], np.empty(len(links), dtype=int)
+    for start in range(0, len(links), _GENES_AT_ONCE):
+        block = slice(start, start + _GENES_AT_ONCE)
+        ses = np.sqrt(np.maximum(paired_forms(smoothed.covariance[block], gaps, gaps), 0))
+        sizes = np.abs(links[block].take(tops, axis=1) - links[block].take(bottoms, axis=1))
+        best[block] = (sizes - critical[block, None] * ses).argmax(axis=1)
+    return best

@@ -62,6 +62,14 @@ class Design {
       if (patterns.empty() || active != patterns.back().columns) add_pattern(active);
       pattern_of_row.push_back(static_cast<Index>(patterns.size()) - 1);
     }
+    const auto is_alone = [&](Index i) {
+      return !std::isfinite(gaps[i]) && (i + 1 == gaps.size() || !std::isfinite(gaps[i + 1]));
+    };
+    for (Index i = 0; i < fixed.rows(); ++i)
+      is_repeated.push_back(i + 1 < fixed.rows() && is_alone(i) && is_alone(i + 1) &&
+                            fixed.row(i) == fixed.row(i + 1) &&
+                            levels.row(i) == levels.row(i + 1) &&
+                            values.row(i) == values.row(i + 1));
     for (Index n_terms = 0; n_terms <= n_random_terms(); ++n_terms)
       eliminations.push_back(elimination(n_terms));
     slots_.clear();
@@ -85,7 +93,8 @@ class Design {
   };
   std::vector<Pattern> patterns;
   std::vector<Index> pattern_of_row;
-  std::vector<double> entries;  // Each row's, at the columns of its pattern.
+  std::vector<double> entries;    // Each row's, at the columns of its pattern.
+  std::vector<char> is_repeated;  // Whether the next row is the same, and neither is in a series.
   std::vector<Index> ends;
   Indices order;
   Vector sds, gaps;

@@ -32,11 +32,15 @@ class Products {
     const double* entry = design_.entries.data();
     const Index n = design_.order.size();
     Pack doubt = one;  // The variance of the process, which has unit variance, given the past.
+    Moments moments;
     for (Index i = 0; i < n; ++i) {
       const Design::Pattern& pattern = design_.patterns[design_.pattern_of_row[i]];
-      const std::size_t size = pattern.columns.size();
-      for (std::size_t a = 0; a + 1 < size; ++a) errors_[a] = simd::broadcast(*entry++);
-      errors_[size - 1] = glm::read(response.values, design_.order[i], first);
+      const std::size_t n_entries = pattern.columns.size() - 1;
+      const bool is_repeated = design_.is_repeated[i];
+      for (std::size_t a = 0; a < n_entries && !is_repeated; ++a)
+        errors_[a] = simd::broadcast(entry[a]);
+      entry += n_entries;
+      errors_[n_entries] = glm::read(response.values, design_.order[i], first);
       const Pack counting = glm::read(response.counting, design_.order[i], first);
       const Pack other = dispersion * (design_.sds[i] * design_.sds[i]);
       const auto is_seen = counting < HUGE_VAL;
@@ -58,7 +62,8 @@ class Products {
       }
       n_observed_ += is_seen ? one : Pack{};
       variances_.add(variance);
-      add(pattern, is_seen ? 1.0 / variance : Pack{});
+      moments.add(is_seen ? 1.0 / variance : Pack{}, errors_[n_entries]);
+      if (!is_repeated) add(pattern, std::exchange(moments, {}));
     }
   }
 
@@ -67,6 +72,15 @@ class Products {
   Pack log_determinant() const { return variances_.value(); }  // Of the errors' covariance.
 
  private:
+  // Of the values of samples that have the same row, whose products are then formed only once.
+  struct Moments {
+    void add(Pack own_weight, Pack value) {
+      weight += own_weight, sum += own_weight * value, squares += own_weight * value * value;
+    }
+
+    Pack weight{}, sum{}, squares{};
+  };
+
   Pack carry_over(Pack rho, double gap, const Serial& serial) {
     if (gap != last_gap_) {
       const Pack size = simd::max(simd::max(rho, -rho), simd::broadcast(1e-30));
@@ -85,12 +99,15 @@ class Products {
     }
   }
 
-  void add(const Design::Pattern& pattern, Pack weight) {
+  void add(const Design::Pattern& pattern, const Moments& moments) {
     const int* slot = pattern.slots.data();
-    for (std::size_t a = 0; a < pattern.columns.size(); ++a) {
-      const Pack weighted = weight * errors_[a];
+    const std::size_t n_entries = pattern.columns.size() - 1;
+    for (std::size_t a = 0; a < n_entries; ++a) {
+      const Pack weighted = moments.weight * errors_[a];
       for (std::size_t b = 0; b <= a; ++b) sums_[*slot++] += weighted * errors_[b];
     }
+    for (std::size_t b = 0; b < n_entries; ++b) sums_[*slot++] += moments.sum * errors_[b];
+    sums_[*slot] += moments.squares;
   }
 
   const Design& design_;

@@ -25,15 +25,15 @@ namespace series {
 // Past this argument, what the series add to a log is below 5e-6. Their terms reach that far.
 inline constexpr double reach = 10, euler = 0.577215664901532861;
 inline constexpr int n_terms = 34;
-inline constexpr auto inverses = [] {
-  std::array<double, n_terms + 1> result{};
-  for (int k = 1; k <= n_terms; ++k) result[k] = 1.0 / k;
+inline constexpr auto inverse_factorials = [] {
+  std::array<double, n_terms + 1> result{1};
+  for (int k = 1; k <= n_terms; ++k) result[k] = result[k - 1] / k;
   return result;
 }();
+// 1 / (k k!)
 inline constexpr auto of_ein = [] {
   std::array<double, n_terms + 1> result{};
-  double term = -1;
-  for (int k = 1; k <= n_terms; ++k) term /= -k, result[k] = term / k;
+  for (int k = 1; k <= n_terms; ++k) result[k] = inverse_factorials[k] / k;
   return result;
 }();
 }  // namespace series
@@ -44,29 +44,43 @@ inline Pack ein(Pack x) {
   Pack odd{}, even{};
   for (int k = series::n_terms; k >= 2; k -= 2)
     even = even * square + series::of_ein[k], odd = odd * square + series::of_ein[k - 1];
-  const Pack small = x * odd + square * even;
+  const Pack small = x * odd - square * even;
   if (!simd::any(x > series::reach)) return small;
   return x > series::reach ? simd::log(x) + series::euler : small;
 }
 
-// Of a count y that is thinned by p.
+// A count y that is thinned by p.
 struct Thinned {
-  Pack harmonic;  // The expected harmonic number: the sum over k = 1..y of (1 - (1 - p)^k) / k.
-  Pack detected;  // The chance that anything is left, which is the harmonic's slope in log p.
+  Pack y{}, p{};
+  Pack harmonic{};  // The expected harmonic number: the sum over k = 1..y of (1 - (1 - p)^k) / k.
+  Pack detected{};  // The chance that anything is left, which is the harmonic's slope in log p.
 };
 
-// Both follow from the binomial expansion of (1 - p)^y.
-inline Thinned thinned(Pack y, Pack p) {
-  const auto is_large = y * p > series::reach;
-  Pack term = simd::broadcast(-1), factor = is_large ? Pack{} : -y * p, harmonic{}, detected{};
-  for (int k = 1; k <= series::n_terms; ++k, factor += p) {
-    term *= factor * series::inverses[k];
-    detected += term, harmonic += term * series::inverses[k];
+// Each step of Horner's rule waits for the last, so this many counts take their steps together.
+inline constexpr int batch = 3;
+
+// Completes a batch, by the binomial expansion of (1 - p)^y.
+inline void thin(Thinned* counts) {
+  Pack factor[batch], harmonic[batch] = {}, detected[batch] = {};
+  for (int i = 0; i < batch; ++i) factor[i] = (series::n_terms - counts[i].y) * counts[i].p;
+  for (int k = series::n_terms; k >= 1; --k)
+#pragma GCC unroll 3
+    for (int i = 0; i < batch; ++i) {
+      harmonic[i] = harmonic[i] * factor[i] + series::of_ein[k];
+      detected[i] = detected[i] * factor[i] + series::inverse_factorials[k];
+      factor[i] -= counts[i].p;
+    }
+#pragma GCC unroll 3
+  for (int i = 0; i < batch; ++i) {
+    Thinned& own = counts[i];
+    const Pack left = own.y * own.p, middle = own.y + 0.5;
+    own.harmonic = left * harmonic[i], own.detected = left * detected[i];
+    const auto is_large = left > series::reach;
+    if (!simd::any(is_large)) continue;
+    const Pack large = simd::log(middle * own.p) + series::euler + 1.0 / (24.0 * middle * middle);
+    own.harmonic = is_large ? large : own.harmonic;
+    own.detected = is_large ? simd::broadcast(1) : own.detected;
   }
-  if (!simd::any(is_large)) return {harmonic, detected};
-  const Pack middle = y + 0.5;
-  const Pack large = simd::log(middle * p) + series::euler + 1.0 / (24.0 * middle * middle);
-  return {is_large ? large : harmonic, is_large ? simd::broadcast(1) : detected};
 }
 
 // The slope of Ein(m) in log m.

@@ -98,10 +98,18 @@ class Glm:
         return core.fit_counts(self._native(), counts, dispersion[None], *options)[0]
 
     def fit_soft_logs(
-        self, counts: np.ndarray, dispersion: np.ndarray, sds: np.ndarray, start: np.ndarray
+        self,
+        counts: np.ndarray,
+        dispersion: np.ndarray,
+        sds: np.ndarray,
+        start: np.ndarray,
+        least_share: float = 0,
     ) -> tuple[np.ndarray, ...]:
-        """The coefficients, and each sample's residual, counting variance and sensitivity."""
-        return core.fit_soft_logs(self._native(), sds, counts, dispersion[None], start)
+        """The coefficients, and each sample's residual, counting variance and sensitivity.
+
+        That variance is infinite for a mean below `least_share` of the gene's, and of one count.
+        """
+        return core.fit_soft_logs(self._native(), sds, counts, dispersion[None], start, least_share)
 
     def profile(
         self, counts: np.ndarray, log_grid: np.ndarray, coefficients: Any = None, floor: float = 0

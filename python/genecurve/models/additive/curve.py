@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data.observations import labels
 from ...design.curve import Curve
+from ...design.factors import label_of
 from ...design.formula import factors_of, variables_of
 from ...design.gam import GamDesign
 from ...design.spacing import shape_preserving, spread_points
@@ -89,6 +89,9 @@ class SampleCurve(Curve):
         return pd.DataFrame({**self.levels, self.along: times})
 
     def shown_rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
+        distinct = np.unique(self.times)
+        if not self.design.random and len(distinct) <= _FEW_TIMES and set(times) <= set(distinct):
+            return self._sampled_rows[np.searchsorted(distinct, times)]
         return self.design.rows(self.places(times))
 
     def rows(self, times: np.ndarray, n_columns: int) -> np.ndarray:
@@ -150,7 +153,7 @@ def sample_curves(
         if len(baseline) and (start_by := design.smooths[0].call.start_by):
             shared = baseline[baseline[start_by] == rows[start_by].iloc[0]]
         cells = np.union1d(shared.index, rows.index)
-        condition = "_".join(labels(pd.Series([level]))[0] for level in levels) or None
+        condition = "_".join(map(label_of, levels)) or None
         observations = cells, frame[along].to_numpy()[cells], np.ones(len(cells))
         own = dict(zip(by, levels, strict=True))
         curves.append(SampleCurve(design, unpenalised, along, own, names, *observations, condition))

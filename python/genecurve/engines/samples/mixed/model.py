@@ -108,11 +108,15 @@ class MixedModel:
         """`null` and `tested` are columns."""
         random, series = covariance.random, covariance.series or Series.independent(len(null))
         self.serial, self.n_tested, order = covariance.serial, tested.shape[1], series.order
+        fixed = np.hstack([null, tested])
+        if not (random or series.repeats):
+            # The core forms the products of equal rows only once, if they are together.
+            order = np.lexsort(fixed.T)
         self._fixed_terms = [place for place, term in enumerate(random, 1) if term.is_fixed]
         ends = np.cumsum([null.shape[1], self.n_tested, *(term.size for term in random)]).tolist()
         levels = np.array([term.codes[order] for term in random], np.int32).reshape(-1, len(order))
         values = np.array([term.values[order] for term in random]).reshape(levels.shape)
-        columns = np.hstack([null, tested])[order], levels.T, values.T
+        columns = fixed[order], levels.T, values.T
         self._design = Recipe(
             _native_design, *columns, ends, order, covariance.sds[order], series.gaps
         )

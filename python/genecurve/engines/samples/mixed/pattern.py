@@ -31,7 +31,10 @@ _SETTLED = 0.01
 
 
 def are_reference(means: np.ndarray) -> np.ndarray:
-    return means >= min(_REFERENCE_MEAN, np.quantile(means, _REFERENCE_QUANTILE))
+    is_abundant = means >= _REFERENCE_MEAN
+    if is_abundant.mean() > 1 - _REFERENCE_QUANTILE:
+        return is_abundant
+    return means >= np.quantile(means, _REFERENCE_QUANTILE)
 
 
 def dispersion_of(problem: GroupProblem, residuals: Residuals) -> np.ndarray:
@@ -44,17 +47,18 @@ def dispersion_of(problem: GroupProblem, residuals: Residuals) -> np.ndarray:
 
 def _trended_dispersion(residuals: Residuals, counts: Counts, means: np.ndarray) -> np.ndarray:
     """At which the residual mean square of genes like each is 1, on average."""
-    order = np.argsort(means, kind="stable")
-    genes = np.sort(evenly_spaced(order, _TREND_GENES))
-    abundance, dispersion = np.log(means), np.full(len(means), FIRST_DISPERSION)
+    genes = np.sort(evenly_spaced(np.argsort(means), _TREND_GENES))
+    abundance, is_reference = np.log(means), are_reference(means)[genes]
+    counts, means = counts.choose(genes), means[genes]
     n_bins = np.clip(len(genes) // _GENES_PER_BIN, 1, _MOST_BINS)
-    bins = np.array_split(np.argsort(means[genes], kind="stable"), n_bins)
+    bins = np.array_split(np.argsort(means, kind="stable"), n_bins)
+    knots = np.array([abundance[genes[each]].mean() for each in bins])
+    dispersion = np.full(len(abundance), FIRST_DISPERSION)
     for _ in range(_TREND_ROUNDS):
-        own, dfs = _matching(residuals, counts.choose(genes), means[genes], dispersion[genes])
-        knots = np.array([abundance[genes][each].mean() for each in bins])
+        own, dfs = _matching(residuals, counts, means, dispersion[genes])
         values = np.array([_trimmed_mean(own[each], dfs[each]) for each in bins])
         # Counting noise hides the dispersion of sparse genes, which is seldom below that of others.
-        least = _trimmed_mean(own, dfs * are_reference(means)[genes])
+        least = _trimmed_mean(own, dfs * is_reference)
         values = np.maximum(values, np.minimum(least, values[-1]))
         dispersion = Trend(knots, np.maximum(values, _LEAST_DISPERSION)).at(abundance)
     return dispersion
