@@ -1,14 +1,16 @@
 """Everything around the fits, on one core of Linux: python benchmarks/sweep.py [PATTERN]
 
 Each job stands beside a library that does the same, or else beside the least that it could cost.
+Times are CPU seconds, with those of any process that a job starts.
 """
 
-from common import row, seconds
+from common import row
 
 import contextlib
 import io
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -27,9 +29,10 @@ LINEAGES, COURSE = f"gc.fit_lineages({CELLS})", f"gc.fit_timecourse({SAMPLES})"
 MANY = "lineages(30_000, 300, mean=(0.02, 1), rng=1)"
 # A line has a yardstick, then the jobs that stand beside it. `x` is the input and `fit` its fit.
 PASS, FIT, PLOT, START = "x.X.sum(axis=0)", "refit()", "png(plt.axes())", "start()"
+IMPORTS = "imports()"
 JOBS = {
     ("lineages(1000, 20_000, rng=1)", LINEAGES): f"""
-        {START}: run("lineages --time pseudotime --weights weight_1 weight_2")
+        {FIT}: run("lineages --time pseudotime --weights weight_1 weight_2")
         {PASS}: {FIT}; fit.test_association(); fit.test_start_vs_end(); fit.test_end()
         {PASS}: fit.test_pattern(); fit.test_early((0.2, 0.5)); fit.describe(); fit.to_anndata(x)
         {PASS}: gc.evaluate_k({CELLS}); fit.report("page.html")
@@ -77,6 +80,9 @@ JOBS = {
         {FIT}: fit.test(shrink=True); fit.predict(); fit.report("page.html")
         {PLOT}: png(gc.pl.volcano(fit.test())); png(gc.pl.pca(fit))
         {PLOT}: png(gc.pl.mean_variance(fit))""",
+    ("groups(3, 2000, rng=1)", 'gc.fit_groups(x, "~ condition")'): f"""
+        {IMPORTS}: run("groups --formula ~condition", "x.csv --obs obs.csv")
+        {IMPORTS}: run("groups --formula ~condition")""",
     ("breaks(24, 20_000, rng=1)", 'gc.fit_segmented(x, "time")'): f"""
         {START}: run("changepoints --time time"); run("segmented --time time")
         {START}: run("shapes --time time")
@@ -95,6 +101,14 @@ def run(command, files="x.h5ad"):
 def start():
     """What any program pays that holds an AnnData and draws."""
     subprocess.run([sys.executable, "-c", "import anndata, matplotlib.pyplot"], check=True)
+
+
+def imports():
+    """What any program pays that holds a table, fits and draws."""
+    libraries = (
+        "pandas, scipy.linalg, scipy.optimize, scipy.sparse, scipy.special, matplotlib.pyplot"
+    )
+    subprocess.run([sys.executable, "-c", f"import {libraries}"], check=True)
 
 
 def png(axes):
@@ -125,10 +139,19 @@ def prepare(source, model):
     return names
 
 
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(own.ru_utime + own.ru_stime for own in usages)
+
+
 def timed(code, names):
-    """The best of three, unless one run is long enough."""
-    work = partial(eval, code, names)
-    return first if (first := seconds(work, 1)) > 1 else min(first, seconds(work, 2))
+    """The best of three."""
+    times = []
+    for _ in range(3):
+        start = cpu_seconds()
+        eval(code, names)
+        times.append(cpu_seconds() - start)
+    return min(times)
 
 
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])

@@ -138,6 +138,10 @@ def test_a_workbook_keeps_names_as_text_and_figures_keep_their_words(run, tmp_pa
     assert names == [(gene, "s", "@") for gene in expected["gene"]]
     np.testing.assert_allclose(pd.read_excel(book)["padj"], expected["padj"])
     assert "C2 against C1" in list(pd.read_excel(book, "columns")["meaning"])
+    assert list(pd.read_table(tmp_path / "out" / "quality.tsv")["sample"]) == list(
+        samples.obs_names
+    )
+    assert (tmp_path / "out" / "quality.svg").exists()
     assert not list((tmp_path / "out").glob("*.png"))
     words = ElementTree.parse(tmp_path / "out" / "volcano.svg").iterfind(".//{*}text")
     assert any("log2" in "".join(own.itertext()) for own in words)

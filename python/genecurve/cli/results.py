@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -111,6 +111,7 @@ class Results:
             tables.append(("quality", quality.samples.rename_axis("sample")))
             if len(quality.samples) <= _MOST_DISTANCES:
                 tables.append(("distances", quality.distances.rename_axis("sample")))
+            drawn |= _quality_figures(quality)
         write_files(staged, prefix, tables, drawn, figures)
         self.fit.save(staged / f"{prefix}{FIT}")
 
@@ -122,6 +123,16 @@ class Results:
         tables += [("columns", analysis.glossary()), ("methods", analysis.about(self.notes))]
         stems = _stems(name for name, _ in tables)
         return [(prefix + stem, table) for stem, (_, table) in zip(stems, tables, strict=True)]
+
+
+def _quality_figures(quality: Any) -> dict[str, Callable[[], Any]]:
+    """A fit that is split by cell type has one for each."""
+    from .. import pl
+
+    parts = {f"quality_{level}": own for level, own in quality.parts.items()} or {
+        "quality": quality
+    }
+    return {name: partial(pl.quality, own) for name, own in parts.items()}
 
 
 def write_files(
