@@ -36,15 +36,22 @@ def swap_is_named(samples, formula, column, shared, n_swaps):
     return quality(samples, formula).samples["likely_swap"].dropna().to_dict() == partners
 
 
+def outlier_is_named(samples, formula):
+    """One sample's genes are each multiplied by a random factor, with an SD of 2 in log2."""
+    samples, odd = samples.copy(), rng.integers(samples.n_obs)
+    samples.X[odd] = np.rint(samples.X[odd] * 2 ** rng.normal(0, 2, samples.n_vars))
+    return quality(samples, formula).samples["outlier"].iloc[odd]
+
+
 def measure(name, draw, formula, column=None, shared=(), n_swaps=1, is_fixed=False):
     studies = [draw() for _ in range(1 if is_fixed else REPEATS)]
     clean = [quality(own, formula).samples for own in studies]
-    named = "-"
+    named, tries = "-", studies * REPEATS if is_fixed else studies
     if column:
-        tries = studies * REPEATS if is_fixed else studies
         named = sum(swap_is_named(own, formula, column, list(shared), n_swaps) for own in tries)
+    outliers = sum(outlier_is_named(own, formula) for own in tries[:10])
     swaps = sum(own["likely_swap"].notna().any() for own in clean)
-    row(name, len(studies), swaps, sum(own["outlier"].any() for own in clean), named)
+    row(name, len(studies), swaps, sum(own["outlier"].any() for own in clean), named, outliers)
 
 
 def tb_pairs(count):
@@ -68,7 +75,14 @@ def tcell_pairs():
     return tcell[is_kept].copy()
 
 
-row("study", "clean studies", "with a swap", "with an outlier", f"swaps named, of {REPEATS}")
+row(
+    "study",
+    "clean studies",
+    "with a swap",
+    "with an outlier",
+    f"swaps named, of {REPEATS}",
+    "outliers named, of 10",
+)
 by_time = "~ factor(time) * "
 for name, samples, formula, column, shared in (
     ("tb", tb, "~ donor + treatment", "treatment", ["donor"]),

@@ -177,3 +177,17 @@ def test_a_map_paints_no_gene_on_cells_that_lack_it(cells, fit):
         lacks_it = counts[dots.get_offsets()[:, 0].astype(int)] == 0
         assert lacks_it.any()
         assert np.array_equal(dots.get_array() == 0, lacks_it) != smoothed
+
+
+def test_early_times_are_spread_out_only_where_they_crowd():
+    for times, scale in (([0, 1, 2, 4, 24, 96], "asinh"), ([0, 15, 30, 60, 120, 180], "linear")):
+        fit = gc.fit_timecourse(gc.simulate.timecourse(times, 2, 3), "time", subject=False)
+        ax = gc.pl.curves(fit, 0)
+        assert ax.get_xscale() == scale
+        assert ("log scale" in ax.get_xlabel()) == (scale == "asinh")
+
+
+def test_a_donors_samples_are_joined_across_groups():
+    fit = gc.fit_groups(gc.simulate.groups(3, 30, paired=True), "~ donor + condition")
+    lines = [line.get_ydata() for line in gc.pl.group_means(fit, 0, donors=True).lines]
+    np.testing.assert_allclose(lines, fit.observed(0, adjusted=True).to_numpy().reshape(2, 3).T)

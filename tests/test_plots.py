@@ -30,7 +30,7 @@ def test_difference_draws_the_tested_contrast(donor_fit):
     ax = gc.pl.difference(donor_fit, "gene_3", lineages=1)
     expected = donor_fit.difference("gene_3", lineages=1)["log2_fold_change"]
     np.testing.assert_allclose(ax.lines[-1].get_ydata(), expected)
-    assert ax.lines[-1].get_label() == "C2 vs C1"
+    assert ax.lines[-1].get_label() == "C2 against C1"
 
 
 def test_heatmap_is_ordered_by_peak(fit):

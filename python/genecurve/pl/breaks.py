@@ -20,6 +20,7 @@ from .style import (
     one_gene,
     own_axes,
     require,
+    text,
     thinned,
     time_axis,
 )
@@ -66,7 +67,7 @@ def _steps(ax: Axes, found: Changepoints, mask: np.ndarray, colours: _Colours) -
     _line_and_band(ax, found, mask, [*np.nextafter(middles, -np.inf), *middles], colours)
     for change in found.clock.without_dates(found.changes)[np.repeat(mask, counts)].itertuples():
         before = times[np.searchsorted(times, change.lower) - 1]
-        ax.axvspan(before, change.upper, color=colours.marks, alpha=0.2, lw=0)
+        ax.axvspan(before, change.upper, color=colours.marks, alpha=0.12, lw=0)
 
 
 def segmented(
@@ -97,7 +98,7 @@ def _bends(ax: Axes, fit: SegmentedFit, mask: np.ndarray, colours: _Colours) -> 
     breaks = fit.clock.without_dates(fit.breaks)[np.repeat(mask, counts)]
     _line_and_band(ax, fit, mask, breaks["breakpoint"], colours)
     for own in breaks.itertuples():
-        ax.axvspan(own.lower, own.upper, color=colours.marks, alpha=0.2, lw=0)
+        ax.axvspan(own.lower, own.upper, color=colours.marks, alpha=0.12, lw=0)
         ax.axvline(own.breakpoint, color=colours.marks, lw=1)
     for own in fit.clock.without_dates(fit.genes[mask]).query("status == 'undecided'").itertuples():
         ax.axvline(own.breakpoint, color=colours.marks, lw=1, ls=":")
@@ -186,12 +187,12 @@ def change_times(
             if name is None:
                 ax.stairs(heights, edges, fill=True, color=colour(int(sign > 0)), label=label)
             else:
-                shown = name if sign > 0 else None
+                shown = text(name) if sign > 0 else None
                 ax.stairs(heights, edges, color=colour(position), lw=1.5, label=shown)
     ax.locator_params("y", integer=True)
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
-    ax.set_ylabel("genes")
-    time_axis(ax, first, first.series.time_name)
+    ax.set_ylabel(f"{first.row_noun}s that fall (below) or rise (above)")
+    time_axis(ax, first, first.series.time_name, first.series.time)
     ax.legend(frameon=False, fontsize="small")
     return ax
 
@@ -233,7 +234,7 @@ def _each_condition(
         colours = (
             _Colours(line, "0.3", colour(1), None)
             if name is None
-            else _Colours(line, line, line, name)
+            else _Colours(line, line, line, text(name))
         )
         if (own := own.with_data(data)).has_data:
             seen.append(values := own.observed(mask, adjusted=True).to_numpy()[:, 0])
@@ -248,7 +249,7 @@ def _each_condition(
     values_axis(ax, first, scale, np.concatenate(seen), means, np.array([ax.dataLim.ymax]))
     ax.set_title(gene_title(first, gene))
     ax.autoscale_view(scaley=False)
-    time_axis(ax, first, first.series.time_name)
+    time_axis(ax, first, first.series.time_name, first.series.time)
     if None not in members:
         ax.legend(frameon=False, fontsize="small")
     return ax

@@ -71,7 +71,8 @@ def scatter(
     assert picture.dots is not None
     placed = np.flatnonzero(picture.dots.track >= 0)
     shown = placed[style.thinned(len(placed))]
-    dots = style.dots(len(shown))
+    # A sparse gene's few counts need larger dots. Its zeros merge into a line anyway.
+    dots = style.dots(max(int(np.count_nonzero(values[shown])), min(len(shown), 300)))
     if isinstance(colours, Colouring):
         dots |= {"c": colours.colours(colours.values[shown]), "alpha": min(dots["alpha"] + 0.3, 1)}
     else:
@@ -94,7 +95,12 @@ def time_axis(ax: Axes, view: CurveView) -> None:
         ax.axvline(time, color="0.5", linestyle=":", linewidth=1)
     if stretch := view.shaded():
         ax.axvspan(*stretch, color="0.5", alpha=0.15, linewidth=0)
-    style.time_axis(ax, view.curve_fit, view.time_name)
+    curves = view.curve_fit.select_curves()
+    sampled = np.hstack([curve.times for curve in curves]) if view.noun == "samples" else None
+    style.time_axis(ax, view.curve_fit, view.time_name, None if view.is_cyclic else sampled)
+    if view.is_cyclic and not view.curve_fit.clock.origin:
+        ticks = np.linspace(curves[0].span[0], curves[0].span[1], 7)
+        ax.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
 
 
 def title(ax: Axes, fit: Any, mask: np.ndarray) -> None:

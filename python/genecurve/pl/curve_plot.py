@@ -37,6 +37,7 @@ class CurvePlot:
     donors: Colouring | None
     scale: Scale
     points: bool
+    has_bands: bool
 
     @classmethod
     def of(
@@ -47,6 +48,7 @@ class CurvePlot:
         donors: bool | Column,
         scale: Scale,
         points: bool,
+        has_bands: bool,
     ) -> "CurvePlot":
         fit, colouring, own = view.fit, None, None
         check_scale(scale, fit)
@@ -65,7 +67,7 @@ class CurvePlot:
                 raise ValueError(
                     f"donors has {own.n_colours:,} levels; the limit is {_MOST_DONORS}."
                 )
-        return cls(view, picture, colouring, own, scale, points)
+        return cls(view, picture, colouring, own, scale, points, has_bands)
 
     @property
     def key_width(self) -> float:
@@ -87,7 +89,7 @@ class CurvePlot:
             values = self._observed(mask)
         if has_points:
             dots = canvas.scatter(ax, picture, values, self.colouring, is_faint=bool(self.donors))
-        bands = picture.bands(mask)[:, 0]
+        bands = self._bands(mask)
         means, is_crowded = [bands[0]], len(picture.tracks) > 3 or bool(self.donors)
         for track, own in zip(picture.tracks, picture.by_track(bands), strict=True):
             line = self._line(track, _INK) if self.colouring else canvas.line(track)
@@ -106,7 +108,7 @@ class CurvePlot:
             colour, name = style.colour(position), style.gene_labels(fit.genes[mask])[0]
             if has_points:
                 dots.append(canvas.scatter(ax, picture, self._observed(mask), colour))
-            bands.append(picture.bands(mask)[:, 0])
+            bands.append(self._bands(mask))
             for track, own in zip(picture.tracks, picture.by_track(bands[-1]), strict=True):
                 line = self._line(track, colour)
                 line["label"] = f"{name}, {line['label']}" if len(picture.tracks) > 1 else name
@@ -129,6 +131,11 @@ class CurvePlot:
         keys = margins.Keys(ax)
         keys.colouring(self.colouring, "o")
         keys.legend(self._track_handles(), "")
+
+    def _bands(self, mask: np.ndarray) -> np.ndarray:
+        """The mean, lower and upper bound, by the tracks' times."""
+        bands = self.picture.bands(mask)[:, 0]
+        return bands if self.has_bands else bands[[0, 0, 0]]
 
     def _observed(self, mask: np.ndarray) -> np.ndarray:
         """Those of the fit that has the picture's observations."""

@@ -14,6 +14,7 @@ from . import canvas, style
 from .curve_plot import CurvePlot
 from .values_axis import Scale
 
+_LONGEST_COMPARISON = 60
 _MOST_PANELS, _MOST_OVERLAID = 100, 20
 
 
@@ -27,7 +28,7 @@ def curves(
     lineages: Levels | None = None,
     conditions: Levels | None = None,
     points: bool = True,
-    band: Band = "pointwise",
+    band: Band | None = "pointwise",
     data: Data | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -48,6 +49,8 @@ def curves(
         for cells and for overlaid genes.
     lineages, conditions
         Only these curves. A fork's branches are its lineages.
+    band
+        As in `predict`, or None to draw none.
     data
         The counts, without which a loaded fit has no points.
 
@@ -65,8 +68,8 @@ def curves(
     if not 1 <= len(genes) <= _MOST_OVERLAID:
         raise ValueError(f"curves overlays 1 to {_MOST_OVERLAID} genes. Try gene_grid or heatmap.")
     masks = [style.one_gene(fit, own) for own in genes]  # type: ignore[arg-type]
-    picture = canvas.picture_of(view, lineages, conditions, band)
-    plot = CurvePlot.of(view, picture, color, donors, scale, points)
+    picture = canvas.picture_of(view, lineages, conditions, band or "pointwise")
+    plot = CurvePlot.of(view, picture, color, donors, scale, points, band is not None)
     if len(masks) > 1 and (plot.colouring or plot.donors):
         raise ValueError("color= and donors= are for one gene. gene_grid draws several with them.")
     ax = style.own_axes(ax, plot.size(len(masks)))
@@ -91,6 +94,7 @@ def gene_grid(
     lineages: Levels | None = None,
     conditions: Levels | None = None,
     points: bool = True,
+    band: Band | None = "pointwise",
     data: Data | None = None,
     axes: Sequence[Axes] | None = None,
 ) -> list[Axes]:
@@ -109,8 +113,8 @@ def gene_grid(
             f"gene_grid draws 1 to {_MOST_PANELS} genes, not {len(genes)}. Try heatmap."
         )
     view = canvas.curve_view(fit, data)
-    picture = canvas.picture_of(view, lineages, conditions)
-    plot = CurvePlot.of(view, picture, color, donors, scale, points)
+    picture = canvas.picture_of(view, lineages, conditions, band or "pointwise")
+    plot = CurvePlot.of(view, picture, color, donors, scale, points, band is not None)
     masks = [style.one_gene(fit, gene) for gene in genes]
     drawn = style.panels(axes, len(genes))
     for ax, mask in zip(drawn, masks, strict=True):
@@ -200,10 +204,10 @@ def difference(
     for position, (name, rows) in enumerate(comparisons):
         line: dict[str, Any] = {
             "color": style.colour(position),
-            "label": style.text(name).replace("_vs_", " vs "),
+            "label": style.text(view.comparison(str(name), table), _LONGEST_COMPARISON),
         }
         effects = rows[fit.effect_name], rows["lower"], rows["upper"]
-        canvas.band(ax, rows[fit.time_name], *effects, line)
+        canvas.band(ax, rows[fit.time_name], *effects, line, len(comparisons) > 2)
     ax.set_ylabel(fit.effect_name.replace("_", " "))
     canvas.title(ax, fit, mask)
     if align != "relative":

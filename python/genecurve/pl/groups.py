@@ -38,7 +38,7 @@ def ma(table: pd.DataFrame, *, fdr: float = 0.05, ax: Axes | None = None) -> Axe
     _scatter_calls(ax, table, table["mean"], table[effect], fdr)
     ax.axhline(0, color="0.3", linewidth=0.8)
     _mean_axis(ax, "log2_fold_change" in table)
-    ax.set_ylabel(effect_label(table, effect))
+    ax.set_ylabel(effect_label(table, effect).replace(", ", "\n", 1))
     return ax
 
 
@@ -116,7 +116,8 @@ def dispersion_trend(fit: GroupFit, *, ax: Axes | None = None) -> Axes:
         ax.scatter(genes["mean"], genes[column], color=colour, **style.dots(len(genes)))
         ax.plot([], [], ".", color=colour, label=label)
     ax.plot(genes["mean"], genes[f"{name}_trend"], color=style.colour(1), label="trend")
-    _label_spreads(ax, fit, name, genes[name].median() / 1e3)
+    shown = "dispersion" if name == "dispersion" else "scale (variance over the expected)"
+    _label_spreads(ax, fit, shown, genes[name].median() / 1e3)
     return ax
 
 
@@ -150,11 +151,14 @@ def group_means(
     fit: GroupFit,
     gene: Gene,
     *,
+    donors: bool = False,
     scale: Scale = "auto",
     data: Data | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A gene's samples at the typical depth, with the fitted means of the formula's last term.
+
+    `donors=True` joins each donor's samples across the groups. `scale` is as in `curves`.
 
     Returns
     -------
@@ -173,22 +177,25 @@ def group_means(
     numeric = [name for name in names if name not in fit.design.factors][:1]
     factors = [name for name in names if name not in numeric]
     groups = places.groupby(factors, sort=False, observed=True) if factors else [((), places)]
-    ticks = []
+    ticks, across = [], np.full(len(values), np.nan)
     for position, (levels, rows) in enumerate(groups):
         own = (fit.design.frame[factors] == list(levels)).all(axis=1).to_numpy()
         ticks.append(style.text(", ".join(labels(pd.Series([level]))[0] for level in levels)))
         if numeric:
             along, colour = rows[numeric[0]], style.colour(position)
-            ax.scatter(fit.design.frame[numeric[0]][own], values[own], s=16, color=colour)
+            across[own] = fit.design.frame[numeric[0]][own]
+            ax.scatter(across[own], values[own], s=16, color=colour)
             ax.plot(along, mean[rows.index], color=colour, label=ticks[-1] or None)
             ax.fill_between(
                 along, lower[rows.index], upper[rows.index], color=colour, alpha=0.2, lw=0
             )
         else:
-            spread = np.linspace(-0.2, 0.2, own.sum() + 2)[1:-1]
-            ax.scatter(position + spread, values[own], s=16, color=_GREY)
+            across[own] = position + np.linspace(-0.2, 0.2, own.sum() + 2)[1:-1]
+            ax.scatter(across[own], values[own], s=16, color=_GREY)
             ax.vlines(position, lower[rows.index], upper[rows.index], color=colour)
             ax.hlines(mean[rows.index], position - 0.25, position + 0.25, color=colour)
+    if donors:
+        _join_donors(ax, fit, across, values.to_numpy())
     if not numeric:
         ax.set_xticks(range(len(ticks)), ticks, rotation=90 * (len(ticks) > 5))
     elif factors:
@@ -196,6 +203,15 @@ def group_means(
     ax.set(title=style.gene_title(fit, gene), xlabel=style.text(", ".join(numeric or factors)))
     values_axis(ax, fit, scale, values.to_numpy(), mean, upper)
     return ax
+
+
+def _join_donors(ax: Axes, fit: GroupFit, across: np.ndarray, values: np.ndarray) -> None:
+    labelling = fit._labelling()
+    if labelling.subject is None:
+        raise ValueError("The formula has no donors to join.")
+    for rows in labelling.labels.groupby(labelling.subject, observed=True).indices.values():
+        own = rows[np.argsort(across[rows])]
+        ax.plot(across[own], values[own], color="0.8", linewidth=0.6, zorder=0)
 
 
 def _single(fit: GroupFit) -> GroupFit:
@@ -218,7 +234,7 @@ def effect_label(table: pd.DataFrame, effect: str) -> str:
         return label.replace("fold change", "range").replace("difference", "range")
     shared = table["comparison"].dropna().unique() if "comparison" in table else []
     if len(shared) == 1 and "_vs_" in shared[0]:
-        return f"{label}, {style.text(shared[0]).replace('_vs_', ' vs ')}"
+        return f"{label}, {style.comparison(shared[0])}"
     return label
 
 

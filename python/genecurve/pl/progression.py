@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from ..aliases import Band, Levels
 from ..models.progression.fit import Progression
+from ..report.wording import lineage_name
 from . import canvas, style
 
 
@@ -37,7 +38,11 @@ def progression(
         _curves(right, own, "comparison", "difference", len(moved.conditions))
         right.axhline(0, color="0.5", linewidth=1)
         for ax, label in ((left, "density of cells"), (right, "difference in density")):
-            ax.set(title=f"lineage {style.text(name)}", xlabel=moved.time_name, ylabel=label)
+            ax.set(
+                title=style.text(lineage_name(name)),
+                xlabel=style.text(moved.time_name),
+                ylabel=label,
+            )
     for ax in panels[:2]:
         ax.legend(frameon=False, fontsize="small")
     return panels
@@ -60,7 +65,7 @@ def fates(moved: Progression, *, ax: Axes | None = None) -> Axes:
         shares = samples["share"][samples["condition"] == condition].to_numpy()
         shares = shares.reshape(len(means), -1)
         spread = np.linspace(-0.3, 0.3, shares.shape[1] + 2)[1:-1] * width
-        ax.scatter(places[:, None] + spread, shares, s=16, color=colour, label=label)
+        ax.scatter(places[:, None] + spread, shares, s=16, color=colour, label=label, clip_on=False)
     ax.set_xticks(range(len(means)), [style.text(name) for name in moved.lineages])
     ax.set(xlabel="lineage", ylabel="share of cells")
     style.legend(ax)
@@ -71,5 +76,5 @@ def _curves(ax: Axes, curves: pd.DataFrame, key: str, value: str, first_colour: 
     groups = curves.groupby(key, sort=False)
     for position, (name, own) in enumerate(groups, start=first_colour):
         colour = style.colour(position)
-        line = {"color": colour, "label": style.text(name)}
+        line = {"color": colour, "label": style.comparison(name)}
         canvas.band(ax, own["time"], own[value], own["lower"], own["upper"], line)

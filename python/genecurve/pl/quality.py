@@ -319,9 +319,15 @@ def _distances(ax: Axes, shown: _Shown) -> None:
     is_drawn = np.isin(order, style.thinned(len(order), _MOST_DRAWN)) | found.is_flagged[order]
     order = order[is_drawn]
     table = found.distances.to_numpy()[np.ix_(order, order)]
-    nearest = table[table > 1e-6].min(initial=table.max())
+    # One outlier should not take up the whole scale.
+    low, high = table[table > 1e-6].min(initial=table.max()), np.quantile(table, 0.98)
     image = ax.imshow(
-        table, cmap="Blues_r", vmin=0.9 * nearest, aspect="auto", interpolation="none"
+        table,
+        cmap="Blues_r",
+        vmin=0.9 * low,
+        vmax=max(low, high),
+        aspect="auto",
+        interpolation="none",
     )
     for axis in (ax.xaxis, ax.yaxis):
         _name_axis(axis, found, order)
@@ -366,7 +372,7 @@ def _bars(ax: Axes, shown: _Shown, measure: str) -> None:
         ax.scatter(places, heights[order], c=colours, **style.dots(len(order)))
     ax.axhline(np.median(heights), color="0.2", linestyle=":", linewidth=1)
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.set(ylabel=name, xlim=(-0.7, len(order) - 0.3), ylim=(0, None))
+    ax.set(ylabel=name, xlim=(-0.7, len(order) - 0.3), ylim=(0, 1.06 * heights.max() or 1))
     _name_axis(ax.xaxis, found, order)
 
 

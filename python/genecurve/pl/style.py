@@ -44,7 +44,8 @@ _COLOURS = [
 DASHES = ["-", "--", ":", "-."]
 # More points than this only hide each other.
 MOST_POINTS = 8000
-_MOST_SAMPLES = 1000
+_MOST_SAMPLES, _MOST_SAMPLED_TIMES = 1000, 12
+_CROWDED_SHARE = 0.12
 _LONGEST_LABEL, _LONGEST_NAME = 40, 200
 
 
@@ -96,7 +97,8 @@ def log_axis(axis: XAxis | YAxis) -> None:
     low, high = axis.get_view_interval()
     steps = (1,) if high > 300 * low else (1, 2, 5)
     axis.set_major_locator(LogLocator(subs=steps) if high > 10 * low else MaxNLocator(5))
-    axis.set_major_formatter("{x:,.10g}")
+    if low > 1e-5 and high < 1e7:
+        axis.set_major_formatter("{x:,.10g}")
     axis.set_minor_locator(NullLocator())
 
 
@@ -180,10 +182,24 @@ def gene_title(fit: Fit, gene: Gene | None) -> str:
     return label if label == own_id else f"{label} ({own_id})"
 
 
-def time_axis(ax: Axes, fit: Fit, name: str) -> None:
-    """Plots are drawn on the fit's numbers. Dates are only the ticks' labels."""
-    clock = fit.clock
+def comparison(label: Any) -> str:
+    return text(str(label).replace("_vs_", " vs "))
+
+
+def time_axis(ax: Axes, fit: Fit, name: str, sampled: np.ndarray | None = None) -> None:
+    """Plots are drawn on the fit's numbers. Dates are only the ticks' labels.
+
+    If most of a few `sampled` times would crowd into the start, the axis is logarithmic.
+    """
+    clock, times = fit.clock, np.unique([] if sampled is None else sampled)
     ax.set_xlabel(text(name if clock.origin else clock.label(name)))
+    is_few = 4 <= len(times) <= _MOST_SAMPLED_TIMES and times[0] >= 0 and not clock.origin
+    if is_few and np.median(times) < _CROWDED_SHARE * times[-1]:
+        ax.set_xscale("asinh", linear_width=times[times > 0][0])
+        ax.autoscale(axis="x")
+        ax.set_xticks(times, [f"{time:,.4g}" for time in times])
+        ax.set_xticks([], minor=True)
+        ax.set_xlabel(f"{ax.get_xlabel()}, log scale")
     if clock.origin:
         first, last = clock.shown(ax.get_xlim())
         locator = AutoDateLocator(tz=first.tz, minticks=3, maxticks=7)

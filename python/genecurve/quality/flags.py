@@ -23,6 +23,7 @@ from .swaps import Candidates, Swap, broad_swaps, narrow_swap, unswapped
 _FEWEST_GENES = 20
 # With fewer, the genes that best fit the labels are those with the smallest chance residuals.
 _FEWEST_DF_FOR_MARKERS = 10
+_MOST_LEVELS_FOR_MARKERS = 4  # One short list of genes cannot tell more levels apart.
 _SHALLOW_SHARE = 0.1
 _ALIKE = 1.25  # Times the widest distance between replicates.
 _MOST_SHALLOW_NOTES = 20
@@ -63,6 +64,8 @@ def _swaps(profiles: Profiles, basis: np.ndarray) -> list[Swap]:
     candidates = Candidates(subjects, is_inner)
     swaps = broad_swaps(values[:, profiles.variable_genes], basis, candidates)
     for name in labelling.groups:
+        if labelling.labels[name].nunique() > _MOST_LEVELS_FOR_MARKERS:
+            continue
         without, main = main_effect_bases(labelling, name)
         if without.shape[1] < main.shape[1] <= len(values) - _FEWEST_DF_FOR_MARKERS:
             alike = Candidates(codes_of(labelling.labels.drop(columns=name)), is_inner)
