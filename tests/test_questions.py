@@ -254,3 +254,11 @@ def test_the_range_of_a_gene_that_is_off_stops_at_half_a_count():
     late, deep = fit.test_association()["log2_fold_change"]
     assert late == pytest.approx(np.log2(2 * fit.observed()["late"].sum()), abs=0.01)
     assert deep == pytest.approx(np.log2(1000), abs=0.3)
+
+
+def test_a_small_first_rise_does_not_make_a_late_fall_early():
+    time = np.linspace(0, 1, 600)
+    means = np.interp(time, [0, 0.25, 0.8, 1], [60, 100, 100, 5])
+    counts = np.random.default_rng(0).poisson(np.outer(means, np.ones(5)))
+    labels = gc.fit_lineages(counts, time, offset=None).describe()["label"]
+    assert set(labels) == {"late down"}

@@ -20,7 +20,9 @@ def describe_curves(
     )
 
     moved = np.abs(height - height[:, :1])
-    halfway = (moved >= np.abs(end - start)[:, None] / 2).argmax(axis=1)
+    # A first move the other way is no progress toward the end.
+    progress = (height - height[:, :1]) * np.sign(end - start)[:, None]
+    halfway = (progress >= np.abs(end - start)[:, None] / 2).argmax(axis=1)
     moment = np.select([transient, dip], [height.argmax(axis=1), height.argmin(axis=1)], halfway)
     onset = (moved >= _ONSET).argmax(axis=1)
     if is_cyclic:  # Its start is arbitrary, so only its peak and its rise from the trough count.
