@@ -98,6 +98,7 @@ def shuffled(draw: Draw, name: str) -> dict[str, Outcome]:
 timid = {"may_be_conservative": True}
 NOISY = {"n_cells": 400, "mean": (5, 100), "theta": (0.2, 1), "effect": 3}
 BENT = {"n_donors": 8, "donor_sd": (0.3, 0.4), "mean": (3, 50), "theta": (5, 30), "effect": 1}
+UNLIKE = {"n_donors": 6, "donor_sd": (1.2, 0.1), "mean": (0.03, 0.2), "effect": 2.5}
 CASES = [
     case("400 cells", simulated, 3, {"n_cells": 400}),
     case("150 cells, 4 lineages", simulated, 3, {"n_cells": 150, "n_lineages": 4}, **timid),
@@ -107,6 +108,8 @@ CASES = [
     case("long tails", simulated, 3, {"n_cells": 600, "mean": (2, 30)}, 1.0),
     case("8 donors", simulated, 3, {"n_donors": 8, "effect": 1}),
     case("4 paired donors", simulated, 2, {"n_donors": 4, "paired": True, "effect": 1}),
+    case("4 donors", simulated, 3, {"n_donors": 4, "donor_sd": (0.15, 0.1), "effect": 1}),
+    case("sparse counts, unlike donors", simulated, 3, UNLIKE, **timid),
     case("switched off from 0.5", switched_off, 2, 0.5),
     case("switched off from 5", switched_off, 2, 5),
     case("sparse counts, a small lineage", thin_side, 4, 0.1, **timid),

@@ -28,9 +28,7 @@ class Scored(NamedTuple):
 
     used: np.ndarray  # Of each observation, as is the next.
     sds: np.ndarray | None  # Relative, where some groups are noisier than others.
-    # The variance that each set would have if its genes were independent, unless each set is to
-    # have only its own.
-    independent: np.ndarray | None
+    variances: np.ndarray | None  # See `set_prior`. None leaves each set its own variance.
 
 
 @dataclass(frozen=True)
@@ -77,9 +75,9 @@ class Dataset:
         sds = self.scored.sds if self.scored else None
         return np.ones(self.matrix.n_cells) if sds is None else sds
 
-    def independent_variances(self, sets: np.ndarray) -> np.ndarray | None:
-        known = self.scored.independent if self.scored else None
-        return None if known is None else known[sets]
+    def set_variances(self, sets: np.ndarray) -> np.ndarray | None:
+        known = self.scored.variances if self.scored else None
+        return None if known is None else known[:, sets]
 
     @property
     def layer_names(self) -> list[str]:

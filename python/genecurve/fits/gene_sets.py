@@ -149,8 +149,8 @@ def _fit_member(
 
     names = matched.names.rename("gene")
     scores = Matrix(scoring.scores(coefficients, offset), matrix.scheduler)
-    independent = coefficients.power(2) @ scoring.noise if is_moderated else None
-    scored = Scored(used, fit._relative_sds(), independent)
+    variances = scoring.variances(coefficients) if is_moderated else None
+    scored = Scored(used, fit._relative_sds(), variances)
     dataset = Dataset(scores, names, observations, var=pd.DataFrame(index=names), scored=scored)
     options = {"n_jobs": matrix.scheduler.n_jobs, "progress": matrix.scheduler.progress, **options}
     result = function_of(fit)(dataset, family="gaussian", **options)

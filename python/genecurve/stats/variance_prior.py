@@ -87,13 +87,18 @@ def trended_prior(
     return VariancePrior.of_logs(trend, max(spread, 0) + noise / len(logs) ** 0.5)
 
 
-def set_prior(variances: np.ndarray, dfs: np.ndarray, independent: np.ndarray) -> VariancePrior:
-    """For gene sets: what each would have if its genes were independent, times the mean factor by
-    which sets exceed that. Few samples miss most of what genes share, so the factor is raised.
+def set_prior(variances: np.ndarray, dfs: np.ndarray, extremes: np.ndarray) -> VariancePrior:
+    """For gene sets: the variance that each would have at the sets' mean correlation of genes.
+
+    `extremes` has each set's at a correlation of 0 and of 1. Few samples miss most of what genes
+    share, so the sets' mean excess over independence is raised.
     """
+    independent, shared = extremes[0], np.maximum(extremes[1] - extremes[0], 0)
     known = (dfs > 0) & (independent > 0)
-    factor = (variances[known] / independent[known]).mean() + _SET_ALLOWANCE / dfs[known].mean()
-    return VariancePrior(factor * independent, _SET_PRIOR_DF)
+    excess = (variances[known] / independent[known]).mean() - 1 + _SET_ALLOWANCE / dfs[known].mean()
+    at_most = (shared[known] / independent[known]).mean()
+    correlation = np.clip(excess / max(at_most, 1e-12), 0, 1)
+    return VariancePrior(independent + correlation * shared, _SET_PRIOR_DF)
 
 
 def log_bias(half_df: Any) -> Any:

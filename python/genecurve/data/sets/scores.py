@@ -129,6 +129,11 @@ class Scoring:
         coefficients.sort_indices()
         return coefficients
 
+    def variances(self, coefficients: sparse.csr_array) -> np.ndarray:
+        """Two rows: each score's if its genes were independent, and if they moved as one."""
+        as_one = (abs(coefficients) @ np.sqrt(self.noise)) ** 2
+        return np.array([coefficients.power(2) @ self.noise, as_one])
+
     def expected(self, links: np.ndarray) -> np.ndarray:
         """The mean transformed values of genes that have these links at offset 0."""
         if self.transform is None:

@@ -130,7 +130,7 @@ def _screened(problem: GamProblem, model: UnpenalisedDesign) -> tuple[np.ndarray
     if len(kept) == 0:
         kept, means = np.zeros(1, dtype=int), np.ones(1)
     glm, shrink = Glm.of(model.fixed, problem.offset), problem.shrink and len(kept) >= FEWEST_GENES
-    moderation = shrink, dataset.independent_variances(kept)
+    moderation = shrink, dataset.set_variances(kept)
     return status, GroupProblem(glm, [], values.choose(kept), means[kept], family, *moderation)
 
 

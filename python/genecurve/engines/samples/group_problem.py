@@ -19,7 +19,7 @@ class GroupProblem:
     means: np.ndarray  # Of each gene, at the typical depth.
     family: Family
     shrink: bool
-    independent: np.ndarray | None = None  # If the genes are sets: see `Scored`.
+    set_variances: np.ndarray | None = None  # If the genes are sets: see `set_prior`.
 
     @property
     def residual_df(self) -> int:

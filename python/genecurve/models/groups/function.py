@@ -198,7 +198,7 @@ class _Options:
         nulls = design.standard_nulls(pairs=self.method != "wald") if keeps_nulls else []
         null_models = [Glm.of(design.x @ null.null_basis(), depth) for null in nulls]
         glm, counts_kept = Glm.of(design.x, depth), values.choose(kept)
-        moderation = shrink, dataset.independent_variances(kept)
+        moderation = shrink, dataset.set_variances(kept)
         problem = GroupProblem(
             glm, null_models, counts_kept, means[kept], FAMILIES[family], *moderation
         )

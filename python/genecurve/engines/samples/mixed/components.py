@@ -46,7 +46,7 @@ class Teacher:
     abundance: np.ndarray
     is_reference: np.ndarray  # Whether counting noise leaves the gene's own variation in view.
     shrink: bool
-    independent: np.ndarray | None = None  # If the genes are sets: see `set_prior`.
+    set_variances: np.ndarray | None = None  # If the genes are sets: see `set_prior`.
 
     def components(self, strata: Strata, least_scale: np.ndarray) -> tuple[Components, np.ndarray]:
         """Also returns the centre of the scale's prior."""
@@ -98,8 +98,8 @@ class Teacher:
         """Of mean squares that were divided by `unit`."""
         informative = np.where(are_ordinary(own) & (own > 0), dfs, 0)
         are_enough = np.count_nonzero(informative) >= FEWEST_GENES
-        if self.independent is not None and are_enough:
-            return set_prior(own, informative, self.independent / unit)
+        if self.set_variances is not None and are_enough:
+            return set_prior(own, informative, self.set_variances / unit)
         if self.shrink and are_enough:
             prior = robust_prior(own, informative, self.abundance)
             # It knows no more than all the genes together.

@@ -32,7 +32,7 @@ def mixed(
         # No count varies less than Poisson's law says, whatever ties its samples have.
         least_scale = 1 / (1 + dispersion * means)
     else:
-        teacher = Teacher(means, dispersion > 0, problem.shrink, problem.independent)
+        teacher = Teacher(means, dispersion > 0, problem.shrink, problem.set_variances)
         least_scale = 0 * dispersion
     if problem.shrink and (problem.family.has_theta or not has_counts):
         genes = np.flatnonzero(teacher.is_reference)
