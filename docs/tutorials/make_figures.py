@@ -2,14 +2,16 @@
 
 Usage: python docs/tutorials/make_figures.py DATA [PAGE ...]
 
-DATA is the folder in which the tutorials' download lines were run. The fork tutorial needs scanpy.
-Each `py` block is run. If a `text` block follows it, that gets what the code gave, and if an image
-follows, its file gets the figure. The prose is not checked, so read it again afterwards.
+DATA is the folder in which the tutorials' download lines were run. The fork tutorial needs scanpy,
+and Chromium for the picture of its report. Each `py` block is run. If a `text` block follows it,
+that gets what the code gave, and if an image follows, its file gets the figure. The prose is not
+checked, so read it again afterwards.
 """
 
 import contextlib
 import io
 import re
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -62,6 +64,14 @@ def renew(page: Path) -> None:
     page.write_text(STEP.sub(run_step, page.read_text("utf-8")), "utf-8")
 
 
+def photograph(report: Path, path: Path) -> None:
+    picture = report.with_suffix(".png")
+    options = ["--headless", "--no-sandbox", "--hide-scrollbars", "--window-size=1400,900"]
+    options += ["--virtual-time-budget=5000", f"--screenshot={picture}"]
+    subprocess.run(["chromium", *options, report.as_uri()], check=True, capture_output=True)
+    save_small(picture, path)
+
+
 def main(data: Path, pages: list[Path]) -> None:
     matplotlib.use("agg")
     # The tutorials write files, which must not land among the data.
@@ -70,6 +80,8 @@ def main(data: Path, pages: list[Path]) -> None:
             Path(entry.name).symlink_to(entry)
         for page in pages:
             renew(page)
+            if page.stem == "fork":
+                photograph(Path("marrow.html").resolve(), HERE / "figures/report.png")
 
 
 if __name__ == "__main__":
