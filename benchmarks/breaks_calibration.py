@@ -4,6 +4,7 @@ from common import gc, rates, row
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 SEED = 2027
 SHAPES = ["flat", "linear", "sigmoid", "bump", "decay", "bend", "step", "pulse"]
@@ -90,3 +91,16 @@ for n, size in ((24, 8), (24, 20), (200, 8)):
     data, options = simulate(n, SHAPES, size)
     right = gc.compare_shapes(data, **options).shape == data.var["shape"].map(expected).astype(str)
     row(n, size, *(percent(right[data.var["shape"] == name]) for name in SHAPES))
+
+# AR(1) noise with a correlation of 0.5 at 100 times, after 50 that let it settle.
+flat = lfilter([np.sqrt(0.75)], [1, -0.5], rng.normal(size=(150, 2000)), axis=0)[50:]
+row("flat but drifting", "p below 0.05", "given one", "alone: p below 0.05", "given one")
+for model, count in ((gc.changepoints, "n_changes"), (gc.fit_segmented, "n_breaks")):
+    tables = model(flat).genes, pd.concat([model(own).genes for own in flat.T[:300]])
+    claims = [own for table in tables for own in (table["pvalue"] < 0.05, table[count] > 0)]
+    row(model.__name__, *map(percent, claims))
+
+time = np.arange(40.0)
+measured = np.interp(time, [0, 12, 28, 39], [20, 40, 400, 380]) + rng.normal(0, 5, 40)
+fit = gc.fit_segmented(measured.round().astype(int), time)
+row("whole numbers that bend at 12 and 28", fit.family, fit.breaks["breakpoint"].round(1).tolist())

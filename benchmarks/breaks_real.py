@@ -73,7 +73,8 @@ methods = {
     "no change at all": lambda y: [],
 }
 truth, results = pd.read_csv(DATA / "tcpd/truth.csv").groupby("series"), []
-for name, long in pd.read_csv(DATA / "tcpd/series.csv").groupby("series"):
+tcpd = pd.read_csv(DATA / "tcpd/series.csv").groupby("series")
+for name, long in tcpd:
     table = long.pivot(index="index", columns="dim", values="value")
     kept = table.dropna()
     y = ((kept - kept.mean()) / kept.std()).to_numpy()
@@ -86,6 +87,9 @@ for name, long in pd.read_csv(DATA / "tcpd/series.csv").groupby("series"):
 row("tcpd", "F1", "covering", "median changes")
 for method, own in pd.DataFrame(results).groupby(0, sort=False):
     row(method, own[1].mean(), own[2].mean(), own[3].median())
+
+nile = tcpd.get_group("nile")
+row("Nile", gc.changepoints(nile["value"], nile["time"].astype(int)).changes["time"].tolist())
 
 stagnant = pd.read_csv(DATA / "stagnant/series.csv")
 theirs = run_r("segmented.R", 10, y=stagnant[["y", "y"]], obs=pd.DataFrame({"time": stagnant["x"]}))
@@ -116,3 +120,9 @@ for name, time in (
         for model in (gc.changepoints, gc.fit_segmented)
     ]
     row(name, len(genes), *(own.sum() for own in real))
+
+fission = read_set(DATA, "fission")
+fit = gc.fit_segmented(fission[fission.obs["condition"] == "wt"].copy(), "time")
+is_infinite = np.isinf(fit.predict(n_points=25)[["lower", "upper"]]).any(axis=1)
+row("fission, wild type", "breaks", "intervals of zero width", "infinite points of bands")
+row("", len(fit.breaks), (fit.breaks["lower"] == fit.breaks["upper"]).sum(), is_infinite.sum())
