@@ -52,7 +52,8 @@ def test_the_smooth_evidence_is_that_of_dense_algebra(drift):
         signal /= np.trace(np.linalg.solve(noise, signal))
         logs += [log_prior + likelihood(noise + own * signal) for own in STRENGTHS[:10]]
     expected = logsumexp(logs) - np.log(len(STRENGTHS)) - likelihood(noise)
-    found = Rivals(knots, whitener).weigh(unit_rows(whitener(y[None])), False).smooth
+    rivals = Rivals(knots, whitener)
+    found = rivals.weigh(rivals.coordinates(unit_rows(whitener(y[None])))).smooth
     assert found[0] == pytest.approx(expected, abs=1e-3)
 
 

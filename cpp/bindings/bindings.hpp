@@ -19,3 +19,4 @@ void bind_groups(py::module_& module);
 void bind_mixed(py::module_& module);
 void bind_changepoint(py::module_& module);
 void bind_segmented(py::module_& module);
+void bind_judge(py::module_& module);

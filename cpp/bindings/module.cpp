@@ -12,4 +12,5 @@ PYBIND11_MODULE(GENECURVE_MODULE, module) {
   bind_mixed(module);
   bind_changepoint(module);
   bind_segmented(module);
+  bind_judge(module);
 }

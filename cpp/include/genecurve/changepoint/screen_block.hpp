@@ -1,6 +1,7 @@
 // Screens a block of genes on one thread.
 #pragma once
 
+#include "genecurve/changepoint/jumps.hpp"
 #include "genecurve/changepoint/screen.hpp"
 #include "genecurve/fit/table.hpp"
 #include "genecurve/shape/series.hpp"
@@ -43,6 +44,8 @@ inline ScreenedBlock screen_block(const Timeline& line, const shape::Samples& sa
     table.put("staircase", n, ok ? stairs.stable_link(steps.best.changes) : stairs.stable());
     table.put("single_log_places", ok ? stairs.log_places(steps.single) : 0);
     table.put("log_places", ok ? stairs.log_places(steps.best.changes) : 0);
+    table.put("has_clean_step", has_clean_step(steps.best.changes));
+    table.put("largest_jump", largest_jump(line, steps.best.changes, stairs.stable()));
     for (std::size_t i = 0; i < steps.sharp.size(); ++i) {
       const auto [low, high] = stairs.interval(steps.sharp, i);
       changes.insert(changes.end(), {1.0 * gene, 1.0 * steps.sharp[i], 1.0 * low, 1.0 * high});

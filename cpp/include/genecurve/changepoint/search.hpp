@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "genecurve/changepoint/cost.hpp"
+#include "genecurve/simd/math.hpp"
 
 namespace genecurve::changepoint {
 
@@ -148,11 +149,15 @@ class Search {
   double places(const Changes& changes, std::size_t i, double unit) {
     const auto [from, to] = line_.around(changes, i);
     const double* costs = split_costs(from, to);
-    double sum = 0;
-    for (int place = line_.earliest[from]; place <= line_.latest[to]; ++place)
-      if (const double loss = (costs[place] - costs[changes[i]]) / unit; loss < 12)
-        sum += std::exp(-std::max(loss, 0.0) / 2);
-    return std::max(sum, 1.0);
+    const int last = line_.latest[to];
+    simd::Pack sum{};
+    for (int place = line_.earliest[from]; place <= last; place += simd::lanes) {
+      const simd::Pack loss = (simd::load(costs + place) - costs[changes[i]]) / unit;
+      const auto counts = (loss < 12) & (simd::positions() <= static_cast<double>(last - place));
+      if (simd::any(counts))
+        sum += counts ? simd::exp(-simd::max(loss, simd::Pack{}) / 2) : simd::Pack{};
+    }
+    return std::max(simd::sum(sum), 1.0);
   }
 
  private:

@@ -146,6 +146,7 @@ class Staircases {
   }
 
   void use_kappa(double kappa) {
+    if (!samples_.counts()) return;
     const double theta = std::exp(kappa_ = kappa);
     cost_->set_thetas(&theta);
   }
@@ -264,8 +265,7 @@ class Staircases {
       const double lead = ramp_->segment(from, to) - squares_->segment(from, changes[i]) -
                           squares_->segment(changes[i], to);
       if (to - from == 2 || lead >= 0) kept.push_back(changes[i]);
-      if (to - from == 2 || lead >= 2 * criterion_.jump() * variance)
-        strong.push_back(changes[i]);
+      if (to - from == 2 || lead >= 2 * criterion_.jump() * variance) strong.push_back(changes[i]);
     }
     // The weaker steps stay unless lines between the strong ones do as well without them.
     const double loss = (ramp_->total(strong) - squares_->total(changes)) / variance;

@@ -132,6 +132,7 @@ class Regression {
   // absorbs an outlier, which then shows only in the `null` fit's tail. So does a true change, and
   // so that tail counts only as far as the gene is still dispersed.
   double inflation(double null) const {
+    if (!has_kappa()) return 1;
     const double own = tail(), weight = std::clamp((std::exp(-kappa) - 0.05) / 0.07, 0.0, 1.0);
     return own + weight * std::max(null - own, 0.0);
   }

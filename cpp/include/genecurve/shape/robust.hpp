@@ -9,12 +9,34 @@
 #include <numeric>
 #include <vector>
 
-#include "genecurve/types.hpp"
+#include "genecurve/simd/pack.hpp"
 
 namespace genecurve::shape {
 
-// Reorders the values.
+inline constexpr Index most_counted = 40;
+
+// Among so few, it is quicker to count each value's rank than to partition them, which branches.
+inline double median_by_counting(const double* values, Index size) {
+  double padded[most_counted];
+  std::fill(std::copy_n(values, size, padded), padded + simd::padded(size), HUGE_VAL);
+  const simd::Pack none = simd::broadcast(-HUGE_VAL);
+  simd::Pack lower = none, upper = none;
+  for (Index i = 0; i < size; i += simd::lanes) {
+    const simd::Pack own = simd::load(padded + i);
+    simd::Bits n_below{};
+    for (Index j = 0; j < size; ++j) n_below -= (simd::Bits)(values[j] < own);  // True is -1.
+    lower = simd::max(lower, n_below <= static_cast<std::uint64_t>(size - 1) / 2 ? own : none);
+    upper = simd::max(upper, n_below <= static_cast<std::uint64_t>(size) / 2 ? own : none);
+  }
+  double low = lower[0], high = upper[0];
+  for (Index lane = 1; lane < simd::lanes; ++lane)
+    low = std::max(low, lower[lane]), high = std::max(high, upper[lane]);
+  return (low + high) / 2;
+}
+
+// May reorder the values.
 inline double median(double* values, Index size) {
+  if (size <= most_counted) return median_by_counting(values, size);
   std::nth_element(values, values + size / 2, values + size);
   const double upper = values[size / 2];
   return size % 2 ? upper : (upper + *std::max_element(values, values + size / 2)) / 2;

@@ -49,7 +49,7 @@ def covariate_effects(series: Series, values: np.ndarray, starts: np.ndarray) ->
         centred = x - within(weights[..., None] * x) / within(weights)[..., None]
         weighted = (centred * weights[..., None]).mT
         information = weighted @ centred + ridge * np.eye(x.shape[1])
-        score = each_times(residuals, weighted.mT) - ridge * effects
+        score = np.vecdot(weighted, residuals[:, None]) - ridge * effects
         return np.linalg.solve(information, score[..., None])[..., 0]
 
     effects = np.zeros((n_genes, x.shape[1]))

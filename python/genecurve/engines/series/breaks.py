@@ -66,8 +66,8 @@ class BreakModel:
             if found is None:  # Only the genes that may bend need their steps.
                 examined = rows if len(rows) else examined[:1]
                 found = judge.examine(values[examined], True, taken(arrays, examined))
-            ruling = judge.rule(found, np.searchsorted(examined, rows), with_curves=True)
-            noted |= ruling.arrays(rows, size)
+            ruling = judge.rule(found, np.searchsorted(examined, rows))
+            noted |= judge.arrays(found, ruling, rows, size)
             arrays = self.as_ruled(values, arrays, noted["verdict"][:, 0], inflation)
         if self.cells is not None:
             noted["profile_rows"] = model.profiles(values, arrays, inflation, self.cells)
@@ -130,16 +130,18 @@ class ShapeModel:
         # Either search can fail alone.
         status = np.maximum(found.screened["status"], bends["status"])
         rows = np.flatnonzero(status[:, 0] == Status.OK)
-        ruling = judge.rule(found, rows, with_curves=True)
+        ruling = judge.rule(found, rows)
         noise = self.steps.noise_of(found) | {"status": status}
-        own = noise | ruling.arrays(rows, len(values)) | {"inflation": found.inflation[:, None]}
+        own = (
+            noise
+            | judge.arrays(found, ruling, rows, len(values))
+            | {"inflation": found.inflation[:, None]}
+        )
         own["evidence"] = np.full((len(values), Verdict.UNDECIDED), np.nan)
         own["evidence"][rows] = ruling.evidence
         own |= self._trends(found)
         inflation = noise["inflation"][:, 0]
-        steps = noise | self.steps.search(
-            found.adjusted, noise, inflation, ruling.changes(found, rows)
-        )
+        steps = noise | self.steps.search(found.adjusted, noise, inflation, ruling.changes(found))
         bends = bends | {"log_pvalue": found.bend_log_p[:, None], "inflation": own["inflation"]}
         if "level_variance" in noise:
             bends["level_variance"] = noise["level_variance"]

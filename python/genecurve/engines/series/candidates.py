@@ -11,16 +11,7 @@ from scipy.special import gammaln
 
 from ...data.gather import Arrays
 from ...families import FAMILIES
-from ...stats.marginal import (
-    LEAST_SHARE,
-    STRENGTHS,
-    each_times,
-    log_count_prior,
-    log_evidence_by_strength,
-    over_strengths,
-    unexplained,
-    unit_rows,
-)
+from ...stats.marginal import RandomCurves, each_times, log_count_prior, marginal, unexplained
 from .bends import BendModel
 from .noise import Whitener
 from .screen import StepScreen
@@ -31,7 +22,6 @@ DECAYS = (0.25, 0.55, 0.85)
 # A normal density's height is that of a flat one over this share of its 95% interval.
 _EFFECTIVE_WIDTH = 0.64
 _HIGHEST_LOG_MEAN = 300
-_JUMP_TIMES = 2  # On either side.
 
 
 class Candidate(NamedTuple):
@@ -43,16 +33,12 @@ class Candidate(NamedTuple):
 
     def by_strength(self, whitener: Whitener, whitened: np.ndarray) -> np.ndarray:
         """Genes by strengths: log Bayes factors against a constant, for rows of length 1."""
-        left = unexplained(whitened, unit_rows(whitener(self.curve)))
-        return log_evidence_by_strength(left, self.n_columns, whitener.df) + self.log_prior[:, None]
+        left = whitener.unexplained(whitened, self.curve)
+        return marginal(whitener.df).by_strength(left, self.n_columns) + self.log_prior[:, None]
 
     def evidence(self, whitener: Whitener, whitened: np.ndarray) -> np.ndarray:
-        return over_strengths(self.by_strength(whitener, whitened))
-
-
-def working(screened: Arrays) -> np.ndarray:
-    """The values themselves. A gene without a fit has zeros."""
-    return np.nan_to_num(screened["working"])
+        left = whitener.unexplained(whitened, self.curve)
+        return marginal(whitener.df).over_strengths(left, self.n_columns) + self.log_prior
 
 
 def straight_line(series: Series, screened: Arrays) -> Candidate:
@@ -70,38 +56,10 @@ def staircase(screen: StepScreen, screened: Arrays) -> Candidate:
     return _steps(screen, screened["staircase"], screened["n_steps"], screened["log_places"])
 
 
-def largest_jumps(series: Series, screened: Arrays) -> np.ndarray:
-    """Of each staircase's places, that where the values themselves jump most.
-
-    A step that climbs a steep curve can be higher than a jump, but the values beside it are close.
-    """
-    firsts, places = series.firsts, np.arange(1, series.n_times)
-    edges = firsts[
-        np.clip(places + np.array([[-_JUMP_TIMES], [0], [_JUMP_TIMES]]), 0, series.n_times)
-    ]
-    values = working(screened)
-    sums = np.pad((values - values[:, :1]).cumsum(axis=1), [(0, 0), (1, 0)])
-    before, after = (np.diff(sums[:, edges], axis=1) / np.diff(edges, axis=0)).transpose(1, 0, 2)
-    is_step = np.diff(screened["staircase"][:, firsts[:-1]], axis=1) != 0
-    return places[np.where(is_step, np.abs(after - before), -1).argmax(axis=1)]
-
-
 def jump_on_line(whitener: Whitener, whitened: np.ndarray, jumps: np.ndarray) -> np.ndarray:
-    """The evidence for a straight line plus each gene's own jump. Both have length 1."""
-    left = (
-        unexplained(whitened, whitener.line) - np.vecdot(whitened, whitener.beyond_line(jumps)) ** 2
-    )
-    return over_strengths(log_evidence_by_strength(np.maximum(left, LEAST_SHARE), 2, whitener.df))
-
-
-def has_clean_step(series: Series, staircases: np.ndarray) -> np.ndarray:
-    """Whether some step has no inner level of a single time beside it.
-
-    Such a level is just as well the top of a smooth pulse, or the middle of a smooth rise.
-    """
-    steps = np.diff(staircases[:, series.firsts[:-1]], axis=1) != 0
-    beside = np.pad(steps, [(0, 0), (1, 1)])
-    return (steps & ~beside[:, :-2] & ~beside[:, 2:]).any(axis=1) & ~np.isnan(staircases[:, 0])
+    """The evidence for a line plus each gene's own jump, which is given without its trend."""
+    left = unexplained(whitened, whitener.line) - np.vecdot(whitened, jumps) ** 2
+    return marginal(whitener.df).over_strengths(left, np.full(len(left), 2.0))
 
 
 def broken_line(model: BendModel, bends: Arrays, screened: Arrays) -> Candidate:
@@ -129,16 +87,11 @@ def polynomial_evidence(whitener: Whitener, basis: np.ndarray, whitened: np.ndar
     sds = np.power.outer(DECAYS, np.arange(len(terms)) / 2)
     variances, axes = np.linalg.eigh(sds[:, :, None] * (terms @ terms.T) * sds[:, None])
     variances = np.maximum(variances, 1e-12 * variances[:, -1:])
-    directions = np.hstack(list(sds[:, :, None] * axes / np.sqrt(variances[:, None])))
-    squares = (
-        each_times(each_times(whitened, terms.T), directions).reshape(len(whitened), *sds.shape)
-        ** 2
-    )
-    signals = (variances / variances.sum(axis=1, keepdims=True))[:, :, None] * STRENGTHS
-    left = np.maximum(1 - each_times(squares, signals / (1 + signals)), LEAST_SHARE)
-    return (-np.log1p(signals).sum(axis=1) / 2 - whitener.df / 2 * np.log(left)).reshape(
-        len(left), -1
-    )
+    # A term's products with the gene are not orthonormal coordinates, so the directions undo that.
+    directions = (sds[:, :, None] * axes / np.sqrt(variances[:, None])).mT
+    shares = variances / variances.sum(axis=1, keepdims=True)
+    curves = RandomCurves(shares, directions, np.zeros(len(DECAYS)), whitener.df)
+    return curves.native().by_strength(each_times(whitened, terms.T))
 
 
 def _steps(
@@ -148,7 +101,7 @@ def _steps(
     log_ways = gammaln(places + 1) - gammaln(count + 1) - gammaln(places - count + 1)
     log_prior = log_count_prior(count) + np.minimum(np.nan_to_num(log_places[:, 0]) - log_ways, 0)
     n_columns = (count + 1) * screen.per_segment - 1
-    return Candidate(np.nan_to_num(curve), n_columns, np.where(count > 0, log_prior, -np.inf))
+    return Candidate(curve, n_columns, np.where(count > 0, log_prior, -np.inf))
 
 
 def _on_working_scale(series: Series, links: np.ndarray, screened: Arrays) -> np.ndarray:

@@ -150,7 +150,7 @@ class Examiner:
         for position in np.unique(found.drift[found.inflation > _TRIAL_PRICE]):
             rows, whitener = found.drift == position, self._whitener(self.noise.drifts[position])
             for sign, screened in ((1, taken(trial, rows)), (-1, taken(priced, rows))):
-                whitened = unit_rows(whitener(candidates.working(screened)))
+                whitened = unit_rows(whitener(screened["working"]))
                 evidence = candidates.staircase(self.screen, screened).evidence(whitener, whitened)
                 gain[rows] += sign * np.maximum(evidence, 0)
         more = np.nan_to_num(trial["n_steps"] - priced["n_steps"])[:, 0]
@@ -169,7 +169,7 @@ class Examiner:
 
         Polynomials stand for the smooth curves here, because their algebra is quick for any drift.
         """
-        screened, values = found.screened, candidates.working(found.screened)
+        screened, values = found.screened, found.screened["working"]
         staircases = [candidates.staircase(self.screen, own) for own in (screened, trial) if own]
         others = [
             candidates.straight_line(self.series, screened),
@@ -233,14 +233,14 @@ class Examiner:
         scaled = whitener.beyond_line if screen.lines else unit_rows
         values = scaled(self._tested_values(whitener, screened))
         single = (
-            np.nan_to_num(screened["single"])
+            screened["single"]
             if screen.lines
             else 1.0 * (self.series.ranks >= whitener.best_places(values, screen.places)[:, None])
         )
         count = whitener.df + 1
         single_gain, gain = (
             -count * np.log(unexplained(values, scaled(whitener(own))))
-            for own in (single, np.nan_to_num(screened["staircase"]))
+            for own in (single, screened["staircase"])
         )
         gaps, n_steps = whitener.step_gaps(screen.places), screened["n_steps"][:, 0]
         return log_step_tail(single_gain, gain, n_steps, count, gaps, screen.per_segment)
@@ -254,7 +254,7 @@ class Examiner:
 
     def _tested_values(self, whitener: Whitener, screened: Arrays) -> np.ndarray:
         """Whitened. In a cohort, the outer hundredths are pulled in (Winsor)."""
-        values = whitener(candidates.working(screened))
+        values = whitener(screened["working"])
         if not self.series.is_cohort:
             return values
         return values.clip(*np.quantile(values, [0.01, 0.99], axis=1, keepdims=True))

@@ -1,5 +1,6 @@
 """Whether a gene steps, bends or does neither. All three models ask this one judge."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -17,7 +18,7 @@ from .mixture import NoiseMixture
 from .noise import Drift, possible_drifts
 from .problem import SeriesProblem
 from .screen import StepScreen
-from .smooth import Knots, Rivals, smooth_curves
+from .smooth import Knots, Rivals
 
 DEFAULT_MOST_BREAKS = 3
 # Prior weights, against 1 for a constant and for steps. With a line at 1, a tenth of weak ramps are
@@ -41,27 +42,21 @@ class Verdict(IntEnum):
 class Ruling(NamedTuple):
     """A row for each gene that was weighed."""
 
+    rows: np.ndarray  # Its position in the block.
     verdict: np.ndarray
     evidence: np.ndarray  # Log posterior odds against a constant.
     jump: np.ndarray  # The place of the gene's one step, if it sits on a smooth curve; or else 0.
-    smooth_link: np.ndarray  # At the knots, if it was asked for.
-    smooth_se: np.ndarray
+    kernel_weights: np.ndarray
 
-    def arrays(self, rows: np.ndarray, size: int) -> Arrays:
-        """The verdicts and curves of all genes, of which these were weighed. The rest are flat."""
-        curves = "smooth_link", "smooth_se"
-        arrays = {name: np.full((size, self.smooth_link.shape[1]), np.nan) for name in curves}
-        arrays["verdict"] = np.full((size, 1), float(Verdict.FLAT))
-        for name, own in arrays.items():
-            own[rows] = getattr(self, name).reshape(len(rows), own.shape[1])
-        return arrays
+    def only(self, kept: np.ndarray) -> "Ruling":
+        return Ruling(*(own[kept] for own in self))
 
-    def changes(self, found: Examined, rows: np.ndarray) -> np.ndarray:
+    def changes(self, found: Examined) -> np.ndarray:
         """Rows of gene, place and interval for the best steps of these genes, won or not.
 
         The place of a jump on a smooth curve is negative, so that the core leaves it there.
         """
-        changes, has_jump = found.screened["change_rows"], self.jump > 0
+        changes, rows, has_jump = found.screened["change_rows"], self.rows, self.jump > 0
         jumps = np.column_stack([rows, -self.jump, self.jump, self.jump])[has_jump]
         changes = np.vstack([changes[np.isin(changes[:, 0], rows[~has_jump])], jumps])
         return changes[np.argsort(changes[:, 0], kind="stable")]
@@ -112,31 +107,46 @@ class Judge(Examiner):
     def knots(self) -> Knots:
         return Knots(self.series)
 
-    def rule(self, found: Examined, rows: np.ndarray, with_curves: bool = False) -> Ruling:
+    def rule(self, found: Examined, rows: np.ndarray) -> Ruling:
         """On these genes."""
-        size = len(self.knots.times) * with_curves
-        count = len(rows)
+        count, n_kernels = len(rows), len(self.knots.kernels[0])
         whole = Ruling(
+            rows.copy(),
             np.zeros(count, int),
-            np.zeros((count, 5)),
+            np.zeros((count, Verdict.UNDECIDED)),
             np.zeros(count, int),
-            *np.zeros((2, count, size)),
+            np.zeros((count, n_kernels)),
         )
-        for position in np.unique(found.drift[rows]):
-            own = found.drift[rows] == position
-            part = self._rule_under(
-                self._rivals(self.noise.drifts[position]), found, rows[own], with_curves
-            )
-            for target, values in zip(whole, part, strict=True):
+        for rivals, own in self._by_drift(found, rows):
+            for target, values in zip(
+                whole, self._rule_under(rivals, found, rows[own]), strict=True
+            ):
                 target[own] = values
         return whole
 
-    def _rule_under(
-        self, rivals: Rivals, found: Examined, rows: np.ndarray, with_curves: bool
-    ) -> Ruling:
+    def arrays(self, found: Examined, ruling: Ruling, places: np.ndarray, size: int) -> Arrays:
+        """Verdicts and smooth curves, with the ruling's at these places. Other genes are flat."""
+        link, se = np.full((2, size, len(self.knots.times)), np.nan)
+        for rivals, own in self._by_drift(found, ruling.rows):
+            rows = ruling.rows[own]
+            noise = self.kappa(found)[rows], found.inflation[rows]
+            link[places[own]], se[places[own]] = rivals.smooth_curves(
+                found.adjusted[rows], ruling.kernel_weights[own], *noise
+            )
+        verdict = np.full((size, 1), float(Verdict.FLAT))
+        verdict[places, 0] = ruling.verdict
+        return {"smooth_link": link, "smooth_se": se, "verdict": verdict}
+
+    def _by_drift(self, found: Examined, rows: np.ndarray) -> Iterator[tuple[Rivals, np.ndarray]]:
+        """The rivals under each drift, and a mask of those of the genes that have it."""
+        for position in np.unique(found.drift[rows]):
+            yield self._rivals(self.noise.drifts[position]), found.drift[rows] == position
+
+    def _rule_under(self, rivals: Rivals, found: Examined, rows: np.ndarray) -> Ruling:
         whitener, screened = rivals.whitener, taken(found.screened, rows)
-        whitened = unit_rows(whitener(candidates.working(screened)))
-        weighed = rivals.weigh(whitened, with_curves)
+        whitened = unit_rows(whitener(screened["working"]))
+        coordinates = rivals.coordinates(whitened)
+        weighed = rivals.weigh(coordinates)
         linear = candidates.straight_line(self.series, screened).evidence(whitener, whitened)
         smooth, free = weighed.smooth + _LOG_SMOOTH, weighed.one_bend
         if self.bends and found.bends:
@@ -147,46 +157,40 @@ class Judge(Examiner):
         )
         if self.screen.lines:  # Then a bend is a change too.
             one_bend = bend = np.full(len(rows), -np.inf)
-        step, jump = self._step_evidence(rivals, screened, whitened, smooth)
+        step, jump = self._step_evidence(rivals, screened, whitened, coordinates, smooth)
         evidence = np.column_stack([np.zeros(len(rows)), linear + _LOG_LINE, smooth, bend, step])
         may_step, may_bend = np.array([found.step_log_p[rows], found.bend_log_p[rows]]) < np.log(
             self.alpha
         )
-
-        link = se = np.empty((len(rows), 0))
-        if weighed.covariance is not None:
-            noise = self.kappa(found)[rows], found.inflation[rows]
-            link, se = smooth_curves(
-                self.series, self.knots, found.adjusted[rows], weighed.covariance, *noise
-            )
-        return Ruling(_verdicts(evidence, one_bend, may_step, may_bend), evidence, jump, link, se)
+        verdict = _verdicts(evidence, one_bend, may_step, may_bend)
+        return Ruling(rows, verdict, evidence, jump, weighed.kernel_weights)
 
     def _step_evidence(
-        self, rivals: Rivals, screened: Arrays, whitened: np.ndarray, smooth: np.ndarray
+        self,
+        rivals: Rivals,
+        screened: Arrays,
+        whitened: np.ndarray,
+        coordinates: np.ndarray,
+        smooth: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of each staircase or, if that is likelier, of one jump on a line or a smooth curve."""
-        series, whitener, staircases = self.series, rivals.whitener, screened["staircase"]
+        whitener, allowed = rivals.whitener, self.screen.places
         evidence = candidates.staircase(self.screen, screened).evidence(whitener, whitened)
         jump = np.zeros(len(evidence), int)
         if self.screen.lines:
             return evidence, jump
-        is_clean = candidates.has_clean_step(series, staircases)
+        is_clean = screened["has_clean_step"][:, 0] == 1
         evidence = np.where(is_clean, evidence, np.minimum(evidence, smooth))
-        is_level = np.ptp(staircases, axis=1) == 0
-        if len(rows := np.flatnonzero(is_clean | is_level)) == 0 or len(self.screen.places) == 0:
+        clean = np.flatnonzero(is_clean | (screened["n_steps"][:, 0] == 0))
+        if len(clean) == 0 or len(allowed) == 0:
             return evidence, jump
         # In much noise a few values say little, and under drift a staircase may lack the jump.
-        guesses = (
-            candidates.largest_jumps(series, taken(screened, rows)),
-            whitener.best_places(whitened[rows], self.screen.places),
-        )
-        for places in guesses:
-            jumps = unit_rows(whitener(1.0 * (series.ranks >= places[:, None])))
-            beside = np.logaddexp(
-                rivals.with_jump(whitened[rows], jumps),
-                candidates.jump_on_line(whitener, whitened[rows], jumps),
-            )
-            beside += _LOG_JUMP - np.log(len(self.screen.places))
+        largest = screened["largest_jump"][clean, 0].astype(int)
+        fittest = whitener.best_places(whitened[clean], allowed)
+        differs = fittest != largest
+        for rows, places in ((clean, largest), (clean[differs], fittest[differs])):
+            beside = _with_jumps(rivals, whitened[rows], coordinates[rows], places)
+            beside += _LOG_JUMP - np.log(len(allowed))
             jump[rows] = np.where(beside > evidence[rows], places, jump[rows])
             evidence[rows] = np.maximum(beside, evidence[rows])
         return evidence, jump
@@ -199,6 +203,20 @@ class Judge(Examiner):
         if drift not in self._known_rivals:
             self._known_rivals[drift] = Rivals(self.knots, self._whitener(drift))
         return self._known_rivals[drift]
+
+
+def _with_jumps(
+    rivals: Rivals, whitened: np.ndarray, coordinates: np.ndarray, places: np.ndarray
+) -> np.ndarray:
+    """The evidence for a jump at each gene's place, on a line or on a smooth curve."""
+    whitener = rivals.whitener
+    distinct, which = np.unique(places, return_inverse=True)
+    jumps = unit_rows(whitener.steps_at(distinct))
+    products = np.vecdot(whitened, jumps[which])
+    return np.logaddexp(
+        rivals.with_jump(coordinates, rivals.coordinates(jumps)[which], products),
+        candidates.jump_on_line(whitener, whitened, whitener.beyond_line(jumps)[which]),
+    )
 
 
 def _verdicts(

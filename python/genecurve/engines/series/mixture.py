@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...stats.marginal import STRENGTHS, each_times, log_sum_exp, shares_of
+from ...stats.marginal import STRENGTHS, log_sum_exp, shares_of
 from ...stats.variance_prior import FEWEST_GENES
 from .candidates import DECAYS
 from .noise import INDEPENDENT, Drift
@@ -50,12 +50,12 @@ class NoiseMixture:
         if len(logs) < FEWEST_GENES:
             return self
         # Signal can pass for drift in any one gene, but noise is something that the genes share.
-        alone = self._likelihoods_alone(logs)
-        least = np.full(len(alone), _LEAST_GAIN)
+        least = np.full(len(self.drifts), _LEAST_GAIN)
         if not series.subject_codes.any():
             least[[own.share < 1 for own in self.drifts]] = _LEAST_SLOW_GAIN
             least = np.maximum(least, _LEAST_GAIN_PER_TIME * series.n_times)
-        if (alone - alone[0] < least).all():
+        wanted = self._likelihoods_alone(logs[:, :1], np.array([-np.inf])) + least[1:]
+        if (self._likelihoods_alone(logs[:, 1:], wanted) < wanted).all():
             return self.unlearnt((INDEPENDENT,))
         mixed = self._fitted(logs)
         shares = mixed.drift_shares
@@ -66,17 +66,28 @@ class NoiseMixture:
             drift_shares=shares[kept] / shares[kept].sum(),
         )
 
-    def _likelihoods_alone(self, logs: np.ndarray) -> np.ndarray:
-        """The mean log likelihood if every gene has the one drift, for each of them."""
+    def _likelihoods_alone(self, logs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The mean log likelihood if every gene has the one drift, for each of them.
+
+        It is -inf for those that prove unable to reach what is `wanted` of them.
+        """
         tops = logs.max(axis=2)
         likelihoods = np.exp(np.maximum(logs - tops[..., None], -300)).transpose(1, 0, 2).copy()
-        curves = np.tile(self.curve_shares, (len(self.drifts), 1))
+        curves, means = np.tile(self.curve_shares, (len(wanted), 1)), np.empty(len(wanted))
+        drifts, levels = np.arange(len(wanted)), tops.mean(axis=0)
         for _ in range(_ROUNDS):
-            each = each_times(curves, likelihoods.mT)
-            curves = (curves * each_times(1 / each, likelihoods) + self.curve_shares) / (
-                len(logs) + 1
-            )
-        return (np.log(each) + tops.T).mean(axis=1)
+            each = (likelihoods @ curves[..., None]).mT
+            slopes = ((1 / each) @ likelihoods)[:, 0]
+            curves = (curves * slopes + self.curve_shares) / (len(logs) + 1)
+            means[drifts] = np.log(each).sum(axis=(1, 2)) / len(logs) + levels[drifts]
+            # By Jensen's inequality, no shares of the curves do better than this.
+            ceilings = means[drifts] + np.log(slopes.max(axis=1) / len(logs))
+            if not (kept := ceilings >= wanted[drifts]).all():
+                means[drifts[~kept]] = -np.inf
+                drifts, likelihoods, curves = drifts[kept], likelihoods[kept], curves[kept]
+            if len(drifts) == 0:
+                break
+        return means
 
     def _fitted(self, logs: np.ndarray) -> "NoiseMixture":
         """By EM, in which these shares count as one more gene."""

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky_banded
-from scipy.linalg.lapack import dtbtrs
 
+from ..._native import core
 from ...data.blocks import slices
-from ...stats.marginal import each_times, unit_rows
+from ...stats.marginal import left_by, unit_rows
 from .series import Series
 
 # Fewer unreplicated times than this say nothing about serial correlation.
@@ -36,8 +35,8 @@ INDEPENDENT = Drift(0.0, 0.0)
 def possible_drifts(series: Series, are_cells: bool, is_lone: bool) -> tuple[Drift, ...]:
     """Those that the design could show, after `INDEPENDENT`."""
     n, subjects = len(series.time), series.subject_codes
-    order = np.lexsort((series.ranks, subjects))
-    gaps = np.diff(series.ranks[order])[np.diff(subjects[order]) == 0]
+    gaps = series.by_subject[1]
+    gaps = gaps[gaps >= 0]
     has_ties = (gaps == 0).any()
     # Cells, and samples that share their times, are different individuals unless told otherwise.
     if series.subjects is None and (
@@ -67,43 +66,30 @@ def possible_drifts(series: Series, are_cells: bool, is_lone: bool) -> tuple[Dri
 
 
 class Whitener:
-    """Takes one drift, the level and the covariates out of rows that have an entry per observation.
-
-    Differencing by rho leaves noise whose covariance is tridiagonal, so the work is linear.
-    """
+    """Takes one drift, the level and the covariates out of rows with an entry per observation."""
 
     def __init__(self, series: Series, drift: Drift) -> None:
         self.series, self.drift = series, drift
-        self._roots = np.sqrt(series.weights)
-        self._order = np.lexsort((series.ranks, series.subject_codes))
-        log_determinant = 0.0
-        if drift != INDEPENDENT:
-            follows = np.diff(series.subject_codes[self._order]) == 0
-            self._carried = follows * drift.rho ** np.abs(np.diff(series.ranks[self._order]))
-            carried, white = np.append(0, self._carried), 1 - drift.share
-            diagonal = drift.share * (1 - carried**2) + white * (1 + carried**2)
-            bands = np.array([diagonal, np.append(-white * self._carried, 0)])
-            self._factor = cholesky_banded(bands, lower=True, check_finite=False)
-            log_determinant = np.log(self._factor[0]).sum()
-        nuisance = np.vstack([np.ones(len(series.time)), series.covariates.T])
-        self._basis, triangle = np.linalg.qr(self._decorrelated(nuisance).T)
-        self.df = len(series.time) - len(nuisance)
+        order, gaps = series.by_subject
+        self._taps, log_determinant = core.drift_taps(gaps, np.sqrt(series.weights[order]), *drift)
+        nuisance = np.vstack([np.ones(len(order)), series.covariates.T])
+        decorrelated = core.Whitener(order, self._taps, np.empty((0, len(order)))).whiten(nuisance)
+        basis, triangle = np.linalg.qr(decorrelated.T)
+        self._basis = np.ascontiguousarray(basis.T)
+        self.df = len(order) - len(nuisance)
         # The restricted likelihood of a constant is this, less df / 2 log(sum of squares).
         self.log_volume = -log_determinant - np.log(np.abs(np.diag(triangle))).sum()
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        rows = self._decorrelated(rows - rows[:, :1])  # A large level would cost digits.
-        return rows - each_times(each_times(rows, self._basis), self._basis.T)
+        return self._native().whiten(rows)
 
     def back(self, rows: np.ndarray) -> np.ndarray:
         """The transpose, for whitened rows. It gives their products with any curve, whitened."""
-        if self.drift == INDEPENDENT:
-            return rows * self._roots
-        solved = dtbtrs(self._factor, rows.T, uplo="L", trans="T")[0].T
-        solved[:, :-1] -= self._carried * solved[:, 1:]
-        result = np.empty(solved.shape)
-        result[:, self._order] = solved
-        return result * self._roots
+        return self._native().back(rows)
+
+    def unexplained(self, whitened: np.ndarray, curves: np.ndarray) -> np.ndarray:
+        """The share of each whitened row, of length 1, that a multiple of its own curve leaves."""
+        return left_by(self._native().along(whitened, curves))
 
     @cached_property
     def line(self) -> np.ndarray:
@@ -121,17 +107,19 @@ class Whitener:
         plain = weights @ (ranks - np.average(ranks, weights=weights)) ** 2
         return float(plain / (self(ranks[None]) ** 2).sum())
 
+    def steps_at(self, places: np.ndarray) -> np.ndarray:
+        """A whitened step for each place, which is the rank of a time."""
+        return self(1.0 * (self.series.ranks >= places[:, None]))
+
     def step_gaps(self, places: np.ndarray) -> np.ndarray:
         """Minus the log correlation of steps at neighbouring places, which are ranks of times."""
-        ranks = self.series.ranks
-        angles = self._angles(places, lambda place: unit_rows(self(1.0 * (ranks >= place))))
+        angles = self._angles(places, lambda place: unit_rows(self.steps_at(place[:, 0])))
         return -np.log(np.maximum(np.cos(angles), 1e-3))
 
     def best_places(self, whitened: np.ndarray, places: np.ndarray) -> np.ndarray:
         """For each row, the place of the one step that fits it best."""
-        ranks = self.series.ranks
         sizes = self._sampled(
-            len(places), lambda at: np.linalg.norm(self(1.0 * (ranks >= places[at, None])), axis=1)
+            len(places), lambda at: np.linalg.norm(self.steps_at(places[at]), axis=1)
         )
         scores = self.back(whitened).cumsum(axis=1)[:, self.series.firsts[places] - 1] / sizes
         return places[np.abs(scores).argmax(axis=1)]
@@ -169,10 +157,5 @@ class Whitener:
         values = np.concatenate([positive_at(sampled[block]) for block in blocks])
         return np.exp(np.interp(logits, logits[sampled], np.log(np.maximum(values, 1e-7))))
 
-    def _decorrelated(self, rows: np.ndarray) -> np.ndarray:
-        rows = np.ascontiguousarray(rows * self._roots)
-        if self.drift == INDEPENDENT:
-            return rows
-        rows = rows.take(self._order, axis=1)
-        rows[:, 1:] -= self._carried * rows[:, :-1]
-        return np.ascontiguousarray(dtbtrs(self._factor, rows.T, uplo="L", overwrite_b=True)[0].T)
+    def _native(self) -> Any:
+        return core.Whitener(self.series.by_subject[0], self._taps, self._basis)

@@ -10,6 +10,7 @@ from ..._native import core
 from ...data.gather import Arrays
 from ...stats.dispersion_prior import DispersionPrior
 from ...stats.searched import independent_gaps, log_step_tail
+from ...status import Status
 from .adjust import covariate_effects, first_stretches, has_replicates, without_effects
 from .series import Series, priors_of
 
@@ -57,7 +58,10 @@ class StepScreen:
     def run(
         self, values: np.ndarray, inflation: np.ndarray | None = None, thorough: bool = False
     ) -> Arrays:
-        """Of adjusted values. If `thorough`, theta allows for a curve even where no steps gain."""
+        """Of adjusted values. If `thorough`, theta allows for a curve even where no steps gain.
+
+        A gene without a fit has zeros for its values and its steps.
+        """
         series = self.series
         options = core.ScreenOptions(lines=self.lines, binseg=self.binseg, thorough=thorough)
         inflation = np.ones(len(values)) if inflation is None else inflation
@@ -70,7 +74,11 @@ class StepScreen:
             priors_of(self.prior, values),
             inflation,
         )
-        return dict(arrays) | {"change_rows": changes}
+        named = dict(arrays)
+        has_no_fit = np.flatnonzero(named["status"][:, 0] != Status.OK)
+        for name in ("working", "single", "staircase"):
+            named[name][has_no_fit] = 0
+        return named | {"change_rows": changes}
 
     def find(self, values: np.ndarray) -> Arrays:
         """Each gene's theta, for the pilot and for searches that are not tested."""

@@ -60,6 +60,16 @@ class Series:
     def subject_codes(self) -> np.ndarray:
         return np.zeros(len(self.time), int) if self.subjects is None else self.subjects
 
+    @cached_property
+    def by_subject(self) -> tuple[np.ndarray, np.ndarray]:
+        """The observations by subject and then by time, and the number of times since each one's
+        predecessor, which is -1 for a subject's first.
+        """
+        order = np.argsort(self.subject_codes, kind="stable").astype(np.int32)
+        follows = np.diff(self.subject_codes[order], prepend=-1) == 0
+        gaps = np.where(follows, np.diff(self.ranks[order], prepend=0), -1)
+        return order, gaps.astype(np.int32)
+
     def places(self, min_size: int) -> np.ndarray:
         """The ranks of the times that may be the first after a step."""
         return np.flatnonzero(

@@ -6,18 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..._native import core
 from ...data.blocks import slices
 from ...families import FAMILIES
-from ...stats.marginal import (
-    LEAST_SHARE,
-    STRENGTHS,
-    each_times,
-    log_evidence_by_strength,
-    log_sum_exp,
-    over_strengths,
-    shares_of,
-    unit_rows,
-)
+from ...stats.marginal import STRENGTHS, RandomCurves, each_times, left_by, marginal, unit_rows
 from .noise import ENTRIES_AT_ONCE, Whitener
 from .series import Series
 
@@ -79,7 +71,7 @@ class Evidence(NamedTuple):
     # These two are summed over a grid of places, so that they need no search.
     one_bend: np.ndarray
     plateau: np.ndarray  # One bend, with a level on one side of it.
-    covariance: np.ndarray | None  # Of the smooth curve at the knots, given how it fits.
+    kernel_weights: np.ndarray  # Their shares in the smooth curve's covariance, given how it fits.
 
 
 class Rivals:
@@ -102,14 +94,16 @@ class Rivals:
 
         kernels, log_priors = knots.kernels
         variances, directions = np.linalg.eigh(from_knots.T @ kernels @ from_knots)
-        totals = variances.sum(axis=1)
-        self._kernels = (kernels / totals[:, None, None]).reshape(len(kernels), -1)
-        variances = (variances / totals[:, None])[:, -_MOST_DIRECTIONS:].clip(min=0)
-        self._directions = np.hstack(list(directions[:, :, -_MOST_DIRECTIONS:]))
-        signals = variances[:, :, None] * STRENGTHS
-        self._kept_shares = signals / (1 + signals)
-        self._log_priors = log_priors[:, None] - np.log(len(STRENGTHS))
-        self._log_priors = self._log_priors - np.log1p(signals).sum(axis=1) / 2
+        totals = variances.sum(axis=1, keepdims=True)
+        # Lower triangles, a row each, scaled to a strength of 1.
+        rows, columns = np.tril_indices(size)
+        self._kernels = np.ascontiguousarray(kernels[:, rows, columns] / totals)
+        self._curves = RandomCurves(
+            variances[:, -_MOST_DIRECTIONS:] / totals,
+            directions.mT[:, -_MOST_DIRECTIONS:],
+            log_priors - np.log(len(STRENGTHS)),
+            whitener.df,
+        )
 
         self._line = unit_rows(knots.unit @ from_knots)
         positions = (np.arange(_HINGES) + 0.5) / _HINGES * (size - 1)
@@ -120,116 +114,62 @@ class Rivals:
         self._hinges = unit_rows(late - np.outer(late @ self._line, self._line)).T
         self._plateaus = unit_rows(np.vstack([late, early])).T
 
-    def weigh(self, whitened: np.ndarray, with_covariance: bool) -> Evidence:
-        """The rows have length 1."""
-        coordinates = self._coordinates(whitened)
-        size = max(ENTRIES_AT_ONCE // self._log_priors.size, 1)
-        parts = [
-            self._weigh(coordinates[rows], with_covariance) for rows in slices(len(whitened), size)
-        ]
-        *logs, covariances = zip(*parts, strict=True)
-        smooth, one_bend, plateau = map(np.concatenate, logs)
-        return Evidence(
-            smooth, one_bend, plateau, np.concatenate(covariances) if with_covariance else None
-        )
-
-    def with_jump(self, whitened: np.ndarray, jumps: np.ndarray) -> np.ndarray:
-        """The evidence for a curve in plain time plus each gene's own jump. Both have length 1."""
-        df, plain = self.whitener.df, slice(len(_SCALES))
-        y, x = (self._by_kernel(self._coordinates(own), len(_SCALES)) for own in (whitened, jumps))
-        # Products in the metric of the noise plus each smooth curve.
-        yy, xx = (
-            np.maximum(1 - each_times(own**2, self._kept_shares[plain]), LEAST_SHARE)
-            for own in (y, x)
-        )
-        xy = np.vecdot(whitened, jumps)[:, None, None] - each_times(x * y, self._kept_shares[plain])
-        strength = np.maximum(
-            df * (xy / xx) ** 2 / np.maximum(yy - xy**2 / xx, LEAST_SHARE), STRENGTHS[0]
-        )
-        left = np.maximum(yy - xy**2 / (xx + 1 / strength), LEAST_SHARE)
-        logs = self._log_priors[plain] - (np.log1p(strength * xx) + df * np.log(left)) / 2
-        return log_sum_exp(logs.reshape(len(logs), -1)) + _LOG_CHOSEN_STRENGTH
-
-    def _coordinates(self, whitened: np.ndarray) -> np.ndarray:
+    def coordinates(self, whitened: np.ndarray) -> np.ndarray:
+        """Of the part of each row that curves through the knots can fit."""
         return each_times(self._knots.sums(self.whitener.back(whitened)), self._from_sums)
 
-    def _by_kernel(self, coordinates: np.ndarray, count: int) -> np.ndarray:
-        """Genes by the first kernels by their directions."""
-        size = self._kept_shares.shape[1]
-        products = each_times(coordinates, self._directions[:, : count * size])
-        return products.reshape(len(coordinates), count, size)
+    def weigh(self, coordinates: np.ndarray) -> Evidence:
+        """Of rows of length 1."""
+        over_places = marginal(self.whitener.df).over_places
+        after_line = left_by(np.vecdot(coordinates, self._line))
+        one_bend = over_places(coordinates, self._hinges, after_line, 2)
+        plateau = over_places(coordinates, self._plateaus, np.ones(len(coordinates)), 1)
+        smooth, kernel_weights = self._curves.native().weigh(coordinates)
+        return Evidence(smooth, one_bend, plateau, kernel_weights)
 
-    def _weigh(self, coordinates: np.ndarray, with_covariance: bool) -> Evidence:
-        df, n_genes = self.whitener.df, len(coordinates)
-        after_line = np.maximum(1 - np.vecdot(coordinates, self._line) ** 2, LEAST_SHARE)
-        after_hinges = after_line[:, None] - each_times(coordinates, self._hinges) ** 2
-        free = _over_places(after_hinges, 2, df)
-        plateau = _over_places(1 - each_times(coordinates, self._plateaus) ** 2, 1, df)
+    def with_jump(
+        self, coordinates: np.ndarray, jumps: np.ndarray, products: np.ndarray
+    ) -> np.ndarray:
+        """The evidence for a curve in plain time plus each gene's own jump.
 
-        explained = each_times(
-            self._by_kernel(coordinates, len(self._kernels)) ** 2, self._kept_shares
+        `jumps` are coordinates too, and `products` those of the whole rows, both at length 1.
+        """
+        plain = self._curves.native(len(_SCALES))
+        return plain.with_jump(coordinates, jumps, products) + _LOG_CHOSEN_STRENGTH
+
+    def smooth_curves(
+        self,
+        values: np.ndarray,
+        kernel_weights: np.ndarray,
+        kappa: np.ndarray,
+        inflation: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each gene's link at the knots, and its SE. `values` is genes by observations."""
+        series, knots = self.whitener.series, self._knots
+        family = FAMILIES[series.family]
+        dispersion = family.dispersion(kappa)[:, None]
+        depths = np.exp(series.offset) if family.has_counts else np.ones(len(series.time))
+        sizes, exposures, squares = (
+            knots.shares @ (series.weights * depths**power) for power in range(3)
         )
-        left = np.maximum(1 - explained, LEAST_SHARE)
-        logs = (self._log_priors - df / 2 * np.log(left)).reshape(n_genes, -1)
-        covariance = None
-        if with_covariance:
-            shares = shares_of(logs).reshape(left.shape) + 1e-300
-            totals = shares.sum(axis=2)
-            # Plain means would be ruled by the unlikely rough and strong curves.
-            weights = totals**2 / (totals**2).sum(axis=1, keepdims=True)
-            strengths = weights * np.exp(np.vecdot(shares, np.log(STRENGTHS)) / totals)
-            size = len(self._knots.times)
-            covariance = each_times(strengths, self._kernels).reshape(n_genes, size, size)
-        return Evidence(log_sum_exp(logs), free, plateau, covariance)
+        rates = knots.sums(values * series.weights) / exposures
 
+        def solve(response: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # The kernels are in units of the noise of one observation.
+            typical = sizes.sum() / (1 / noise).sum(axis=1, keepdims=True)
+            link, variances = core.krige(
+                typical * kernel_weights, self._kernels, response, noise * inflation[:, None]
+            )
+            return link, np.sqrt(np.maximum(variances, 0))
 
-def _over_places(left: np.ndarray, n_columns: int, df: float) -> np.ndarray:
-    """The mean evidence of fits that leave these shares, which are genes by places."""
-    left = np.maximum(left, LEAST_SHARE)
-    least = left.min(axis=1)
-    places = ((least[:, None] / left) ** (df / 2)).mean(axis=1)
-    return over_strengths(log_evidence_by_strength(least, n_columns, df)) + np.log(places)
-
-
-def smooth_curves(
-    series: Series,
-    knots: Knots,
-    values: np.ndarray,
-    covariance: np.ndarray,
-    kappa: np.ndarray,
-    inflation: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's link at the knots, and its SE. `values` is genes by observations.
-
-    `covariance` is the prior's, in units of the noise of one observation.
-    """
-    family, identity = FAMILIES[series.family], np.eye(len(knots.times))
-    dispersion = family.dispersion(kappa)[:, None]
-    depths = np.exp(series.offset) if family.has_counts else np.ones(len(series.time))
-    sizes, exposures, squares = (
-        knots.shares @ (series.weights * depths**power) for power in range(3)
-    )
-    rates = knots.sums(values * series.weights) / exposures
-
-    def solve(response: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Kriging, with a flat prior on the level."""
-        typical = sizes.sum() / (1 / noise).sum(axis=1)
-        noise = noise * inflation[:, None]
-        inverse = np.linalg.inv(typical[:, None, None] * covariance + noise[:, None] * identity)
-        totals = inverse.sum(axis=2)
-        inverse -= totals[:, :, None] * (totals / totals.sum(axis=1, keepdims=True))[:, None]
-        link = response - noise * np.vecdot(inverse, (response - response[:, :1])[:, None])
-        variances = noise - noise**2 * np.diagonal(inverse, axis1=1, axis2=2)
-        return link, np.sqrt(np.maximum(variances, 0))
-
-    if not family.has_counts:
-        return solve(rates, np.maximum(dispersion, 1e-150) / sizes)
-    link = np.log(rates + 0.5 / exposures)
-    for _ in range(_SCORING_ROUNDS):
-        # A mean far below one read has no weight, and would fall without end.
-        link = np.maximum(link, np.log(0.01 / exposures))
-        mean = np.exp(link)
-        noise = 1 / (mean * exposures) + dispersion * squares / exposures**2
-        fitted, se = solve(link + rates / mean - 1, noise)
-        link = link + np.clip(fitted - link, -2, 2)
-    return link, se
+        if not family.has_counts:
+            return solve(rates, np.maximum(dispersion, 1e-150) / sizes)
+        link = np.log(rates + 0.5 / exposures)
+        for _ in range(_SCORING_ROUNDS):
+            # A mean far below one read has no weight, and would fall without end.
+            link = np.maximum(link, np.log(0.01 / exposures))
+            mean = np.exp(link)
+            noise = 1 / (mean * exposures) + dispersion * squares / exposures**2
+            fitted, se = solve(link + rates / mean - 1, noise)
+            link = link + np.clip(fitted - link, -2, 2)
+        return link, se

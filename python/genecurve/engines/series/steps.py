@@ -12,7 +12,7 @@ from ...stats.dispersion_prior import DispersionPrior
 from ...stats.marginal import LOG_CLEARLY, unit_rows
 from ...stats.searched import log_any_of
 from ...status import Status, unless_failed
-from .judge import Examined, Judge, Verdict
+from .judge import Examined, Judge, Ruling, Verdict
 from .missing import curves_widened
 from .screen import StepScreen
 from .segments import Segments
@@ -33,6 +33,7 @@ class _View(NamedTuple):
     verdict: np.ndarray
     changes: np.ndarray  # Rows of series, place and interval, for those that step.
     found: Examined
+    ruling: Ruling
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class ChangeModel:
             arrays["inflation"] = inflation[:, None]
         arrays |= self.search(values, arrays, inflation, proposed)
         if self.judge and not self.module:
-            arrays = self._stepless(self.judge, views[0].found, arrays) | arrays
+            arrays = self._stepless(self.judge, views[0], arrays) | arrays
         if self.penalty_range is not None:
             path = self._call(core.penalty_path, values, self._thetas(arrays), *self.penalty_range)
             arrays["path_rows"], arrays["path_change_rows"] = path
@@ -159,24 +160,24 @@ class ChangeModel:
             )
         return arrays
 
-    def _stepless(self, judge: Judge, found: Examined, arrays: Arrays) -> Arrays:
+    def _stepless(self, judge: Judge, view: _View, arrays: Arrays) -> Arrays:
         """The curves of genes that change without steps, and the best steps of undecided ones."""
-        verdict = arrays["verdict"][:, 0]
-        rows = np.flatnonzero(~np.isin(verdict, [Verdict.FLAT, Verdict.STEP]))
-        ruling = judge.rule(found, rows, with_curves=True)
+        verdict, found = arrays["verdict"][:, 0], view.found
+        ruling = view.ruling.only(~np.isin(verdict[view.ruling.rows], [Verdict.FLAT, Verdict.STEP]))
+        rows = ruling.rows
         # A bend, or a jump on a curve, may be what left it undecided. Neither has levels.
         by_steps = ruling.evidence[:, Verdict.STEP] + LOG_CLEARLY > ruling.evidence.max(axis=1)
         close = rows[(verdict[rows] == Verdict.UNDECIDED) & by_steps & (ruling.jump == 0)]
         segments = arrays["segment_rows"][:0]
         if len(close):
-            changes = ruling.changes(found, rows)
+            changes = ruling.changes(found)
             changes = changes[np.isin(changes[:, 0], close)]
             changes[:, 0] = np.searchsorted(close, changes[:, 0])
             noise = {name: arrays[name][close] for name in ("status", "kappa")}
             given = found.adjusted[close], noise, arrays["inflation"][close, 0], changes
             segments = replace(self, cells=None).search(*given)["segment_rows"]
             segments[:, 0] = close[segments[:, 0].astype(int)]
-        return ruling.arrays(rows, len(verdict)) | {"undecided_rows": segments}
+        return judge.arrays(found, ruling, rows, len(verdict)) | {"undecided_rows": segments}
 
     def _profiles(self, segments: Segments, profiles: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """As `timing` takes them."""
@@ -313,10 +314,11 @@ def _view(judge: Judge, values: np.ndarray) -> _View:
     verdict = np.full(len(values), Verdict.FLAT)
     rows = np.flatnonzero(found.step_log_p < np.log(judge.alpha))
     ruling = judge.rule(found, rows)
-    verdict[rows], changes = ruling.verdict, ruling.changes(found, rows)
+    verdict[rows], changes = ruling.verdict, ruling.changes(found)
     return _View(
         found.step_log_p,
         verdict,
         changes[verdict[changes[:, 0].astype(int)] == Verdict.STEP],
         found,
+        ruling,
     )
