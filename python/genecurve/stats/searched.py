@@ -10,6 +10,8 @@ from scipy.special import betainc, betaln, gammaln, ndtr
 # The share of the level that goes to single changes; the rest goes to pulses and staircases.
 _SINGLE_SHARE = 0.9
 _MOST_BINS = 64
+# Of the gains at which the tail for a single step is tabulated, as far as the genes need it.
+_ROOTS = np.concatenate([np.linspace(1e-3, 8, 160, endpoint=False), np.geomspace(8, 3e4, 100)])
 
 
 def log_fixed_tail(
@@ -67,13 +69,13 @@ def _log_single_tail(gain: np.ndarray, count: float, gaps: np.ndarray, added: in
         bins = ((logs - logs.min()) * (_MOST_BINS / (np.ptp(logs) + 1e-9))).astype(int)
         numbers, sums = np.bincount(bins), np.bincount(bins, gaps)
         numbers, gaps = numbers[numbers > 0], sums[numbers > 0] / numbers[numbers > 0]
-    roots = np.concatenate([np.linspace(1e-3, 8, 160, endpoint=False), np.geomspace(8, 3e4, 100)])
+    roots = _ROOTS[: np.searchsorted(_ROOTS, np.sqrt(np.fmax.reduce(gain, initial=0))) + 2]
     log_ratio = -np.minimum(roots**2 / count, 500)
     half = np.sqrt(np.outer(left * np.expm1(-log_ratio), gaps) / 2)
     below = ndtr(half)
     overshoot = (below - 0.5) / half / (half * below + np.exp(-(half**2) / 2) / np.sqrt(2 * np.pi))
     with np.errstate(divide="ignore"):
-        log_rate = np.log(2 * overshoot @ (gaps * numbers)) - betaln(left / 2, added / 2)
+        log_rate = np.log(2 * np.vecdot(overshoot, gaps * numbers)) - betaln(left / 2, added / 2)
         log_rate += added / 2 * np.log(-np.expm1(log_ratio)) + (left / 2 - 1) * log_ratio
         first = log_fixed_tail(-count * log_ratio, count, np.array(added), np.array(left))
         log_p = np.logaddexp(first, log_rate)

@@ -48,6 +48,11 @@ class Ruling(NamedTuple):
     jump: np.ndarray  # The place of the gene's one step, if it sits on a smooth curve; or else 0.
     kernel_weights: np.ndarray
 
+    @classmethod
+    def empty(cls, n_kernels: int) -> "Ruling":
+        none = np.empty(0, int)
+        return cls(none, none, np.empty((0, Verdict.UNDECIDED)), none, np.empty((0, n_kernels)))
+
     def only(self, kept: np.ndarray) -> "Ruling":
         return Ruling(*(own[kept] for own in self))
 
@@ -58,7 +63,7 @@ class Ruling(NamedTuple):
         """
         changes, rows, has_jump = found.screened["change_rows"], self.rows, self.jump > 0
         jumps = np.column_stack([rows, -self.jump, self.jump, self.jump])[has_jump]
-        changes = np.vstack([changes[np.isin(changes[:, 0], rows[~has_jump])], jumps])
+        changes = np.vstack([changes[np.isin(changes[:, 0].astype(int), rows[~has_jump])], jumps])
         return changes[np.argsort(changes[:, 0], kind="stable")]
 
 
@@ -108,21 +113,16 @@ class Judge(Examiner):
         return Knots(self.series)
 
     def rule(self, found: Examined, rows: np.ndarray) -> Ruling:
-        """On these genes."""
-        count, n_kernels = len(rows), len(self.knots.kernels[0])
-        whole = Ruling(
-            rows.copy(),
-            np.zeros(count, int),
-            np.zeros((count, Verdict.UNDECIDED)),
-            np.zeros(count, int),
-            np.zeros((count, n_kernels)),
-        )
-        for rivals, own in self._by_drift(found, rows):
-            for target, values in zip(
-                whole, self._rule_under(rivals, found, rows[own]), strict=True
-            ):
-                target[own] = values
-        return whole
+        """On these genes, which are in order."""
+        parts = [
+            self._rule_under(rivals, found, rows[own])
+            for rivals, own in self._by_drift(found, rows)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        parts.append(Ruling.empty(len(self.knots.kernels[0])))
+        whole = Ruling(*map(np.concatenate, zip(*parts, strict=True)))
+        return whole.only(np.argsort(whole.rows))
 
     def arrays(self, found: Examined, ruling: Ruling, places: np.ndarray, size: int) -> Arrays:
         """Verdicts and smooth curves, with the ruling's at these places. Other genes are flat."""

@@ -167,11 +167,10 @@ class ChangeModel:
         rows = ruling.rows
         # A bend, or a jump on a curve, may be what left it undecided. Neither has levels.
         by_steps = ruling.evidence[:, Verdict.STEP] + LOG_CLEARLY > ruling.evidence.max(axis=1)
-        close = rows[(verdict[rows] == Verdict.UNDECIDED) & by_steps & (ruling.jump == 0)]
-        segments = arrays["segment_rows"][:0]
+        is_close = (verdict[rows] == Verdict.UNDECIDED) & by_steps & (ruling.jump == 0)
+        close, segments = rows[is_close], arrays["segment_rows"][:0]
         if len(close):
-            changes = ruling.changes(found)
-            changes = changes[np.isin(changes[:, 0], close)]
+            changes = ruling.only(is_close).changes(found)
             changes[:, 0] = np.searchsorted(close, changes[:, 0])
             noise = {name: arrays[name][close] for name in ("status", "kappa")}
             given = found.adjusted[close], noise, arrays["inflation"][close, 0], changes
