@@ -17,14 +17,21 @@ from scipy.stats import false_discovery_control
 import genecurve as gc
 
 
-def seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+def seconds(
+    work: Callable[[], Any], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
     """The best of a few runs."""
     best = float("inf")
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        best = min(best, time.perf_counter() - start)
+        best = min(best, clock() - start)
     return best
+
+
+def cpu_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
+    """For work on one thread. Other programs disturb it less."""
+    return seconds(work, repeats, time.process_time)
 
 
 def run_r(script: str, *arguments: Any, **tables: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,11 @@
-"""Whole pipelines on one thread. Usage: groups_speed.py PYTHON [pseudobulk|12|200|designs ...]
+"""Whole pipelines on one thread, in CPU seconds.
 
-PYTHON is an interpreter that has edgepython.
+Usage: groups_speed.py PYTHON [12|200|designs|pseudobulk|DATA ...]
+
+PYTHON is an interpreter that has edgepython. DATA is the folder of public sets, for tb.
 """
 
-from common import row, run_r, seconds
+from common import read_set, row, run_r, cpu_seconds
 
 import os
 import subprocess
@@ -24,7 +26,7 @@ METHODS = ("mixed", "ql", "voom", "wald")
 
 def ours(data, formula="~ condition"):
     fit = partial(gc.fit_groups, data, formula, donor=False, n_jobs=1)
-    return {method: seconds(lambda m=method: fit(method=m).test(), 3) for method in METHODS}
+    return {method: cpu_seconds(lambda m=method: fit(method=m).test(), 5) for method in METHODS}
 
 
 def edgepython(**tables):
@@ -59,7 +61,15 @@ def designs():
     data.obs[covariates] = np.random.default_rng(0).normal(size=(140, 10))
     for name, terms in (("none", []), ("70 donors", ["donor"]), ("10 numbers", covariates)):
         row(name, *ours(data, " + ".join([*terms, "condition"])).values())
-    row("70 random donors", seconds(lambda: gc.fit_groups(data, "condition", n_jobs=1).test(), 1))
+    fit = partial(gc.fit_groups, data, "condition", n_jobs=1)
+    row("70 random donors", cpu_seconds(lambda: fit().test(), 1))
+
+
+def random_donors(folder):
+    tb, fixed = read_set(folder, "tb"), "~ status * treatment"
+    own = cpu_seconds(lambda: gc.fit_groups(tb, f"{fixed} + (1 | donor)", n_jobs=1).test())
+    theirs = run_r("voom_blocks.R", fixed, counts=tb.to_df().T, samples=tb.obs)["seconds"][0]
+    row("tb", own, "limma", theirs, f"{theirs / own:.0f}x")
 
 
 def pseudobulk():
@@ -74,11 +84,16 @@ def pseudobulk():
             cells.obs["sample"] = pd.Categorical(codes)
             ones = np.ones(n_cells, np.float32), (codes, np.arange(n_cells))
             indicator = sparse.csr_matrix(ones).asformat(layout)
-            own = seconds(lambda c=cells: gc.pseudobulk(c, "sample", n_jobs=1))
-            product = seconds(lambda c=cells, i=indicator: i @ c.X)
+            own = cpu_seconds(lambda c=cells: gc.pseudobulk(c, "sample", n_jobs=1))
+            product = cpu_seconds(lambda c=cells, i=indicator: i @ c.X)
             row(layout, n_samples, own, product, f"{product / own:.1f}x")
 
 
 OTHERS = {"designs": designs, "pseudobulk": pseudobulk}
 for part in sys.argv[2:] or ["12", "200", *OTHERS]:
-    pipelines(int(part)) if part.isdigit() else OTHERS[part]()
+    if part.isdigit():
+        pipelines(int(part))
+    elif part in OTHERS:
+        OTHERS[part]()
+    else:
+        random_donors(Path(part))

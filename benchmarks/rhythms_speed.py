@@ -3,7 +3,7 @@
 FOLDER holds an Rscript that has MetaCycle.
 """
 
-from common import gc, read_set, row, run_r, seconds
+from common import gc, read_set, row, run_r, cpu_seconds
 
 import os
 import sys
@@ -21,7 +21,7 @@ for min_count in (None, 10):
         return fit.test_rhythm()["padj"].dropna()
 
     padj = ours()
-    row(f"ours, min_count={min_count}", len(padj), (padj < 0.05).sum(), seconds(ours))
+    row(f"ours, min_count={min_count}", len(padj), (padj < 0.05).sum(), cpu_seconds(ours))
 row(
     "edgeR", *run_r("rhythms.R", 0, **tables)[["tested", "found", "seconds"]].astype(object).iloc[0]
 )

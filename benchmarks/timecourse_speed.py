@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from common import gc, row, run_r, seconds
+from common import gc, row, run_r, cpu_seconds
 
 import numpy as np
 import pandas as pd
@@ -52,9 +52,20 @@ def beside_mgcv() -> None:
                 formula.format("condition"),
                 **options,
             )
-            ours = seconds(work) / n_genes
+            ours = cpu_seconds(work, 5) / n_genes
             found += [1e6 * ours, f"{theirs / ours:.0f}x"]
         row(name, 1e3 * theirs, *found)
+
+
+def own_questions() -> None:
+    row("fit_timecourse, 2,000 genes", "µs a gene")
+    samples = gc.simulate.timecourse(n_genes=2000, n_conditions=2, dynamic=0.3, responsive=0.1)
+    fit = partial(gc.fit_timecourse, samples, "time", subject=False, n_jobs=1)
+    for name, work in (
+        ("test_time", lambda: fit().test_time()),
+        ("test_condition", lambda: fit(condition="condition").test_condition()),
+    ):
+        row(name, 1e6 * cpu_seconds(work, 5) / samples.n_vars)
 
 
 def with_subjects() -> None:
@@ -67,9 +78,10 @@ def with_subjects() -> None:
             fit_and_test, formula=TWO.format("condition"), obs=samples.obs, subject="subject"
         )
         both = samples.to_df(), np.log(samples.to_df() + 0.5)
-        row(n_subjects, *(1e3 * seconds(partial(work, y), 1) / samples.n_vars for y in both))
+        row(n_subjects, *(1e3 * cpu_seconds(partial(work, y), 1) / samples.n_vars for y in both))
 
 
 if __name__ == "__main__":
     beside_mgcv()
+    own_questions()
     with_subjects()

@@ -41,8 +41,8 @@ for pipeline in (ql, ql_legacy, voom):
     pipeline(counts[:1000].copy())
     times = []
     while len(times) < 3 and sum(times) < 3:
-        start = time.perf_counter()
+        start = time.process_time()
         false_discovery_control(pipeline(counts))
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     seconds[pipeline.__name__] = min(times)
 pd.DataFrame([seconds]).to_csv("result.csv", index=False)

@@ -1,5 +1,5 @@
 # Arguments: a formula, then any of ql, voom and wald. Tests the last coefficient of counts.csv
-# (genes by samples) against samples.csv, and records each pipeline's seconds.
+# (genes by samples) against samples.csv, and records each pipeline's CPU seconds.
 suppressMessages({library(edgeR); library(DESeq2)})
 arguments <- commandArgs(TRUE)
 formula <- as.formula(arguments[1])
@@ -25,7 +25,7 @@ pipelines <- list(
   }
 )
 tables <- lapply(pipelines[arguments[-1]], function(pipeline) {
-  seconds <- system.time(table <- pipeline())[["elapsed"]]
+  seconds <- sum(system.time(table <- pipeline())[1:2])
   cbind(table, seconds)
 })
 write.csv(do.call(cbind, tables), "result.csv", row.names = FALSE)

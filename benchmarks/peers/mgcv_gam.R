@@ -16,7 +16,7 @@ for (m in seq_len(nrow(models))) for (gene in names(values)) {
   samples$o <- samples$log_depth * counts
   formula <- as.formula(paste("y", model$formula, if (counts) "+ offset(o)"))
   family <- function() if (counts) nb() else gaussian()
-  start <- proc.time()[["elapsed"]]
+  start <- sum(proc.time()[1:2])  # CPU time.
   rho <- NA
   fit <- try(silent = TRUE, switch(model$fitter,
     gam = gam(formula, family(), samples, method = "REML"),
@@ -29,7 +29,7 @@ for (m in seq_len(nrow(models))) for (gene in names(values)) {
     }))
   if (inherits(fit, "try-error")) next
   table <- summary(fit)$s.table
-  seconds <- proc.time()[["elapsed"]] - start
+  seconds <- sum(proc.time()[1:2]) - start
   link <- predict(fit, se.fit = TRUE)
   ours <- lambdas[lambdas$model == model$name & lambdas$gene == gene, "lambda"]
   score_gap <- NA

@@ -10,6 +10,7 @@ from ..aliases import Data
 from .blocks import Scheduler, slices
 from .dataset import as_dataset, like
 from .matrix import Matrix
+from .quantiles import quantile
 
 MANY_OBSERVATIONS = 2000
 _MOST_TRANSFORMED = 50_000  # The result is dense.
@@ -28,7 +29,7 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     def of_each_sample(summary: Callable[[np.ndarray], float]) -> np.ndarray:
         return np.array([summary(own) for counts in _expressed(matrix, 1) for own in counts])
 
-    quartiles = of_each_sample(lambda own: _quantile(own, 0.75)) / totals
+    quartiles = of_each_sample(lambda own: quantile(own, 0.75)) / totals
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
         typical = np.argmax(of_each_sample(lambda own: np.sqrt(own).sum()))
@@ -70,7 +71,7 @@ def median_of_ratios(matrix: Matrix, positive: bool) -> np.ndarray:
     sums = sum(logs_of(counts).sum(axis=0) for counts in _expressed(matrix, fewest))
     factors = np.array(
         [
-            _quantile(own[row > 0], 0.5)
+            quantile(own[row > 0], 0.5)
             for counts in _expressed(matrix, fewest)
             for own, row in zip(logs_of(counts) - sums / matrix.n_cells, counts, strict=True)
         ]
@@ -89,14 +90,6 @@ def _expressed(matrix: Matrix, fewest_samples: int) -> Iterator[np.ndarray]:
         part = matrix if len(blocks) == 1 else matrix.of_cells(np.arange(block.start, block.stop))
         counts = np.ascontiguousarray(part.columns(slice(None)))
         yield counts if wanted.all() else counts.compress(wanted, axis=1)
-
-
-def _quantile(values: np.ndarray, share: float) -> float:
-    """As np.quantile, which is several times slower: numpy vectorises a partition at one place."""
-    place, fraction = divmod((len(values) - 1) * share, 1)
-    parted = np.partition(values, int(place))
-    low = float(parted[int(place)])
-    return low + fraction * (float(parted[int(place) + 1 :].min()) - low) if fraction else low
 
 
 def log_cpm(data: Data, *, prior_count: float = 2.0, layer: str | None = None) -> Any:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._native import core
+from .quantiles import quantiles
 
 # The width of the background's normal components, in standard deviations of all the effects.
 _SMOOTHNESS = 0.5
@@ -33,9 +34,7 @@ class Peak:
     @classmethod
     def find(cls, effects: np.ndarray, variances: np.ndarray, widest: float) -> "Peak":
         """`variances` are those of the effects' errors, and `widest` limits the peak's blur."""
-        # A sort is several times faster than np.quantile's partition at so many places.
-        ranks = np.arange(len(effects))
-        low, high, *places = np.interp(_QUANTILES * ranks[-1], ranks, np.sort(effects))
+        low, high, *places = quantiles(effects, _QUANTILES)
         bulk = np.clip(effects, low, high)
         middle, deviation = bulk.mean(), max(bulk.std(), np.sqrt(variances.min()))
         scores = np.clip((effects - middle) / deviation, -_FURTHEST, _FURTHEST)

@@ -54,7 +54,9 @@ class SmoothColumns:
         if self.only_at_knots:
             inside &= np.abs(places[:, None] - knots).min(axis=1) <= 1e-9 * np.ptp(knots)
         values = np.full((len(new), self.functions.size), np.nan)
-        values[inside] = self.functions.at(_in_first_cycle(places[inside], knots[0], call.period))
+        # Equal places must give equal rows to the last digit, or the core cannot pool them.
+        distinct, which = np.unique(places[inside], return_inverse=True)
+        values[inside] = self.functions.at(_in_first_cycle(distinct, knots[0], call.period))[which]
         is_elsewhere = (weights == 0) & ~np.isnan(places)
         return np.where(is_elsewhere[:, None], 0, values * weights[:, None])
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.blocks import slices
 from .effects import Effect, clipped_ends
 from .posterior import paired_forms
 from .support import VAGUE_SE, Support
@@ -83,8 +84,7 @@ def _surest_pairs(
 ) -> np.ndarray:
     """For each gene, the pair of points whose difference has the highest lower bound."""
     gaps, best = smoothed.rows[tops] - smoothed.rows[bottoms], np.empty(len(links), dtype=int)
-    for start in range(0, len(links), _GENES_AT_ONCE):
-        block = slice(start, start + _GENES_AT_ONCE)
+    for block in slices(len(links), _GENES_AT_ONCE):
         ses = np.sqrt(np.maximum(paired_forms(smoothed.covariance[block], gaps, gaps), 0))
         sizes = np.abs(links[block].take(tops, axis=1) - links[block].take(bottoms, axis=1))
         best[block] = (sizes - critical[block, None] * ses).argmax(axis=1)

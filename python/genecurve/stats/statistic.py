@@ -81,7 +81,7 @@ class Statistic:
         """A gene whose test gave no p-value gets a status that says so."""
         failed = np.isnan(self.log_pvalue)
         columns = {
-            "stat": self.value,
+            "stat": self.value.copy(),
             "df": np.where(np.isnan(self.value), np.nan, self.df),
             **pvalue_columns(self.log_pvalue),
         }
@@ -90,4 +90,5 @@ class Statistic:
             names = np.broadcast_to(np.asarray(self.comparison, dtype=object), len(genes))
             columns["comparison"] = np.where(np.isnan(self.effect.value), None, names)  # type: ignore[call-overload]
         status = labels_of(unless_failed(self.status, Status.NOT_CONVERGED, failed))
-        return pd.DataFrame({**columns, **self.columns, "status": status}, genes)
+        columns |= {name: own.copy() for name, own in self.columns.items()}
+        return pd.DataFrame({**columns, "status": status}, genes, copy=False)

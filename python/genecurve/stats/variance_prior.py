@@ -1,7 +1,7 @@
 """What genes teach each other about their variances (Smyth 2004).
 
-Every model of samples moderates through `VariancePrior`. It is learnt by `trended_prior` or, where
-a method follows edgeR or limma, by `peers/limma.py`.
+Every model of samples moderates through `VariancePrior`. Those of genes are learnt in
+`peers/limma.py`.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import digamma, zeta
 
-from .._native import core
+from ..data.quantiles import quantiles
 
 FEWEST_GENES = 10  # With fewer, a gene would be judged by a prior made mostly of itself.
 # A log variance this far from the median, a factor of 3,000, is not news about the other genes.
@@ -58,33 +58,9 @@ def are_ordinary(sizes: np.ndarray) -> np.ndarray:
     if len(logs) == 0:
         return finite
     # Values that were never logged come in every size, and then the limit must be farther out.
-    lower, median, upper = np.quantile(logs, [0.25, 0.5, 0.75])
+    lower, median, upper = quantiles(logs, [0.25, 0.5, 0.75])
     with np.errstate(over="ignore"):
         return sizes < np.exp(median + max(_FARTHEST_LOG, 4 * (upper - lower)))
-
-
-def trended_prior(
-    variances: np.ndarray, dfs: np.ndarray, abundance: np.ndarray, reference: np.ndarray
-) -> VariancePrior:
-    """A spline in abundance, learnt from the `reference` genes (a mask) and flat beyond them."""
-    reference = reference & (variances > 0) & (dfs > 0.5)
-    reference[reference] = are_ordinary(variances[reference])
-    if reference.sum() < FEWEST_GENES:
-        return VariancePrior()
-    half = dfs[reference] / 2
-    logs = np.log(variances[reference]) - log_bias(half)
-    # A variance of nearly zero is a tie among counts.
-    logs = np.maximum(logs, np.median(logs) - _FARTHEST_LOG)
-    n_knots = int(np.clip(reference.sum() // 50, 1, 4))
-    knots = np.unique(np.quantile(abundance[reference], np.linspace(0.02, 0.98, n_knots)))
-    basis = np.ones((len(variances), 1))
-    if len(knots) > 1:
-        basis = core.natural_spline(knots).evaluate(np.clip(abundance, knots[0], knots[-1]))
-    trend = basis @ np.linalg.lstsq(basis[reference], logs, rcond=None)[0]
-    noise = trigamma(half).mean()
-    spread = ((logs - trend[reference]) ** 2).sum() / (len(logs) - len(knots)) - noise
-    # A sample of genes cannot show that they are all alike, only that they are nearly so.
-    return VariancePrior.of_logs(trend, max(spread, 0) + noise / len(logs) ** 0.5)
 
 
 def set_prior(variances: np.ndarray, dfs: np.ndarray, extremes: np.ndarray) -> VariancePrior:

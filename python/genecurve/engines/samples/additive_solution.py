@@ -74,7 +74,7 @@ def solve(
 
     kept, has_own_rho = genes.counts.genes, problem.rho == "gene"
     # Tests learn from every gene, so they need the rho of each.
-    drawn = kept if has_own_rho else np.intersect1d(kept, problem.genes)
+    drawn = kept if has_own_rho else kept[np.isin(kept, problem.genes)]
     drawn = drawn if len(drawn) else kept[:1]
     engine = GamEngine(problem, design, series)
     smoothed = engine.run(drawn, engine.dispersion_prior(), serial, has_own_rho, "Fitting")

@@ -19,7 +19,7 @@ from ...data.tiles import GeneBlock
 from ...stats.trends import Trend
 
 # A block's arrays stay in cache. A power of two would map their rows to the same cache lines.
-_VALUES_PER_BLOCK = 60_000
+_VALUES_PER_BLOCK = 30_000
 POISSON = 1e-12  # The dispersion that stands for none.
 
 
@@ -53,8 +53,12 @@ class Glm:
         """The shallowest sample's depth over each one's own."""
         return np.exp(self.offset.min() - self.offset)
 
+    def columns(self, basis: np.ndarray) -> np.ndarray:
+        """x @ basis, in which equal rows stay equal to the last digit."""
+        return (self.rows @ basis)[self.row_of_sample]
+
     def links(self, coefficients: np.ndarray) -> np.ndarray:
-        links = (self.rows @ coefficients)[self.row_of_sample]
+        links = self.columns(coefficients)
         links += self.offset[:, None]
         return links
 

@@ -89,5 +89,5 @@ class Precision:
 
     def wald_statistic(self, null: Glm, coefficients: np.ndarray, *rest: np.ndarray) -> np.ndarray:
         """It is the weighted distance from the fitted links to the null's."""
-        links = (self.glm.rows @ coefficients)[self.glm.row_of_sample]
+        links = self.glm.columns(coefficients)
         return null.fit_weighted(links, self.weights(coefficients, *rest))[1]

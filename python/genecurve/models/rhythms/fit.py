@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...aliases import Genes, Levels
+from ...data.blocks import slices
 from ...design.contrast import Contrast
 from ...engines.samples.additive_solution import GamSolution
 from ...fits.comparing import between, grouped, pairs
@@ -32,6 +33,7 @@ Kind = Literal["rhythm", "amplitude", "phase", "level", "any"]
 Cycles = Sequence[Any]
 # A rhythm is gained or lost only if it is under this share of the other.
 _FAINT_SHARE = 0.5
+_GENES_AT_ONCE = 1000  # Their arrays around the cycle stay in cache.
 
 
 class RhythmFit(GamFit):
@@ -205,24 +207,28 @@ class RhythmFit(GamFit):
     def _rhythm(self, curves: Cycles, min_log2_fold_change: float, level: float) -> pd.DataFrame:
         statistic = self._change_statistic(curves, min_log2_fold_change, level)
         assert statistic.effect
-        half, peaks = statistic.effect.as_array() * self._family.effect_factor / 2, []
+        half = statistic.effect.as_array() * self._family.effect_factor / 2
+        peaks = np.zeros((3, len(self._status)))
         for curve in curves:
-            peaks.append(np.where(statistic.comparison == curve.label, self._peak(curve, level), 0))
+            genes = np.flatnonzero(statistic.comparison == curve.label)
+            for block in slices(len(genes), _GENES_AT_ONCE):
+                peaks[:, genes[block]] = self._peak(curve, genes[block], level)
         columns = dict(zip(_with_ends("amplitude"), half[[0, 2, 3]], strict=True))
-        columns |= zip(_with_ends("peak_time"), np.sum(peaks, axis=0), strict=True)
+        columns |= zip(_with_ends("peak_time"), peaks, strict=True)
         if self.period_range:
             columns["period"] = np.where(
                 np.isnan(half[0]), np.nan, self._arrays["own_period"][:, 0]
             )
         return self._test_table(replace(statistic, columns=columns))
 
-    def _peak(self, curve: Any, level: float) -> np.ndarray:
+    def _peak(self, curve: Any, genes: np.ndarray, level: float) -> np.ndarray:
+        smoothed, evidence = self._smoothed[genes], self._evidence[genes]
         columns = np.flatnonzero(np.ptp(curve.around, axis=0) > 0)
         rows = curve.around[:, columns]
         rises = np.roll(rows, -1, axis=0) - rows
-        ses = np.sqrt(paired_forms(self._smoothed.covariance(columns), rises, rises).clip(min=0))
-        critical = critical_values(level, self._evidence.df(curve.first_harmonic))
-        return self.period * np.array(peak(self._smoothed.mean[:, columns] @ rows.T, ses, critical))
+        ses = np.sqrt(paired_forms(smoothed.covariance(columns), rises, rises).clip(min=0))
+        critical = critical_values(level, evidence.df(curve.first_harmonic))
+        return self.period * np.array(peak(smoothed.mean[:, columns] @ rows.T, ses, critical))
 
     def _difference(
         self, curves: Cycles, kind: Kind, min_log2_fold_change: float, level: float

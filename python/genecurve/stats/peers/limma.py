@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betaln, fdtr, fdtrc, fdtri, zeta
 
+from ...data.quantiles import quantile, quantiles
 from ..trends import Trend
 from ..variance_prior import VariancePrior, log_bias, trigamma
 
@@ -18,7 +19,7 @@ _INFINITE_DF = 1e8
 
 def plain_prior(variances: np.ndarray, dfs: np.ndarray) -> VariancePrior:
     """One prior for all genes, from the moments of their log variances (Smyth 2004)."""
-    logs = np.log(np.maximum(variances, 1e-5 * np.median(variances))) - log_bias(dfs / 2)
+    logs = np.log(np.maximum(variances, 1e-5 * quantile(variances, 0.5))) - log_bias(dfs / 2)
     spread = logs.var(ddof=1) - trigamma(dfs / 2).mean()
     if spread <= 0:
         return VariancePrior(variances.mean(), _INFINITE_DF)
@@ -35,12 +36,12 @@ def robust_prior(
     """
     known = dfs > 0
     df, places = dfs.max(), abundance[known]
-    own = np.maximum(variances[known], 1e-12 * np.median(variances[known]) + 1e-300)
+    own = np.maximum(variances[known], 1e-12 * quantile(variances[known], 0.5) + 1e-300)
     logs = np.log(_at_one_df(own, dfs[known], places))
     trend = Trend.lowess(places, logs, _SPAN).at(abundance)
     residuals = logs - trend[known]
     order = np.argsort(residuals)
-    winsorised = np.clip(residuals, *np.quantile(residuals[order], _WINSORISED))
+    winsorised = np.clip(residuals, *quantiles(residuals, _WINSORISED))
     observed = winsorised.var(ddof=1)
 
     def excess(log_df: float) -> float:

@@ -162,6 +162,7 @@ def _squares(
         return expected, expected
     shares = squares[:, varies] / totals[varies]
     # One wild value would otherwise make its whole sample look noisy.
-    highest = np.quantile(shares, 1 - _TRIMMED, axis=1, keepdims=True, method="lower")
+    rank = int((shares.shape[1] - 1) * (1 - _TRIMMED))
+    highest = np.partition(shares, rank, axis=1)[:, [rank]]
     observed = np.minimum(shares, highest).sum(axis=1)
     return observed * expected.sum() / observed.sum(), expected

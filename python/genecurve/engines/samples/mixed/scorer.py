@@ -47,9 +47,9 @@ class Scorer:
         The scores have no `root`.
         """
         glm = self.glm
-        model = MixedModel(glm.x @ null_basis, glm.x @ tested_basis, self.covariance)
+        model = MixedModel(glm.columns(null_basis), glm.columns(tested_basis), self.covariance)
         if self.has_counts:
-            null = Glm.of(glm.x @ null_basis, glm.offset)
+            null = Glm.of(glm.columns(null_basis), glm.offset)
             respond = partial(_from_null, glm, null, glm.rows @ null_basis)
         else:
             parts = np.linalg.inv(np.hstack([null_basis, tested_basis]))[null_basis.shape[1] :]
@@ -60,8 +60,9 @@ class Scorer:
         self, null_basis: np.ndarray, tested_basis: np.ndarray, finish: Callable[[Scores], Any]
     ) -> Any:
         """`finish` of each block's scores, whose `root` is that at the fitted means."""
-        model = MixedModel(self.glm.x @ null_basis, self.glm.x @ tested_basis, self.covariance)
-        respond = partial(_no_residuals, self.glm, self.has_counts)
+        glm = self.glm
+        model = MixedModel(glm.columns(null_basis), glm.columns(tested_basis), self.covariance)
+        respond = partial(_no_residuals, glm, self.has_counts)
         return self._run(model, respond, self.coefficients, finish)
 
     def _run(
