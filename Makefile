@@ -7,7 +7,7 @@ SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f -not -n
 EIGEN = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")/cmeel.prefix
 CMAKE := PATH="$(BIN):$$PATH" cmake
 
-.PHONY: install demo test test-cpp trial lint docs
+.PHONY: install demo test test-cpp test-arm trial lint docs
 
 install: $(VENV)/installed
 
@@ -33,6 +33,14 @@ test-cpp: $(VENV)/tools
 	  -DCMAKE_PREFIX_PATH="$(abspath build/prefix);$(EIGEN)"
 	$(CMAKE) --build build/example
 	build/example/example | grep -B8 'change at time 0.60'
+
+test-arm: $(VENV)/tools
+	$(CMAKE) -S . -B build/arm -G Ninja -DCMAKE_PREFIX_PATH="$(EIGEN)" -DGENECURVE_TESTS=ON \
+	  -DGENECURVE_WERROR=ON -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_CXX_FLAGS=-Wno-psabi \
+	  -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-L;/usr/aarch64-linux-gnu"
+	$(CMAKE) --build build/arm
+	$(BIN)/ctest --test-dir build/arm --output-on-failure
 
 lint: install
 	$(BIN)/ruff check .

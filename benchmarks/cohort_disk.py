@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--genes", type=int, default=N_GENES, help="how many to fit curves to")
     parser.add_argument("--k", type=int, help="a fixed number of knots")
-    parser.add_argument("--dask", type=int, default=100, help="how many to fit again on Dask")
+    parser.add_argument("--dask", action="store_true", help="do both again on two workers")
     options = parser.parse_args()
     path, knots = options.file, {"k": options.k or "auto"}
 
@@ -70,12 +70,8 @@ def main() -> None:
     curves = apart(measure, "curves", of_curves, path, genes=range(options.genes), **knots)
     if options.dask:
         pd.testing.assert_frame_equal(on_dask(of_sums, path), sums, check_exact=True)
-        remote = on_dask(of_curves, path, genes=range(options.dask), **knots)
-        # The adjustment for many tests depends on which genes were fitted.
-        pd.testing.assert_frame_equal(
-            *(own[: options.dask].drop(columns="padj") for own in (remote, curves)),
-            check_exact=True,
-        )
+        remote = on_dask(of_curves, path, genes=range(options.genes), **knots)
+        pd.testing.assert_frame_equal(remote, curves, check_exact=True)
         print("Dask gives the same numbers.")
 
 
