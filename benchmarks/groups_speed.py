@@ -67,9 +67,10 @@ def designs():
 
 def random_donors(folder):
     tb, fixed = read_set(folder, "tb"), "~ status * treatment"
-    own = cpu_seconds(lambda: gc.fit_groups(tb, f"{fixed} + (1 | donor)", n_jobs=1).test())
-    theirs = run_r("voom_blocks.R", fixed, counts=tb.to_df().T, samples=tb.obs)["seconds"][0]
-    row("tb", own, "limma", theirs, f"{theirs / own:.0f}x")
+    own = cpu_seconds(lambda: gc.fit_groups(tb, f"{fixed} + (1 | donor)", n_jobs=1).test(), 5)
+    limma = run_r("voom_blocks.R", fixed, counts=tb.to_df().T, samples=tb.obs).iloc[0]
+    for rounds, theirs in limma.items():
+        row("tb", own, f"limma, rounds: {rounds}", theirs, f"{theirs / own:.0f}x")
 
 
 def pseudobulk():

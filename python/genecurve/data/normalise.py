@@ -26,14 +26,21 @@ def tmm_correction(matrix: Matrix) -> np.ndarray:
     if (matrix.n_cells > MANY_OBSERVATIONS and is_sparse) or not totals.all():
         return _tmm_of_cells(matrix)
 
+    # Most matrices are one run of samples, which is then made dense only once.
+    is_one_run = matrix.n_cells * matrix.n_genes <= _ENTRIES_PER_BLOCK
+    whole = list(_expressed(matrix, 1)) if is_one_run else None
+
     def of_each_sample(summary: Callable[[np.ndarray], float]) -> np.ndarray:
-        return np.array([summary(own) for counts in _expressed(matrix, 1) for own in counts])
+        return np.array([summary(own) for run in whole or _expressed(matrix, 1) for own in run])
 
     quartiles = of_each_sample(lambda own: quantile(own, 0.75)) / totals
     typical = np.argmin(np.abs(quartiles - quartiles.mean()))
     if np.median(quartiles) == 0:
         typical = np.argmax(of_each_sample(lambda own: np.sqrt(own).sum()))
-    return _trimmed_ratios(matrix, int(typical))
+    if not whole:
+        return _trimmed_ratios(matrix, int(typical))
+    corrections = core.trimmed_log_ratios(whole[0], totals, int(typical))
+    return corrections - corrections.mean()
 
 
 def _tmm_of_cells(matrix: Matrix) -> np.ndarray:
