@@ -5,7 +5,7 @@
 //
 //   load(response)                 prepares for a gene, and returns its Scale
 //   guess(response, rows, scale)   a constant fit to some rows, to start from
-//   information(mean, kappa)       what an observation with that mean says about eta
+//   information(mean, exp(kappa))  what an observation with that mean says about eta
 //   set(kappa)                     fixes kappa, and returns the terms that do not involve the mean
 //   evaluate(response, rows, eta)  the rows' other terms; overwrites eta with a state, from which
 //   derivatives(m, s, state)       gives the rows' derivatives without another exp or log

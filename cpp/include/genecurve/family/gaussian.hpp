@@ -30,7 +30,7 @@ class Gaussian {
     return {level, level, weight, weight, ((shifted - m * level).square() / (m + 1e-300)).sum()};
   }
 
-  static double information(double, double kappa) { return std::exp(kappa); }
+  static double information(double, double precision) { return precision; }
 
   Sums set(double kappa) {
     precision_ = std::exp(kappa);

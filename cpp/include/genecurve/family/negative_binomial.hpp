@@ -12,9 +12,7 @@ class NegativeBinomial : public LogLink {
  public:
   static constexpr bool has_kappa = true;
 
-  static double information(double mean, double kappa) {
-    return mean / (1 + mean * std::exp(-kappa));
-  }
+  static double information(double mean, double theta) { return mean / (1 + mean / theta); }
 
   Sums set(double kappa) {
     kappa_ = kappa;

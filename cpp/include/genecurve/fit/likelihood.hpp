@@ -5,6 +5,7 @@
 #include "genecurve/family/family.hpp"
 #include "genecurve/fit/mixture.hpp"
 #include "genecurve/fit/products.hpp"
+#include "genecurve/fit/start.hpp"
 #include "genecurve/matrix/gene_block.hpp"
 
 namespace genecurve {
@@ -36,6 +37,7 @@ class Likelihood {
         design_(design),
         products_(design),
         mixture_(design),
+        start_(design),
         response_{design.weight, design.weight, design.offset, design.offset.array().exp(), {}, {}},
         state_(design.n_rows()),
         per_row_(design.n_rows()) {}
@@ -56,26 +58,22 @@ class Likelihood {
   // A start: sets gradient and hessian, at the gene's constant level, to those of a least-squares
   // curve through a constant fit to each segment. Returns a first kappa.
   double approximate() {
-    guesses_.clear();
+    start_.guess<Family>(response_, scale);
     products_.continuous = &design_.continuous;
     double signal = 0, noise = response_.within.sum();
-    for (const Group& group : design_.groups)
-      for (const Segment& segment : group.segments) {
-        const Guess guess = Family::guess(response_, segment.rows, scale);
-        guesses_.emplace_back(segment.rows.end, guess);
-        signal += guess.signal, noise += guess.noise;
-      }
+    for (const Guess& guess : start_.guesses) signal += guess.signal, noise += guess.noise;
     const double kappa = std::clamp(std::log(signal / std::max(noise, 1e-300)),
                                     scale.first_kappa_low, scale.first_kappa_high);
-    auto next = guesses_.begin();
+    const double precision = std::exp(kappa);
+    std::size_t next = 0;
     Index end = 0;
     double weight = 0, residual = 0;
     products_.accumulate(
         [&](Index i) {
           if (i == end) {
-            weight = Family::information(next->second.mean, kappa);
-            residual = weight * (next->second.level - scale.level);
-            end = (next++)->first;
+            weight = Family::information(start_.guesses[next].mean, precision);
+            residual = weight * (start_.guesses[next].level - scale.level);
+            end = start_.rows(next++).end;
           }
           const Pack m = simd::load(&response_.weight[i]);
           return RowTerms{m * residual, m * weight};
@@ -198,10 +196,10 @@ class Likelihood {
   const Design& design_;
   Products products_;
   MixtureTangent mixture_;
+  Start start_;
   Family family_;
   Response response_;
   Vector state_, per_row_;
-  std::vector<std::pair<Index, Guess>> guesses_;
 };
 
 }  // namespace genecurve
