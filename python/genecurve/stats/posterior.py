@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class RaggedPosterior(Posterior):
         if len(triangles) > 1:
             packed = np.empty(lengths.sum())
             for genes, rows in triangles:
-                for gene, row in zip(genes, rows, strict=True):
-                    if len(row) == lengths[gene]:
-                        packed[starts[gene] : starts[gene] + len(row)] = row
+                if (is_own := lengths[genes] == rows.shape[1]).any():
+                    windows = sliding_window_view(packed, rows.shape[1], writeable=True)
+                    windows[starts[genes[is_own]]] = rows[is_own]
         if len(sets) == 1 and not islands.any():
             return Posterior(mean, packed.reshape(len(mean), -1))
         return cls(mean, packed, starts, set_of_gene, sets, islands)

@@ -29,7 +29,8 @@ class LogLink {
         const simd::Pack m = simd::load(&response.weight[i]), s = simd::load(&response.sum[i]);
         const simd::Pack size = simd::load(&response.size[i]);
         weights += m, counts += s, sizes += m * size;
-        count_squares += s * s / (m + 1e-300), products += s * size, size_squares += m * size * size;
+        count_squares += s * s / (m + 1e-300), products += s * size,
+            size_squares += m * size * size;
       }
       using simd::sum;
       return {sum(weights),       sum(counts),   sum(sizes),

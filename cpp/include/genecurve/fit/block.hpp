@@ -55,8 +55,8 @@ inline void record_curves(const Model& model, const DonorStructure* structure, c
   const Index bends = inner - all.size();
   table.put("flatness", all.size(), fit.flatness.statistics);
   const Vector of_sets = null_weights(fit.flatness, design, model.curve_sets);
-  // Where no cell or covariate links the sets, their weights together are those of the whole.
-  const bool linked = model.curve_sets.size() > 1 && (design.shares_cells || design.n_covariates());
+  // The sets' weights together are those of the whole, unless cells or covariates link the sets.
+  const bool linked = fit.flatness.null_covariance.squaredNorm() > 1.005 * of_sets.squaredNorm();
   table.put("overall_weights", bends, linked ? null_weights(fit.flatness, design, {all}) : of_sets);
   table.put("set_weights", bends, of_sets);
 }

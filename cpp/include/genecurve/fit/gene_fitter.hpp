@@ -66,7 +66,7 @@ class GeneFitter {
   GeneFit estimate(const Gene& gene, Adjustments adjustments, KappaPrior prior) {
     auto& likelihood = solver_.likelihood;
     likelihood.load(gene, adjustments);
-    likelihood.passes = 0;
+    likelihood.passes = 0, likelihood.prior = prior;
     gene_ = &gene;
     GeneFit fit;
     screen(likelihood.response(), Family::counts ? model_.min_cells : 1, fit);
@@ -143,9 +143,10 @@ class GeneFitter {
     const Vector* spread = spread_.measure(likelihood, forms_, fit.scale);
     const Penalty weak = penalty(model_.weak);
     const double floor = count_floor(likelihood.response(), design_.n_curve_columns);
+    const Estimate start = solver_.anticipate(fit.estimate, weak);
     if (Family::counts) likelihood.add_counts(floor);
-    likelihood.evaluate(fit.estimate.beta, fit.estimate.kappa);
-    const Estimate free = solver_.maximise(fit.estimate, weak, test_tolerance);
+    likelihood.evaluate(start.beta, start.kappa);
+    const Estimate free = solver_.maximise(start, weak, test_tolerance);
     if (!free.converged) return false;
     if (on_nodes() && !(fit.accurate = check_.measure(solver_).suits_curves())) return false;
     if (has_donors()) {

@@ -16,6 +16,11 @@ struct Adjustments {
   const double* offsets = nullptr;
 };
 
+// A normal prior on kappa. With precision 0 there is none.
+struct KappaPrior {
+  double mean = 0, precision = 0;
+};
+
 // The derivatives of log|H + S| through H, which Laplace's approximation needs.
 struct DeterminantSlopes {
   Vector beta;
@@ -62,6 +67,7 @@ class Likelihood {
     products_.continuous = &design_.continuous;
     double signal = 0, noise = response_.within.sum();
     for (const Guess& guess : start_.guesses) signal += guess.signal, noise += guess.noise;
+    if (Family::counts && prior.precision > 0) noise = signal * with_prior(noise / signal);
     const double kappa = std::clamp(std::log(signal / std::max(noise, 1e-300)),
                                     scale.first_kappa_low, scale.first_kappa_high);
     const double precision = std::exp(kappa);
@@ -153,6 +159,7 @@ class Likelihood {
   const Response& response() const { return response_; }
   Products& products() { return products_; }
 
+  KappaPrior prior;  // For the start alone.
   Scale scale{};
   Sums sums;
   Vector gradient;
@@ -162,6 +169,16 @@ class Likelihood {
   Matrix node_sums;  // By slot: of the gene's values, and of their squares.
 
  private:
+  // A dispersion by moments, drawn toward the prior's. From too high a kappa, steps are short.
+  double with_prior(double dispersion) const {
+    const double expected = std::exp(-prior.mean);
+    double information = 0;
+    for (const Guess& guess : start_.guesses)
+      information +=
+          guess.weight * std::pow(expected * guess.mean / (1 + expected * guess.mean), 2);
+    return expected + (dispersion - expected) * information / (information + 2 * prior.precision);
+  }
+
   void load_cells(const Gene& gene, Adjustments adjustments) {
     adjust(adjustments);
     response_.sum.setZero();

@@ -6,7 +6,7 @@
 // moments.
 #pragma once
 
-#include "genecurve/fit/design.hpp"
+#include "genecurve/fit/continuous.hpp"
 #include "genecurve/simd/small_matrix.hpp"
 
 namespace genecurve {
@@ -21,7 +21,10 @@ class Products {
 
  public:
   explicit Products(const Design& design)
-      : continuous(&design.continuous), design_(design), all_groups_(design.groups.size()) {
+      : continuous(&design.continuous),
+        design_(design),
+        all_groups_(design.groups.size()),
+        covariates_(design, most_pieces(design)) {
     std::iota(all_groups_.begin(), all_groups_.end(), 0);
     Index longest = 0;
     for (const Group& group : design.groups)
@@ -32,11 +35,8 @@ class Products {
     local_.setZero(features, design.widest + n_continuous);
     local_vector_.setZero(features);
     with_level_.setZero(features);
-    cross_.resize(4, n_continuous);
-    Index n_pieces = 0;
-    for (const Curve& curve : design.curves)
-      n_pieces = std::max<Index>(n_pieces, curve.padded.size());
-    by_piece_.resize(n_moments * simd::lanes, n_pieces);
+    cubics_.resize(most_pieces(design));
+    by_piece_.resize(n_moments * simd::lanes, most_pieces(design));
     scratch_.resize(longest, 2);
   }
 
@@ -98,6 +98,11 @@ class Products {
       gather(curve, v);
       for (std::size_t piece = 0; piece < curve.padded.size(); ++piece)
         simd::quadratic_form(local_, curve.padded[piece], curve.size(), &by_piece_(0, piece));
+      const Index n = design_.n_continuous();
+      for (std::size_t piece = 0; n > 0 && piece < curve.padded.size(); ++piece)
+        cubics_[piece] =
+            curve.transposed[piece].lazyProduct(local_.block(0, curve.size(), curve.size(), n));
+      between_ = local_.block(curve.size(), curve.size(), n, n);
       for (; first != last; ++first) {
         const Group& group = design_.groups[*first];
         const double own = gather_levels(group, v);
@@ -113,8 +118,10 @@ class Products {
             const Pack high = c[3] + u * (c[4] + u * (c[5] + u * c[6]));
             simd::store(&forms[i], c[0] + u * (c[1] + u * (c[2] + u * high)));
           }
-          if (design_.n_continuous() > 0)
-            add_continuous_forms(curve.basis.pieces[piece], rows, forms);
+          if (n == 0) continue;
+          cross_ = cubics_[piece];
+          cross_.row(0) += with_level_.segment(curve.size(), n).transpose();
+          covariates_.add_forms(*continuous, rows, cross_, between_, forms);
         }
       }
     });
@@ -124,6 +131,12 @@ class Products {
 
  private:
   static constexpr int n_moments = 4 + 7;
+
+  static Index most_pieces(const Design& design) {
+    std::size_t most = 0;
+    for (const Curve& curve : design.curves) most = std::max(most, curve.padded.size());
+    return most;
+  }
 
   // Calls visit(curve, first, last) for each run of these groups that is on one curve.
   template <class Visit>
@@ -148,6 +161,7 @@ class Products {
       local_vector_.setZero();
       if (WithGram) local_.setZero();
       by_piece_.setZero();
+      if (design_.n_continuous() > 0) covariates_.begin_curve();
       for (; first != last; ++first)
         sweep_group<WithGram>(design_.groups[*first], terms, projection, gram);
       finish_curve(curve, projection, gram);
@@ -188,51 +202,13 @@ class Products {
       const Piece& map = curve.padded[piece];
       if (with_levels)
         simd::add_product(with_level_.data(), map, sum(w0), sum(w1), sum(w2), sum(w3));
-      if (has_continuous) add_continuous<WithGram>(map, curve.size(), rows);
+      if (has_continuous) covariates_.add<WithGram>(*continuous, rows, piece, residuals, weights);
     }
+    for (Index j = 0; WithGram && j < design_.n_continuous(); ++j)
+      with_level_[curve.size() + j] = covariates_.take_weighted(j);
     for (const Level& level : design_.levels[group.stratum])
       projection[level.column] += level.value * simd::sum(total);
     if (with_levels) scatter_levels(group, *gram);
-  }
-
-  template <bool WithGram>
-  void add_continuous(const Piece& map, Index width, Range rows) {
-    const Index size = rows.size();
-    const auto z = continuous->middleRows(rows.begin, size);
-    const double* position = design_.position.data() + rows.begin;
-    const Index stride = continuous->rows();
-    simd::add_dots(&local_vector_[width], z.data(), stride, z.cols(), &scratch_(0, 0), size);
-    for (Index j = 0; WithGram && j < z.cols(); ++j) {
-      Pack m0{}, m1{}, m2{}, m3{};
-      for (Index i = 0; i < size; i += simd::lanes) {
-        const Pack u = simd::load(position + i), u2 = u * u;
-        const Pack wz = simd::load(&scratch_(i, 1)) * simd::load(z.col(j).data() + i);
-        m0 += wz, m1 += wz * u, m2 += wz * u2, m3 += wz * u * u2;
-        simd::store(&scratch_(i, 0), wz);
-      }
-      using simd::sum;
-      simd::add_product(&local_(0, width + j), map, sum(m0), sum(m1), sum(m2), sum(m3));
-      with_level_[width + j] += sum(m0);
-      simd::add_dots(&local_(width, width + j), z.data(), stride, j + 1, &scratch_(0, 0), size);
-    }
-  }
-
-  void add_continuous_forms(const Piece& map, Range rows, Vector& forms) {
-    const Index width = map.rows(), n = design_.n_continuous();
-    const Matrix& z = *continuous;
-    cross_ = map.transpose().lazyProduct(local_.block(0, width, width, n));
-    cross_.row(0) += with_level_.segment(width, n).transpose();
-    for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
-      const Pack u = simd::load(&design_.position[i]);
-      Pack form = simd::load(&forms[i]);
-      for (Index j = 0; j < n; ++j) {
-        Pack inner = cross_(0, j) + u * (cross_(1, j) + u * (cross_(2, j) + u * cross_(3, j)));
-        for (Index l = 0; l < j; ++l) inner += local_(width + l, width + j) * simd::load(&z(i, l));
-        const Pack zj = simd::load(&z(i, j));
-        form += zj * (2.0 * inner + local_(width + j, width + j) * zj);
-      }
-      simd::store(&forms[i], form);
-    }
   }
 
   // A curve's local features are its functions, then the continuous covariates.
@@ -249,6 +225,14 @@ class Products {
         m[i] = simd::sum(simd::load(&by_piece_(i * simd::lanes, piece)));
       simd::add_product(local_vector_.data(), curve.padded[piece], m[0], m[1], m[2], m[3]);
       if (gram) simd::add_hankel_form(local_, curve.padded[piece], width, m + 4);
+      for (Index j = 0; gram && j < n; ++j) {
+        for (int power = 0; power < 4; ++power) m[power] = covariates_.moment(j, power, piece);
+        simd::add_product(&local_(0, width + j), curve.padded[piece], m[0], m[1], m[2], m[3]);
+      }
+    }
+    for (Index b = 0; b < n; ++b) {
+      local_vector_[width + b] = covariates_.projection(b);
+      for (Index a = 0; gram && a <= b; ++a) local_(width + a, width + b) = covariates_.pair(a, b);
     }
     projection.segment(curve.first_column, width) += local_vector_.head(width);
     projection.tail(n) += local_vector_.segment(width, n);
@@ -308,7 +292,11 @@ class Products {
   Matrix local_, scratch_;
   Matrix by_piece_;  // For the curve in hand, a column per piece: a polynomial, or moments.
   Vector local_vector_, with_level_;
-  Eigen::Matrix<double, 4, Eigen::Dynamic> cross_;
+  ContinuousProducts covariates_;
+  // For forms: the covariates' covariances with each piece, with a segment, and with each other.
+  std::vector<Eigen::Matrix4Xd> cubics_;
+  Eigen::Matrix4Xd cross_;
+  Matrix between_;
 };
 
 }  // namespace genecurve

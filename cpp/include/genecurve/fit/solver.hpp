@@ -15,11 +15,6 @@ struct Penalty {
   double at(const Vector& beta) const { return precision.dot((beta - centre).cwiseAbs2()) / 2; }
 };
 
-// A normal prior on kappa. With precision 0 there is none.
-struct KappaPrior {
-  double mean = 0, precision = 0;
-};
-
 struct Posterior {
   Vector mean;
   Matrix covariance;
@@ -78,6 +73,16 @@ class Solver {
       if (!search_line(estimate, penalty, {}, decrement)) break;
     }
     return abandon(std::move(estimate));
+  }
+
+  // A start under another penalty, from the estimate just returned, which needs no pass. A long
+  // step is left to the line search.
+  Estimate anticipate(Estimate estimate, const Penalty& penalty) {
+    const Vector last = estimate.beta - step;
+    if (!inverse.compute(likelihood.hessian, penalty.precision)) return estimate;
+    newton_step(last, penalty);
+    if (step.cwiseAbs().maxCoeff() < likelihood.scale.unit) estimate.beta = last + step;
+    return estimate;
   }
 
   // The point that the likelihood last evaluated: an estimate just returned, less its last step.

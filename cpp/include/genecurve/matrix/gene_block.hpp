@@ -22,12 +22,21 @@ inline std::vector<Gene> read_genes(const Storage& storage, Index n_cells,
     const Range span{genes[first], genes[end - 1] + 1};
     std::vector<Gene*> targets(span.size(), nullptr);
     for (Index i = first; i < end; ++i) targets[genes[i] - span.begin] = &block[i];
-    storage.for_each({0, n_cells}, span, [&](Index cell, Index gene, double value) {
-      if (Gene* target = targets[gene]) {
-        target->cells.push_back(static_cast<int>(cell));
-        target->values.push_back(value);
-      }
-    });
+    const auto copy = [&](Range cells) {
+      storage.for_each(cells, span, [&](Index cell, Index gene, double value) {
+        if (Gene* target = targets[gene]) {
+          target->cells.push_back(static_cast<int>(cells.begin + cell));
+          target->values.push_back(value);
+        }
+      });
+    };
+    // The first eighth of the cells shows how much room each gene needs.
+    copy({0, n_cells / 8});
+    for (Index i = first; i < end; ++i) {
+      const std::size_t room = std::min<std::size_t>(10 * block[i].cells.size() + 32, n_cells);
+      block[i].cells.reserve(room), block[i].values.reserve(room);
+    }
+    copy({n_cells / 8, n_cells});
   }
   return block;
 }

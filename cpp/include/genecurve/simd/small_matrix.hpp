@@ -69,26 +69,6 @@ inline Matrix inverse(const Matrix& matrix) {
   return work.topRows(n);
 }
 
-// target[j] += x_j . v for the `count` columns from `x` on, each `size` long and `stride` apart.
-inline void add_dots(double* target, const double* x, Index stride, Index count, const double* v,
-                     Index size) {
-  Index j = 0;
-  for (; j + 3 <= count; j += 3, x += 3 * stride) {
-    Pack a{}, b{}, c{};
-    for (Index i = 0; i < size; i += lanes) {
-      const Pack value = load(v + i);
-      a += value * load(x + i), b += value * load(x + stride + i),
-          c += value * load(x + 2 * stride + i);
-    }
-    target[j] += sum(a), target[j + 1] += sum(b), target[j + 2] += sum(c);
-  }
-  for (; j < count; ++j, x += stride) {
-    Pack a{};
-    for (Index i = 0; i < size; i += lanes) a += load(v + i) * load(x + i);
-    target[j] += sum(a);
-  }
-}
-
 // target += piece * (a, b, c, d).
 inline void add_product(double* target, const Piece& piece, double a, double b, double c,
                         double d) {
