@@ -1,131 +1,34 @@
-"""Null rates of every default test, on simulations and on nulls made from public data.
+"""The level of every default test, on simulations and on nulls made from public data.
 
-A cell gives the percentages of p-values below 0.05 and below 0.001. Genes are correlated, so a rate
-above its limit comes with its standard error over draws, and is bold if it is two of them above.
-The "signal" table mixes in real changes, and gives the shares of them found and of false
-discoveries. The last table sums up each test over its nulls.
+The "signal" rows thin a change into a fifth of the genes, and also judge false discoveries.
 """
 
-from common import gc, read_set, row
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
-import argparse
-import re
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import anndata
 import numpy as np
 import pandas as pd
 
-# By level, the highest acceptable percentage of null genes; and the same for false discoveries.
-LIMITS, MOST_FALSE = {0.05: 6.5, 0.001: 0.35}, 8.0
-GENES_PER_DRAW, SIMULATED_GENES = 250, 1250
+import genecurve as gc
 
-Rng = np.random.Generator
-Tables = dict[str, pd.DataFrame]
+from ._shuffling import (
+    Null,
+    Rng,
+    Tables,
+    labelled,
+    log_normal,
+    null,
+    one_time,
+    shuffled,
+    simulated,
+    some,
+    thinned,
+)
+from .frame import Case
+
 # A name, a number of draws, and what makes one draw's tables.
-Nulls = Iterator[tuple[str, int, Callable[[Rng], Tables]]]
-
-
-# The data of a null.
-
-
-@cache
-def public(name: str) -> Any:
-    data = read_set(arguments.data, name)
-    if name == "kang":
-        data.obs["pseudotime"] = np.linspace(0, 1, len(data))
-    return data
-
-
-def simulated(kind: str, *design: Any, **options: Any) -> Callable[..., Any]:
-    return partial(getattr(gc.simulate, kind), *design, n_genes=SIMULATED_GENES, **options)
-
-
-def shuffled(data: Any, rng: Rng, within: str | None = None) -> Any:
-    """The annotations move together among the rows that share `within`. Depth stays with counts."""
-    order = np.arange(len(data))
-    for rows in data.obs.groupby(within or 0 * order, observed=True).indices.values():
-        order[rows] = rng.permutation(rows)
-    return anndata.AnnData(data.X, obs=data.obs.iloc[order].set_axis(data.obs_names), var=data.var)
-
-
-def labelled(data: Any, rng: Rng, unit: str | None = None, within: str | None = None) -> Any:
-    """`condition` becomes a random half of the units, by default rows, that share `within`.
-
-    With few units a draw can be the real condition, which is no null, so that one is drawn again.
-    """
-    obs = data.obs.copy()
-    units = pd.factorize(obs[unit] if unit else obs.index)[0]
-    blocks = obs[within].to_numpy() if within else np.zeros(units.max() + 1)
-    while True:
-        ranks = pd.Series(rng.random(len(blocks))).groupby(blocks).rank().to_numpy()
-        obs["condition"] = np.where(ranks[units] % 2, "A", "B")
-        real = data.obs.get("condition", pd.Series(0, obs.index))
-        if real.nunique() != 2 or len(set(zip(real, obs["condition"], strict=True))) > 2:
-            return anndata.AnnData(data.X, obs=obs, var=data.var)
-
-
-def one_time(data: Any, rng: Rng) -> Any:
-    return data[data.obs["time"] == rng.choice(data.obs["time"])].copy()
-
-
-def some(data: Any, rng: Rng, n: int, per: str | None = None) -> Any:
-    obs = data.obs.groupby(per, observed=True) if per else data.obs
-    return data[obs.sample(n, random_state=rng).index].copy()
-
-
-def log_normal(data: Any, rng: Rng) -> Any:
-    """Flat counts around the simulated means, with a longer tail than the negative binomial's."""
-    means = np.outer(np.exp(data.obs["log_depth"]), data.var["mean"])
-    noise = rng.lognormal(0, 0.8 * rng.lognormal(0, 0.2, data.n_vars), data.shape)
-    return anndata.AnnData(rng.poisson(means * noise), data.obs, data.var)
-
-
-def thinned(data: Any, rng: Rng, share: float, along: str, branch: str | None = None) -> Any:
-    """A fifth of the genes fall by this share as `along` rises, which also moves the library size.
-
-    Counts are dropped at random. The change is a step for the condition, and otherwise starts
-    halfway, on the branch if given.
-    """
-    rank = data.obs[along].rank(pct=True).fillna(0).to_numpy()
-    loss = share * (rank > 0.5 if along == "condition" else np.maximum(2 * rank - 1, 0))
-    loss *= data.obs["branch"].to_numpy() == branch if branch else 1
-    chosen, counts = rng.random(data.n_vars) < 0.2, data.X.astype(int)
-    counts[:, chosen] = rng.binomial(counts[:, chosen], 1 - loss[:, None])
-    return anndata.AnnData(counts, obs=data.obs, var=data.var.assign(thinned=chosen))
-
-
-def ask(tests: Any, data: Any, rng: Rng, log: bool = False, **options: Any) -> Tables:
-    """Tests the null genes that are well seen: all if simulated, and otherwise a fresh sample."""
-    counts, is_simulated = data.X, "log_depth" in data.obs
-    seen = (counts != 0).sum(axis=0) >= 20 if len(data) >= 100 else counts.mean(axis=0) >= 10
-    if not is_simulated:
-        options["genes"] = genes = np.sort(rng.permutation(np.flatnonzero(seen))[:GENES_PER_DRAW])
-    else:
-        diverging = data.var.get("diverging", False)
-        genes = np.flatnonzero((seen | (counts % 1).any()) & np.logical_not(diverging))
-    if log:
-        depth = np.exp(data.obs["log_depth"].to_numpy()) if is_simulated else counts.sum(axis=1)
-        data = anndata.AnnData(np.log1p(counts.T * (depth.mean() / depth)).T, data.obs, data.var)
-    marks = data.var.iloc[genes].filter(["thinned"])
-    return {name: marks.join(table) for name, table in tests(data, **options).items()}
-
-
-def null(tests: Any, source: Any, *steps: Any, **options: Any) -> Callable[[Rng], Tables]:
-    """`source` is a public set's name, or a simulator. Each step takes the data and a generator."""
-
-    def draw(rng: Rng) -> Tables:
-        data = public(source) if isinstance(source, str) else source(rng=rng)
-        for step in steps:
-            data = step(data, rng)
-        return ask(tests, data, rng, **options)
-
-    return draw
+Nulls = Iterator[tuple[str, int, Null]]
 
 
 # The tests of each model.
@@ -188,8 +91,6 @@ def fork_tests(data: Any, point: float, **options: Any) -> Tables:
         "estimated": estimated.test_divergence(),
         "own time": estimated.divergence_times(),
     }
-    if "log_depth" in data.obs:
-        tables["robust=False"] = fit("branch", point, robust=False).test_divergence()
     if "probability_1" in data.obs and "donor" not in options:
         tables["probabilities"] = fit(["probability_1", "probability_2"], point).test_divergence()
     return tables
@@ -209,10 +110,7 @@ def as_fork(data: Any, rng: Rng) -> Any:
 
 
 def group_tests(data: Any, formula: str = "~ condition", **options: Any) -> Tables:
-    fit = partial(gc.fit_groups, data, formula, **options)
-    if data.X.dtype.kind == "f" and (data.X % 1).any():
-        return {"default": fit().test()}
-    return {"default": fit().test(), **{own: fit(method=own).test() for own in ("voom", "wald")}}
+    return {"default": gc.fit_groups(data, formula, **options).test()}
 
 
 def break_tests(data: Any, time: str = "time", flat: bool = True, **options: Any) -> Tables:
@@ -434,9 +332,9 @@ def signal() -> Nulls:
     """Real nulls with a change mixed in."""
 
     def main_test(tests: Any, name: str, data: Any, **options: Any) -> Tables:
-        return {"found / false, %": tests(data, **options)[name]}
+        return {name: tests(data, **options)[name]}
 
-    def case(tests: Any, name: str, *steps: Any, **options: Any) -> Callable[[Rng], Tables]:
+    def case(tests: Any, name: str, *steps: Any, **options: Any) -> Null:
         return null(partial(main_test, tests, name), *steps, **options)
 
     late = partial(thinned, share=0.5, along="pseudotime_1")
@@ -458,82 +356,20 @@ def signal() -> Nulls:
             yield f"{test}, {name}", 40, case(break_tests, test, name, shuffled, by_time)
 
 
-MODELS = (lineages, conditions, timecourses, additive, forks, groups, breaks)
+def is_cautious(model: str, name: str, own: Null) -> bool:
+    """Searches may be conservative, and so may sparse genes, which most real cells' are."""
+    of_cells = own.is_real and model in ("lineages", "conditions", "forks")
+    return of_cells or model in ("breaks", "signal") or "sparse" in name
 
 
-# The tables.
-
-
-class Rate(NamedTuple):
-    """A percentage pooled over draws. Its standard error treats each draw as one cluster."""
-
-    value: float
-    error: float
-    limit: float
-
-    @classmethod
-    def of(cls, hits: list[pd.Series], limit: float = 100) -> "Rate":
-        sums, sizes = np.array([(100 * own.sum(), len(own)) for own in hits]).T
-        total = max(sizes.sum(), 1)
-        rate = sums.sum() / total
-        return cls(rate, (sums - rate * sizes).std(ddof=1) * np.sqrt(len(hits)) / total, limit)
-
-    def __str__(self) -> str:
-        digits = 1 + (self.limit < 1)
-        if self.value <= self.limit:
-            return f"{self.value:.{digits}f}"
-        text = f"{self.value:.{digits}f} ± {self.error:.{digits}f}"
-        return f"**{text}**" if self.value - 2 * self.error > self.limit else text
-
-
-def rates(tables: list[pd.DataFrame]) -> list[Rate]:
-    if "thinned" in tables[0]:
-        found = [own["padj"][own["thinned"]] < 0.05 for own in tables]
-        false = [~own["thinned"][own["padj"] < 0.05] for own in tables]
-        return [Rate.of(found), Rate.of(false, MOST_FALSE)]
-    return [Rate.of([own["pvalue"] < at for own in tables], most) for at, most in LIMITS.items()]
-
-
-def head(*names: str) -> None:
-    print()
-    row(*names)
-    print("|---" * len(names) + "|")
-
-
-def study(model: Callable[[], Nulls]) -> dict[str, list[list[Rate]]]:
-    """Prints a row per null, and returns each test's rates."""
-    cells, by_test = {}, defaultdict(list)
-    for name, n_draws, draw in model():
-        if re.search(arguments.only, f"{model.__name__}: {name}"):
-            rng = np.random.default_rng([arguments.seed, zlib.crc32(name.encode())])
-            draws = [draw(rng) for _ in range(max(4, round(n_draws * arguments.effort)))]
-            cells[name] = {}
-            for test in draws[0]:
-                tables = [own[test] for own in draws]
-                by_test[test].append(found := rates(tables))
-                missing = sum(own["pvalue"].isna().sum() for own in tables)
-                cells[name][test] = " / ".join(map(str, found)) + f" ({missing} missing)" * bool(
-                    missing
-                )
-    if cells:
-        head(model.__name__, *by_test)
-        for name, own in cells.items():
-            row(name, *(own.get(test, "") for test in by_test))
-    return by_test
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of public sets")
-    parser.add_argument("--only", default="", help="a pattern for 'model: null'")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--effort", type=float, default=1, help="scales the number of draws")
-    arguments = parser.parse_args()
-    results = {model.__name__: study(model) for model in MODELS}
-    study(signal)
-    head("model", "test", "nulls", "median", "highest")
-    for name, by_test in results.items():
-        for test, found in by_test.items():
-            levels = [sorted(level) for level in zip(*found, strict=True)]
-            picks = (" / ".join(str(own[at]) for own in levels) for at in (len(found) // 2, -1))
-            row(name, test, len(found), *picks)
+CASES = [
+    Case(
+        f"{model.__name__}, {name}",
+        own.run,
+        n_draws,
+        own.is_real,
+        may_be_conservative=is_cautious(model.__name__, name, own),
+    )
+    for model in (lineages, conditions, timecourses, additive, forks, groups, breaks, signal)
+    for name, n_draws, own in model()
+]
