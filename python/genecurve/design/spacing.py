@@ -25,7 +25,12 @@ def is_uneven(times: np.ndarray) -> bool:
 def spread_points(distinct: np.ndarray, n_points: int) -> np.ndarray:
     """Half of the points are shared out by the gaps' lengths, and half equally among the gaps."""
     place = (distinct - distinct[0]) / np.ptp(distinct) + np.linspace(0, 1, len(distinct))
-    return np.interp(np.linspace(0, 2, n_points), place, distinct)
+    points = np.interp(np.linspace(0, 2, n_points), place, distinct)
+    if n_points > 2 * len(
+        distinct
+    ):  # Peaks lie at sampled times, so the nearest points move there.
+        points[np.round(place * (n_points - 1) / 2).astype(int)] = distinct
+    return points
 
 
 def shape_preserving(
