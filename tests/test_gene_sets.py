@@ -338,3 +338,16 @@ def test_the_plot_prefers_a_clear_large_change_to_a_certain_tiny_one():
     table = table.eval("lower = difference - 2 * se").eval("upper = difference + 2 * se")
     ax = gc.pl.gene_sets(table.assign(log10_pvalue=[-20, -5], padj=[1e-19, 1e-4]), n_sets=1)
     assert [own.get_text() for own in ax.get_yticklabels()] == ["large"]
+
+
+def test_the_sets_of_series_in_two_conditions_have_their_own_timing(tmp_path):
+    obs = pd.DataFrame({"time": np.tile(np.arange(20), 2), "arm": np.repeat(["a", "b"], 20)})
+    means = np.full((40, 60), 50.0)
+    means[obs["time"] >= np.where(obs["arm"] == "a", 6, 13), :8] *= 4
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(means)).add_prefix("g")
+    fit = gc.changepoints(counts, "time", condition="arm", obs=obs)
+    sets = {"steps": list(counts)[:8], "steady": list(counts)[8:16]}
+    timing = fit.gene_sets(sets).test_timing()
+    assert timing.loc["steps", "delay"] == 7
+    assert timing.loc["steady", "status"] == "no shared change"
+    fit.report(tmp_path / "report.html", gene_sets=sets)

@@ -68,12 +68,13 @@ def fit_sets(
     """See `Outputs.gene_sets`."""
     matched, notes = matched_sets(fit, sets, min_genes)
     fit = fit.with_data(data)
-    calls = [(_observations(own, obs), _options(own, options)) for own in fit._members]
-    members = [
-        _fit_member(own, matched, min_genes, *call, notes, "dispersion" not in options)
-        for own, call in zip(fit._members, calls, strict=True)
+    parts = fit._fitted_together()
+    calls = [(_observations(own[0], obs), _options(own[0], options)) for own in parts]
+    results = [
+        _fit_scores(own, matched, min_genes, *call, notes, "dispersion" not in options)
+        for own, call in zip(parts, calls, strict=True)
     ]
-    return fit._with_members(members)
+    return results[0] if len(parts) < len(fit._members) else fit._with_members(results)
 
 
 def _options(fit: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,8 +123,8 @@ def _observations(fit: Any, obs: pd.DataFrame | None) -> Observations:
     return replace(observations, obs=table)
 
 
-def _fit_member(
-    fit: Any,
+def _fit_scores(
+    members: list[Any],
     matched: Matched,
     min_genes: int,
     observations: Observations,
@@ -131,10 +132,13 @@ def _fit_member(
     notes: list[str],
     is_moderated: bool,
 ) -> Any:
+    """One call of the model, for the single fits that one call made."""
+    fit = members[0]
     matrix, positions, has_counts = fit.dataset.matrix, fit.positions, fit._family.has_counts
-    is_fitted, (offset, used) = are_fitted(fit), _depths(fit)
+    is_fitted, (offset, used) = np.any(list(map(are_fitted, members)), axis=0), _depths(members)
     dispersion = np.full(matrix.n_genes, np.nan)
-    dispersion[positions] = fit._family.dispersion(fit._kappa)
+    dispersions = [own._family.dispersion(own._kappa) for own in members]
+    dispersion[positions] = np.fmax.reduce(dispersions)
     scoring = Scoring.learn(matrix, positions[is_fitted], offset, used, has_counts, dispersion)
 
     # In one level of a split fit, a set may have too few genes. Its score is then all zero.
@@ -157,27 +161,29 @@ def _fit_member(
 
     own = sparse.csr_array(coefficients[:, positions])
     own.sort_indices()
-    shares = contributions(own, scoring.expected(_links(fit, np.unique(own.indices))))
     method = _METHODS[has_counts]
     if is_scored.sum() >= FEWEST_BACKGROUND_GENES:
         method += ", less the change that genes have in common"
     else:
         notes = [*notes, f"{is_scored.sum()} genes are too few to compare sets with the others."]
     summary = pd.DataFrame({"size": matched.sizes}, names)
-    result._sets = describe_members(
-        summary, weights, shares, fit._gene_index, fit.symbols, f"{method}."
-    )
-    result.genes = result.genes.join(result._sets.summary)
-    result.notes[:0] = notes
+    for of_genes, of_sets in zip(members, result._members, strict=True):
+        shares = contributions(own, scoring.expected(_links(of_genes, np.unique(own.indices))))
+        of_sets._sets = describe_members(
+            summary, weights, shares, fit._gene_index, fit.symbols, f"{method}."
+        )
+        of_sets.genes = of_sets.genes.join(of_sets._sets.summary)
+    result._members[0].notes[:0] = notes
     return result
 
 
-def _depths(fit: Any) -> tuple[np.ndarray, np.ndarray]:
-    """For every observation of the data: its offset, and whether the fit used it."""
-    n_observations, shown = fit.dataset.matrix.n_cells, fit._shown_observations
+def _depths(members: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """For every observation of the data: its offset, and whether any of these fits used it."""
+    n_observations = members[0].dataset.matrix.n_cells
     offset, used = np.zeros(n_observations), np.zeros(n_observations, dtype=bool)
-    offset[shown], used[shown] = fit.offset, True
-    used &= getattr(getattr(fit, "design", None), "used", True)
+    for fit in members:
+        offset[fit._shown_observations], used[fit._shown_observations] = fit.offset, True
+        used &= getattr(getattr(fit, "design", None), "used", True)
     return offset, used
 
 

@@ -51,6 +51,10 @@ class Outputs(ABC):
         """The single fits that this is made of."""
         return [self]
 
+    def _fitted_together(self) -> list[list[Any]]:
+        """The members, by the call of the model that would make them again."""
+        return [[own] for own in self._members]
+
     def _with_members(self, members: list[Any]) -> Self:
         return members[0]
 

@@ -193,6 +193,11 @@ class ConditionFits(FitCollection[SeriesFit]):
     def _labelling(self) -> Labelling:
         return joined({name: self[name]._labelling() for name in self}, self.split_by)
 
+    def _fitted_together(self) -> list[list[Any]]:
+        members = [self[name] for name in self]
+        members[0]._call = getattr(self, "_call", None)
+        return [members]
+
     def _standard_questions(self) -> dict[str, Question]:
         return {"timing": Question("test_timing")}
 
