@@ -30,8 +30,13 @@ def seconds(
 
 
 def cpu_seconds(work: Callable[[], Any], repeats: int = 3) -> float:
-    """For work on one thread. Other programs disturb it less."""
-    return seconds(work, repeats, time.process_time)
+    """With that of any process that the work waits for. Other programs disturb it less."""
+
+    def used() -> float:
+        children = os.times()
+        return time.process_time() + children.children_user + children.children_system
+
+    return seconds(work, repeats, used)
 
 
 def run_r(script: str, *arguments: Any, **tables: pd.DataFrame) -> pd.DataFrame:

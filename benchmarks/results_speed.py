@@ -1,6 +1,6 @@
 """The sizes of a saved fit and a report of 20,000 genes, and how soon they open."""
 
-from common import row, seconds
+from common import cpu_seconds, row
 
 import sys
 import tempfile
@@ -23,6 +23,16 @@ FITS = {
     "groups, 6 against 6": lambda: gc.fit_groups(gc.simulate.groups(6, GENES), "~ condition"),
 }
 
+
+def opening(browser, page):
+    """The CPU time of the page's own thread."""
+    browser.send("Performance.enable", timeDomain="threadTicks")
+    browser.open(page)
+    metrics = browser.send("Performance.getMetrics")["metrics"]
+    browser.send("Performance.disable")
+    return next(own["value"] for own in metrics if own["name"] == "TaskDuration")
+
+
 row("fit", "save, s", "load, s", "saved, MB", "page, MB", "opening it, s")
 with tempfile.TemporaryDirectory() as folder:
     saved, page = Path(folder, "fit.genecurve"), Path(folder, "report.html")
@@ -30,9 +40,9 @@ with tempfile.TemporaryDirectory() as folder:
     try:
         for name, make in FITS.items():
             fit = make()
-            times = seconds(partial(fit.save, saved)), seconds(partial(gc.load, saved))
+            times = cpu_seconds(partial(fit.save, saved)), cpu_seconds(partial(gc.load, saved))
             fit.report(page)
             sizes = (path.stat().st_size / 1e6 for path in (saved, page))
-            row(name, *times, *sizes, seconds(partial(browser.open, page)))
+            row(name, *times, *sizes, min(opening(browser, page) for _ in range(3)))
     finally:
         browser.close()

@@ -4,13 +4,12 @@ Each job stands beside a library that does the same, or else beside the least th
 Times are CPU seconds, with those of any process that a job starts.
 """
 
-from common import row
+from common import cpu_seconds, row
 
 import contextlib
 import io
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -139,28 +138,13 @@ def prepare(source, model):
     return names
 
 
-def cpu_seconds():
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(own.ru_utime + own.ru_stime for own in usages)
-
-
-def timed(code, names):
-    """The best of three."""
-    times = []
-    for _ in range(3):
-        start = cpu_seconds()
-        eval(code, names)
-        times.append(cpu_seconds() - start)
-    return min(times)
-
-
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 row("input", "job", "s", "beside", "s", "ratio")
 row(*["---"] * 6)
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     for (source, model), lines in JOBS.items():
         names = cache(partial(prepare, source, model))
-        time = cache(lambda code, names=names: timed(code, names()))
+        time = cache(lambda code, names=names: cpu_seconds(partial(eval, code, names())))
         for yardstick, jobs in (line.strip().split(": ") for line in lines.strip().splitlines()):
             for job in jobs.split("; "):
                 shown = [f"`{model if code == FIT else code}`" for code in (job, yardstick)]

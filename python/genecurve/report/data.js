@@ -27,7 +27,8 @@ for (const list of DATA.lists) {
 function valuesOf(column) {
   if (!column.values) {
     const stored = arrayOf(column);
-    const own = column.per_gene ? Float64Array.from(column.sheet.genes, (gene) => stored[gene]) : stored;
+    const byRow = () => Float64Array.from(column.sheet.genes, (gene) => stored[gene]);
+    const own = column.per_gene ? byRow() : stored;
     const missing = (code) => (code === MISSING ? NaN : code);
     column.values = column.type === "u1" ? Float32Array.from(own, missing) : own;
   }

@@ -20,5 +20,6 @@ function action(text, onclick) {
 }
 
 const counted = (count) => count.toLocaleString("en");
-const lowest = (values) => values.reduce((low, own) => (own !== null && own < low ? own : low), Infinity);
+const lowest = (values) =>
+  values.reduce((low, own) => (own !== null && own < low ? own : low), Infinity);
 const highest = (values) => -lowest(values.map((own) => (own === null ? own : -own)));

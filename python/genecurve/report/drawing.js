@@ -34,7 +34,8 @@ function widthOf(text, size = 12) {
 
 function newChart(width, height, title) {
   const look = { "font-family": FONT, "font-size": 12, fill: FAINT };
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title, ...look });
+  const viewBox = `0 0 ${width} ${height}`;
+  return svg("svg", { viewBox, role: "img", "aria-label": title, ...look });
 }
 
 /** About five round numbers in a range, each with its label. */

@@ -23,7 +23,8 @@ function listGenesOf(set) {
 
 for (const list of DATA.lists) {
   const buttons = list.sheets.map((sheet, position) => {
-    const title = list !== SETS ? sheet.title : position ? `Sets: ${sheet.title}` : "Gene sets, ranked";
+    const ofSets = position ? `Sets: ${sheet.title}` : "Gene sets, ranked";
+    const title = list === SETS ? ofSets : sheet.title;
     const lines = [title, sheet.subtitle].map((line) => html("span", {}, line));
     sheet.button = html("button", { title: sheet.name }, lines);
     sheet.button.onclick = () => chooseSheet(sheet);

@@ -33,7 +33,8 @@ function shapeChoice(sheet) {
   );
   if (!shapes) return null;
   const isBroader = ([text]) => !shapes.options.some(([shape]) => shape === text);
-  return { ...shapes, options: [...(directions?.options.filter(isBroader) ?? []), ...shapes.options] };
+  const broader = directions?.options.filter(isBroader) ?? [];
+  return { ...shapes, options: [...broader, ...shapes.options] };
 }
 
 function signChoice(sheet) {

@@ -92,7 +92,8 @@ function showGene(sheet, row) {
   const cell = (name) => (columnOf(sheet, name) ? shown(columnOf(sheet, name), row) : "");
   const level = cell(sheet.split_by) && ` in ${cell(sheet.split_by)}`;
   const title = titleOf(list, gene) + (sheet.pictures ? level : "");
-  byId("gene").textContent = ["ok", ""].includes(cell("status")) ? title : `${title} (${cell("status")})`;
+  const status = cell("status");
+  byId("gene").textContent = ["ok", ""].includes(status) ? title : `${title} (${status})`;
   const chart = picture.tracks.length ? [figureOf(drawCurves(picture, gene, title), title)] : [];
   byId("curve").replaceChildren(...chart);
   byId("caption").textContent = picture.caption;

@@ -50,19 +50,24 @@ function drawHeatmap(picture, rows, title) {
   let start = left;
   tracks.forEach((track, t) => {
     const width = sizes[t] * unit;
-    const edges = edgesOf(picture, track, rows[0].tracks[t].length).map((own) => start + own * width);
+    const shares = edgesOf(picture, track, rows[0].tracks[t].length);
+    const edges = shares.map((share) => start + share * width);
     rows.forEach((row, i) =>
       row.tracks[t].forEach((z, j) => {
-        cells.push([heatOf(z), edges[j], top + i * HEATMAP.row, edges[j + 1] - edges[j], HEATMAP.row]);
+        const size = [edges[j + 1] - edges[j], HEATMAP.row];
+        cells.push([heatOf(z), edges[j], top + i * HEATMAP.row, ...size]);
       }),
     );
     const middle = start + width / 2;
-    const turned = { transform: `translate(${middle + 4} ${top - 5}) rotate(-90)`, "text-anchor": "start" };
-    chart.append(label(names[t], { fill: INK, ...(isCrowded ? turned : { x: middle, y: top - 7 }) }));
+    const transform = `translate(${middle + 4} ${top - 5}) rotate(-90)`;
+    const place = isCrowded ? { transform, "text-anchor": "start" } : { x: middle, y: top - 7 };
+    chart.append(label(names[t], { fill: INK, ...place }));
     if (!grouped && width > 70) {
+      const small = { y: bottom + 13, "font-size": 10 };
       const end = (time, x, anchor) =>
-        label(String(Number(time.toPrecision(4))), { x, y: bottom + 13, "text-anchor": anchor, "font-size": 10 });
-      chart.append(end(track.times[0], start + 2, "start"), end(track.times.at(-1), start + width - 2, "end"));
+        label(String(Number(time.toPrecision(4))), { x, "text-anchor": anchor, ...small });
+      chart.append(end(track.times[0], start + 2, "start"));
+      chart.append(end(track.times.at(-1), start + width - 2, "end"));
     }
     start += width + gap;
   });
@@ -71,7 +76,8 @@ function drawHeatmap(picture, rows, title) {
     return label(name, { class: "name", "font-size": 11, fill: INK, ...place });
   });
   const key = colourKey(left, bottom + 26, (share) => heatOf(4.4 * share - 2.2), ["low", "high"]);
-  const axis = grouped ? "" : label(picture.axis, { x: (left + HEATMAP.width) / 2, y: bottom + 35 });
+  const below = { x: (left + HEATMAP.width) / 2, y: bottom + 35 };
+  const axis = grouped ? "" : label(picture.axis, below);
   filled(chart, {}, [painted(cells), named, key, axis]);
   chart.onclick = ({ clientX, clientY }) => {
     const { y } = new DOMPoint(clientX, clientY).matrixTransform(chart.getScreenCTM().inverse());
@@ -91,13 +97,15 @@ function showHeatmap(sheet, listed, choose) {
     if (pictureOf(sheet, row) === picture && !rowOfGene.has(gene)) rowOfGene.set(gene, row);
     if (rowOfGene.size === HEATMAP.genes) break;
   }
-  const level = sheet.pictures && found.length ? ` in ${shown(columnOf(sheet, sheet.split_by), found[0])}` : "";
+  const levels = sheet.pictures && found.length && columnOf(sheet, sheet.split_by);
+  const level = levels ? ` in ${shown(levels, found[0])}` : "";
   const title = `Top ${list.noun}s${level}`;
   const panel = picture.grouped ? "is a group" : `is a fitted curve along ${picture.axis}`;
   byId("heatmap-title").textContent = title;
   byId("heatmap-caption").textContent = rowOfGene.size
-    ? `The first ${nounCounted(list, rowOfGene.size)} in the table above that have ${sheet.criterion}, ` +
-      `in the order of their peaks. Each panel ${panel}. Red is above a ${list.noun}'s own mean, and blue below.`
+    ? `The first ${nounCounted(list, rowOfGene.size)} in the table above that have ` +
+      `${sheet.criterion}, in the order of their peaks. Each panel ${panel}. ` +
+      `Red is above a ${list.noun}'s own mean, and blue below.`
     : `No ${list.noun} in the table above has a curve and ${sheet.criterion}.`;
   const rows = [...rowOfGene].map(([gene, row]) => ({
     ...profileOf(picture, gene),
@@ -105,7 +113,8 @@ function showHeatmap(sheet, listed, choose) {
     choose: () => choose(row),
   }));
   rows.sort((a, b) => a.place - b.place);
-  byId("heatmap").replaceChildren(rows.length ? figureOf(drawHeatmap(picture, rows, title), title) : "");
+  const figure = rows.length ? figureOf(drawHeatmap(picture, rows, title), title) : "";
+  byId("heatmap").replaceChildren(figure);
 }
 
 function showHistogram({ histogram: counts, list, title }) {

@@ -20,14 +20,17 @@ function drawLines({ title, across, up, lines }) {
   });
   lines.forEach(({ times, values, lower, upper }, i) => {
     const points = (own) => own.flatMap((v, j) => (v === null ? [] : `${x(times[j])},${y(v)}`));
-    chart.append(bandOf(tracks[i], points(lower), points(upper)), lineOf(tracks[i], points(values)));
+    chart.append(bandOf(tracks[i], points(lower), points(upper)));
+    chart.append(lineOf(tracks[i], points(values)));
   });
   return chart;
 }
 
 function drawDots(dots) {
   const { title, names, values, levels, marked } = dots;
-  const across = levels ? labelAxis(dots.across, levels) : numberAxis(dots.across, dots.places, 0.08);
+  const across = levels
+    ? labelAxis(dots.across, levels)
+    : numberAxis(dots.across, dots.places, 0.08);
   const up = numberAxis(dots.up, values, 0.08);
   const legend = across.fits ? [] : dotKeys(dots);
   const [chart, x, y] = framed({ title, showsTitle: true, legend, across, up, height: 320 });
@@ -39,7 +42,8 @@ function drawDots(dots) {
     const [cx, cy] = placeOf(i);
     const ring = marked.includes(i) ? { stroke: INK, "stroke-width": 2 } : {};
     const about = hint(names[i], dots.legend[dots.groups[i]]);
-    chart.append(svg("circle", { cx, cy, r, fill: fillOf(dots, i), opacity: 0.85, ...ring }, about));
+    const look = { fill: fillOf(dots, i), opacity: 0.85, ...ring };
+    chart.append(svg("circle", { cx, cy, r, ...look }, about));
   }
   const others = known.length > MOST_LABELLED ? [] : known.filter((i) => !marked.includes(i));
   for (const i of [...marked.slice(0, MOST_LABELLED), ...others]) {
@@ -55,11 +59,13 @@ function nameBeside(name, [x, y], taken, matters) {
   const boxes = corners
     .map(([right, down]) => [x + right, y + down, x + right + width, y + down + 10])
     .filter(([left, , right]) => left > 50 && right < WIDTH);
-  const isFree = (a) => taken.every((b) => a[0] > b[2] || a[2] < b[0] || a[1] > b[3] || a[3] < b[1]);
+  const areApart = (a, b) => a[0] > b[2] || a[2] < b[0] || a[1] > b[3] || a[3] < b[1];
+  const isFree = (own) => taken.every((other) => areApart(own, other));
   const box = boxes.find(isFree) ?? (matters ? boxes[0] : null);
   if (!box) return "";
   taken.push(box);
-  return svg("text", { x: box[0], y: box[3] - 1, "font-size": 10, fill: matters ? INK : FAINT }, name);
+  const look = { "font-size": 10, fill: matters ? INK : FAINT };
+  return svg("text", { x: box[0], y: box[3] - 1, ...look }, name);
 }
 
 const roomFor = (names, size) => highest(names.map((name) => widthOf(shortened(name, 24), size)));
@@ -87,7 +93,8 @@ function drawBars(bars) {
   values.forEach((value, i) => {
     const [top, bottom] = [y(Math.max(value, 0)), y(Math.min(value, 0))];
     const box = { x: x(i - 0.42), y: top, width: x(0.84) - x(0), height: bottom - top };
-    chart.append(svg("rect", { ...box, fill: fillOf(bars, i) }, hint(names[i], counted(value ?? ""))));
+    const about = hint(names[i], counted(value ?? ""));
+    chart.append(svg("rect", { ...box, fill: fillOf(bars, i) }, about));
     if (isLabelled) chart.append(upright(names[i], x(i), y(low) + 4, size));
   });
   if (isLabelled) chart.viewBox.baseVal.height = y(low) + 10 + roomFor(names, size);
@@ -110,7 +117,8 @@ function drawMatrix(matrix) {
   const cells = rows.flatMap((row, i) => [
     [fillOf(matrix, i), left - 12, top + i * step, 8, step],
     ...row.map((distance, j) => {
-      const colour = i === j || distance === null ? "#cccccc" : shade((distance - near) / (far - near || 1));
+      const share = (distance - near) / (far - near || 1);
+      const colour = i === j || distance === null ? "#cccccc" : shade(share);
       return [colour, left + j * step, top + i * step, step, step];
     }),
   ]);
@@ -119,13 +127,15 @@ function drawMatrix(matrix) {
     return label(shortened(name, 24), { ...place, "font-size": size });
   });
   const key = colourKey(left, bottom + 10, shade, ["alike", "far apart"]);
-  return filled(chart, { class: "matrix" }, [titleText(title), entries, painted(cells), named, key]);
+  const parts = [titleText(title), entries, painted(cells), named, key];
+  return filled(chart, { class: "matrix" }, parts);
 }
 
 const DRAW = { lines: drawLines, dots: drawDots, bars: drawBars, matrix: drawMatrix };
 document.querySelectorAll("#sections section").forEach((place, section) => {
   const { heading, charts, rows } = DATA.sections[section];
-  place.querySelector(".charts").append(...charts.map((chart) => figureOf(DRAW[chart.kind](chart))));
+  const figures = charts.map((chart) => figureOf(DRAW[chart.kind](chart)));
+  place.querySelector(".charts").append(...figures);
   const save = () => downloadCsv(heading, rows.map((row) => row.map(csvText)));
   if (rows) place.querySelector(".saving").append(action("Download (CSV)", save));
 });

@@ -194,7 +194,7 @@ class Sheets:
                 stored = self._store.add(np.where(codes < 0, MISSING, codes), "u1")
             else:
                 stored = self._store.add(np.where(codes < 0, np.nan, codes), "f4")
-            return described | {"kind": "label", "levels": list(map(str, found)), **stored}
+            return described | {"kind": "label", "levels": list(found.astype(str)), **stored}
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if name == "pvalue" and "pvalue" in table:
             return described | {"kind": "p", **self._store.add(log_pvalues(table), "f4")}

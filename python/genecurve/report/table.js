@@ -5,7 +5,11 @@ const ROWS_AT_A_TIME = 100;
 /** What the table shows: each field's heading, meaning, text and, if it has one, its column. */
 function fieldsOf(sheet, showsAll) {
   const list = sheet.list;
-  const name = (about, textOf) => ({ ...about, isName: true, text: (row) => textOf(sheet.genes[row]) });
+  const name = (about, textOf) => ({
+    ...about,
+    isName: true,
+    text: (row) => textOf(sheet.genes[row]),
+  });
   const fields = [name(list.about.gene, (gene) => list.ids[gene])];
   if (list.symbols) fields.unshift(name(list.about.symbol, (gene) => symbolOf(list, gene)));
   const [lower, upper] = ["lower", "upper"].map((end) => columnOf(sheet, end));
@@ -46,7 +50,10 @@ class Table {
     this.sheet = sheet;
     this.fields = fieldsOf(sheet, byId("all-columns").checked);
     this.filters.show(sheet);
-    const meanings = this.fields.map(({ heading, meaning }) => [html("dt", {}, heading), html("dd", {}, meaning)]);
+    const meanings = this.fields.map(({ heading, meaning }) => [
+      html("dt", {}, heading),
+      html("dd", {}, meaning),
+    ]);
     byId("meanings").replaceChildren(...meanings.flat());
     this.sort(sheet.by_pvalue ? this.fields.find(({ column }) => column?.name === "pvalue") : null);
   }
@@ -59,7 +66,8 @@ class Table {
     let first = () => 0;
     if (key?.column) {
       const values = valuesOf(key.column);
-      first = (a, b) => Number.isNaN(values[a]) - Number.isNaN(values[b]) || sign * (values[a] - values[b]);
+      first = (a, b) =>
+        Number.isNaN(values[a]) - Number.isNaN(values[b]) || sign * (values[a] - values[b]);
     } else if (key) {
       const { compare } = new Intl.Collator("en", { numeric: true });
       first = (a, b) => !key.text(a) - !key.text(b) || sign * compare(key.text(a), key.text(b));

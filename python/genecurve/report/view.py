@@ -205,7 +205,7 @@ class View(ABC):
 
     def set_moderation(self) -> str:
         scored = self.fit._members[0].dataset.scored  # A loaded fit no longer knows.
-        is_declined = scored is not None and scored.independent is None
+        is_declined = scored is not None and scored.variances is None
         if is_declined or not self.is_mixed_model or len(self.genes) < FEWEST_GENES:
             return ""
         return "Each set's variance was moderated, weakly, by those of its genes and of other sets."
