@@ -100,7 +100,7 @@ def test_swaps_are_rarely_claimed_among_correlated_genes():
 def test_each_pair_is_scored_as_refitting_would():
     rng = np.random.default_rng(1)
     x = np.column_stack([np.ones(9), np.arange(9) % 2, rng.normal(size=9)])
-    values = x @ rng.normal(size=(3, 40)) + rng.normal(size=(9, 40))
+    values = x @ rng.normal(0, 2, (3, 40)) + rng.normal(size=(9, 40))
     values[[2, 5]] = values[[5, 2]]
 
     def residuals(x, y):
@@ -137,6 +137,12 @@ def test_an_outlier_is_named_and_its_partner_is_not(formula, size):
     quality = gc.fit_groups(samples, formula).quality()
     assert list(quality.flagged.index) == ["sample_3"]
     assert quality.notes[0].startswith("Sample 'sample_3' is an outlier")
+
+
+def test_a_noisy_sample_is_found_among_four_pairs():
+    samples = gc.simulate.groups(4, 600, paired=True)
+    samples.X[5] = np.rint(samples.X[5] * 2 ** np.random.default_rng(0).normal(0, 2, 600))
+    assert list(gc.fit_groups(samples, PAIRED).quality().flagged.index) == ["sample_6"]
 
 
 def test_one_wrong_label_is_an_outlier_that_looks_like_the_other_group():

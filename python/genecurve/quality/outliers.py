@@ -46,14 +46,12 @@ def find_outliers(
         worst = int(tied[groups.variances()[tied].argmax()])
         if ratios[worst] == 0:
             break
-        design.leave_out(worst)
-        groups.leave_out(worst)
-        typical = np.median(design.variances()[design.is_free])
-        # What is typical is itself uncertain, when few samples are left to show it.
-        limit = _OUTLYING * (1 + 2 / design.df) * (typical + allowed[worst])
-        if typical < _ROUNDING or variances[worst] < limit:
+        distance, in_design = design.judge(worst, allowed[worst])
+        _, in_group = groups.judge(worst, excess[worst])
+        # A subject's level absorbs up to half of the misfit, which its group then has to confirm.
+        if in_design < (0.5 if in_group > 1 else 1):
             break
-        outliers.append(Outlier(worst, float(np.sqrt(variances[worst] / typical))))
+        outliers.append(Outlier(worst, distance))
     return outliers
 
 
@@ -80,6 +78,17 @@ class _Residuals:
         """Each sample's own estimate of the noise, from how well the others predict it."""
         squares = (self._values**2).mean(axis=1)
         return np.divide(squares, self.freedom, out=0 * squares, where=self.is_free)
+
+    def judge(self, sample: int, allowed: float) -> tuple[float, float]:
+        """Leaves it out. Returns its distance, and its variance as a multiple of the limit."""
+        own = self.variances()[sample]
+        self.leave_out(sample)
+        typical = np.median(self.variances()[self.is_free]) if self.df > 0 else 0
+        if typical < _ROUNDING:
+            return 0, 0
+        # What is typical is itself uncertain, when few samples are left to show it.
+        limit = _OUTLYING * (1 + 2 / self.df) * (typical + allowed)
+        return float(np.sqrt(own / typical)), own / limit
 
     def leave_out(self, sample: int) -> None:
         """As if it had a coefficient of its own."""
