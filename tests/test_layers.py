@@ -74,7 +74,15 @@ def test_no_modules_import_each_other():
 
 
 def test_the_report_the_commands_and_the_plots_of_curves_know_no_model():
-    plots = ("pl.canvas", "pl.curves", "pl.diagnostics", "pl.overview", "pl.style")
+    plots = (
+        "pl.canvas",
+        "pl.curves",
+        "pl.diagnostics",
+        "pl.heat",
+        "pl.overview",
+        "pl.quality",
+        "pl.style",
+    )
     generic = tuple(f"genecurve.{name}" for name in ("report", "cli", *plots))
     knowing = [
         (module, target)
