@@ -31,11 +31,11 @@ def find_series(
     """A subject's samples or, with no subjects, all of them; split by the factors, in turn, for as
     long as times repeat. None if times repeat even so.
     """
-    keys = pd.DataFrame({"subject": 0 if subject is None else subject}, index=range(len(time)))
-    for extra in [None, *factors]:
-        if extra is not None:
-            keys[f"by {extra}"] = factors[extra]
-        of_sample = keys.groupby(list(keys), observed=True).ngroup().to_numpy()
+    of_sample = np.zeros(len(time), dtype=np.int64)
+    for key in [subject, *(factors[name] for name in factors)]:
+        if key is not None:
+            codes, levels = pd.factorize(key, sort=True)
+            of_sample = np.unique(of_sample * len(levels) + codes, return_inverse=True)[1]
         order = np.lexsort((time, of_sample))
         gaps = np.where(np.diff(of_sample[order]) == 0, np.diff(time[order]), np.inf)
         if (gaps > 0).all():

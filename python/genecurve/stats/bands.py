@@ -35,9 +35,10 @@ def critical_values(
     if length is None:
         return z
     df = np.minimum(df, KNOWN_DF)
-    for _ in range(n_steps):
+    for step in range(n_steps):
+        at_one_point = 2 * stdtr(df, -z) if step else 1 - level
         # The chance of passing z is nearly proportional to this, which can be solved for z.
         log_kernel = -df / 2 * np.log1p(z**2 / df)
-        factor = 2 * stdtr(df, -z) / np.exp(log_kernel) + length / np.pi
+        factor = at_one_point / np.exp(log_kernel) + length / np.pi
         z = np.sqrt(df * np.expm1(2 / df * np.log(factor / (1 - level))))
     return z

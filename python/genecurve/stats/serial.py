@@ -1,6 +1,6 @@
 """Serial correlation within a series."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from .._native import core
@@ -23,4 +23,4 @@ class Serial:
         return f"Errors within a series are AR(1): rho = {self.rho:.2f} {step}, pooled over genes."
 
     def native(self) -> Any:
-        return core.Serial(*astuple(self))
+        return core.Serial(self.rho, self.counting_share, self.other_share, self.gap_power)

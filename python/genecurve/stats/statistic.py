@@ -78,6 +78,9 @@ class Statistic:
         return replace(self, value=value, log_pvalue=log_p)
 
     def table(self, genes: pd.Index, family: Family, prefixed: bool = False) -> pd.DataFrame:
+        return pd.DataFrame(self.table_columns(family, prefixed), genes, copy=False)
+
+    def table_columns(self, family: Family, prefixed: bool = False) -> dict[str, np.ndarray]:
         """A gene whose test gave no p-value gets a status that says so."""
         failed = np.isnan(self.log_pvalue)
         columns = {
@@ -87,8 +90,8 @@ class Statistic:
         }
         if self.effect is not None:
             columns |= self.effect.columns(family, prefixed)
-            names = np.broadcast_to(np.asarray(self.comparison, dtype=object), len(genes))
+            names = np.broadcast_to(np.asarray(self.comparison, dtype=object), len(failed))
             columns["comparison"] = np.where(np.isnan(self.effect.value), None, names)  # type: ignore[call-overload]
         status = labels_of(unless_failed(self.status, Status.NOT_CONVERGED, failed))
         columns |= {name: own.copy() for name, own in self.columns.items()}
-        return pd.DataFrame({**columns, "status": status}, genes, copy=False)
+        return {**columns, "status": status}

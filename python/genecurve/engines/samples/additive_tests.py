@@ -34,8 +34,9 @@ class TestedModel:
 
     def fit(self, genes: GroupProblem, rho: np.ndarray | None) -> tuple["TestedModel", Arrays]:
         """The model with its `sds` learnt, and arrays with a row per gene."""
-        frame = self.design.frame.drop(columns=self.design.grouping_variables)
-        found, precision = mixed(genes, self._covariance, frame, rho, label=None)
+        frame, grouping = self.design.frame, self.design.grouping_variables
+        variables = {name: frame[name] for name in frame if name not in grouping}
+        found, precision = mixed(genes, self._covariance, variables, rho, label=None)
         n_genes = len(found.scale)
         arrays = {
             "status": found.status,

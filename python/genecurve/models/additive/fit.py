@@ -144,12 +144,14 @@ class GamFit(CurveFit[SampleCurve]):
                 )
             if self._is_coefficient(name):
                 statistic = replace(statistic, comparison=coefficient_name(self.design, name))
-            table = self._test_table(statistic)
-            table.insert(0, "edf", self._arrays["edf"][:, self.design.columns(name)].sum(axis=1))
-            table.insert(
-                3, "residual_df", np.where(table["stat"].isna(), np.nan, statistic.residual_df)
-            )
-            parts.append({column: values.to_numpy() for column, values in table.items()})
+            columns = statistic.table_columns(self._family)
+            leading = {
+                "edf": self._arrays["edf"][:, self.design.columns(name)].sum(axis=1),
+                "stat": columns["stat"],
+                "df": columns["df"],
+                "residual_df": np.where(np.isnan(statistic.value), np.nan, statistic.residual_df),
+            }
+            parts.append(leading | columns)
         return long_table(self._gene_index, pd.DataFrame({"term": names}), side_by_side(parts))
 
     @presented

@@ -204,7 +204,7 @@ class _Options:
         )
         if is_mixed:
             covariance = Covariance(dataset.known_sds, list(design.random.values()))
-            fixed = frame[variables_of(formula.ordinary, frame)]
+            fixed = {name: frame[name] for name in variables_of(formula.ordinary, frame)}
             engine = mixed_within if design.absorbed else mixed
             estimates, precision = engine(problem, covariance, fixed)
         elif is_linear:

@@ -1,5 +1,6 @@
 """Estimates on the scale of the counts, and on that of their soft logs, with their variances."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from .residuals import Residuals
 def mixed(
     problem: GroupProblem,
     covariance: Covariance,
-    variables: pd.DataFrame,
+    variables: Mapping[str, pd.Series],
     rho: np.ndarray | None = None,
     label: str | None = "Fitting",
 ) -> tuple[GroupEstimates, Precision]:

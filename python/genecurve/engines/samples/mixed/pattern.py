@@ -1,5 +1,7 @@
 """What genes share: how the dispersion follows abundance, and which groups vary more."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
@@ -87,7 +89,7 @@ def _trimmed_mean(values: np.ndarray, dfs: np.ndarray) -> float:
 
 
 def relative_sds(
-    residuals: Residuals, counts: Counts, dispersion: np.ndarray, variables: pd.DataFrame
+    residuals: Residuals, counts: Counts, dispersion: np.ndarray, variables: Mapping[str, pd.Series]
 ) -> np.ndarray:
     """Each sample's biological SD, as a product over its levels of these variables.
 

@@ -1,5 +1,6 @@
 """The mixed model of groups where a term's levels are fixed, and have no coefficients."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from .model import Covariance
 
 
 def mixed_within(
-    problem: GroupProblem, covariance: Covariance, variables: pd.DataFrame
+    problem: GroupProblem, covariance: Covariance, variables: Mapping[str, pd.Series]
 ) -> tuple[GroupEstimates, Precision]:
     """As `mixed`, but the columns' means in each level are fitted too (Mundlak 1978).
 
