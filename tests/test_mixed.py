@@ -264,3 +264,15 @@ def test_a_group_of_zeros_leaves_its_fold_change_open():
     gene = gc.fit_groups(counts, "~ group", obs=obs).test().iloc[0]
     # No reads are likely enough if three were due, which is 200-fold less.
     assert 5 < gene["lower"] < np.log2(600 / 3)
+
+
+@pytest.mark.parametrize("start", [0, 2, 4])
+def test_subjects_whose_lines_fan_out_are_compared_fairly_at_every_time(start):
+    rng, (subject, time) = np.random.default_rng(start), np.divmod(np.arange(50), 5)
+    levels, slopes = rng.normal(size=(2, 10, 1500))[:, subject]
+    means = 100 * np.exp(0.1 * levels + 0.2 * slopes * (time[:, None] - start))
+    obs = pd.DataFrame({"t": time, "mouse": subject.astype(str), "diet": np.repeat(["a", "b"], 25)})
+    counts = rng.negative_binomial(30, 30 / (30 + means))
+    fit = gc.fit_groups(counts, "~ diet * t + (t | mouse)", obs=obs, offset=None)
+    for at in (0, 2, 4):
+        assert 0.025 < (fit.test(("diet", "b", "a"), at={"t": at})["pvalue"] < 0.05).mean() < 0.085

@@ -21,6 +21,7 @@ class RandomTerm:
     groups: tuple[str, ...]
     slope: str | None = None
     is_fixed: bool = False  # See `with_widest_absorbed`.
+    pivot: float = 0.0  # Where the slopes' lines cross, in SDs of their variable from its mean.
 
     def __str__(self) -> str:
         if self.is_fixed:
@@ -43,7 +44,8 @@ class RandomTerm:
                 f"Write (1 | {nested}/{shown(str(self.slope))}) for an effect of each level."
             )
         centred = slope.to_numpy(dtype=float) - slope.mean()
-        return LevelColumns(codes, centred / centred.std(), codes.max() + 1)
+        values = (centred / centred.std() - self.pivot) / np.hypot(1, self.pivot)
+        return LevelColumns(codes, values, codes.max() + 1)
 
 
 def split_random(text: str) -> tuple[str, tuple[RandomTerm, ...]]:

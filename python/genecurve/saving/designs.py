@@ -63,7 +63,12 @@ def write_formula(formula: ParsedFormula) -> Named:
         "offsets": list(formula.offsets),
         "intercept": formula.intercept,
         "random": [
-            {"groups": list(term.groups), "slope": term.slope, "is_fixed": term.is_fixed}
+            {
+                "groups": list(term.groups),
+                "slope": term.slope,
+                "is_fixed": term.is_fixed,
+                "pivot": term.pivot,
+            }
             for term in formula.random
         ],
     }
@@ -72,7 +77,7 @@ def write_formula(formula: ParsedFormula) -> Named:
 def read_formula(data: Named) -> ParsedFormula:
     smooths = tuple(map(read_smooth_call, data["smooths"]))
     random = tuple(
-        RandomTerm(tuple(own["groups"]), own["slope"], own["is_fixed"])
+        RandomTerm(tuple(own["groups"]), own["slope"], own["is_fixed"], own["pivot"])
         for own in data.get("random", ())
     )
     return ParsedFormula(

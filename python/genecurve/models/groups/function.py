@@ -21,6 +21,7 @@ from ...engines.samples.group_problem import GroupProblem
 from ...engines.samples.group_screen import least_count, samples_needed, screen
 from ...engines.samples.mixed.engine import mixed
 from ...engines.samples.mixed.model import Covariance
+from ...engines.samples.mixed.pivots import with_pivots
 from ...engines.samples.mixed.within import mixed_within
 from ...engines.samples.peers.deseq2 import wald
 from ...engines.samples.peers.edger import quasi_likelihood
@@ -203,6 +204,7 @@ class _Options:
             glm, null_models, counts_kept, means[kept], FAMILIES[family], *moderation
         )
         if is_mixed:
+            design = with_pivots(design, problem)
             covariance = Covariance(dataset.known_sds, list(design.random.values()))
             fixed = {name: frame[name] for name in variables_of(formula.ordinary, frame)}
             engine = mixed_within if design.absorbed else mixed
