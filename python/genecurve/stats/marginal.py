@@ -26,19 +26,6 @@ def each_times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return core.each_times(rows, matrix)
 
 
-def log_sum_exp(logs: np.ndarray) -> np.ndarray:
-    """Over the last axis. SciPy's takes several times as long."""
-    top = logs.max(axis=-1, keepdims=True)
-    top = np.where(np.isfinite(top), top, 0)
-    with np.errstate(divide="ignore"):
-        return top[..., 0] + np.log(np.exp(logs - top).sum(axis=-1))
-
-
-def shares_of(logs: np.ndarray) -> np.ndarray:
-    """Probabilities along the last axis, from their logs up to a constant."""
-    return np.exp(logs - log_sum_exp(logs)[..., None])
-
-
 def unit_rows(rows: np.ndarray) -> np.ndarray:
     """Of length 1, unless they are zero."""
     lengths = np.sqrt(np.vecdot(rows, rows))[..., None]

@@ -55,7 +55,7 @@ class Examiner:
 
     @property
     def effort(self) -> int:
-        return (64 if self.series.has_counts else 8) + self.series.covariates.shape[1]
+        return (16 if self.series.has_counts else 8) + self.series.covariates.shape[1]
 
     @property
     def is_independent(self) -> bool:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
-from ...stats.marginal import STRENGTHS, log_sum_exp, shares_of
+from ...stats.marginal import STRENGTHS
 from ...stats.variance_prior import FEWEST_GENES
 from .candidates import DECAYS
 from .noise import INDEPENDENT, Drift
@@ -72,7 +73,7 @@ class NoiseMixture:
         It is -inf for those that prove unable to reach what is `wanted` of them.
         """
         tops = logs.max(axis=2)
-        likelihoods = np.exp(np.maximum(logs - tops[..., None], -300)).transpose(1, 0, 2).copy()
+        likelihoods = _relative(logs, tops[..., None]).transpose(1, 0, 2).copy()
         curves, means = np.tile(self.curve_shares, (len(wanted), 1)), np.empty(len(wanted))
         drifts, levels = np.arange(len(wanted)), tops.mean(axis=0)
         for _ in range(_ROUNDS):
@@ -92,7 +93,7 @@ class NoiseMixture:
     def _fitted(self, logs: np.ndarray) -> "NoiseMixture":
         """By EM, in which these shares count as one more gene."""
         tops = logs.max(axis=(1, 2))
-        likelihoods = np.exp(np.maximum(logs - tops[:, None, None], -300)).reshape(len(logs), -1)
+        likelihoods = _relative(logs, tops[:, None, None]).reshape(len(logs), -1)
         drifts, curves = self.drift_shares, self.curve_shares
         for _ in range(_ROUNDS):
             joint = np.outer(drifts, curves)
@@ -104,7 +105,9 @@ class NoiseMixture:
 
     def posterior(self, logs: np.ndarray) -> np.ndarray:
         """Genes by drifts."""
-        return shares_of(log_sum_exp(logs + np.log(self.curve_shares)) + np.log(self.drift_shares))
+        tops = logs.max(axis=2)
+        mixed = np.vecdot(_relative(logs, tops[..., None]), self.curve_shares)
+        return softmax(tops + np.log(mixed * self.drift_shares), axis=1)
 
     def notes(self) -> list[str]:
         correlation = self.drift_shares @ [drift.rho * drift.share for drift in self.drifts]
@@ -114,6 +117,12 @@ class NoiseMixture:
             f"The noise of neighbouring observations has a correlation of about {correlation:.2f}, "
             "which the tests, intervals and bands allow for."
         ]
+
+
+def _relative(logs: np.ndarray, tops: np.ndarray) -> np.ndarray:
+    """Likelihoods as shares of the highest, with a floor, because underflow is slow."""
+    gaps = logs - tops
+    return np.exp(np.maximum(gaps, -300, out=gaps), out=gaps)
 
 
 def _shares(size: int, odds_on_first: float) -> np.ndarray:
