@@ -169,6 +169,24 @@ def test_bands_cover_a_weak_bend(model):
         ).mean() > 0.9
 
 
+def test_bands_cover_a_weak_step_that_is_drawn_as_a_line():
+    time = np.linspace(0, 1, 36)
+    truth = 2.0 * (time[:, None] > PLACES)
+    fit = gc.changepoints(truth + drifting(36, 200, 0), time)
+    band = fit.predict(time, band="simultaneous")
+    covered = ((band["lower"] < truth.T.ravel()) & (truth.T.ravel() < band["upper"])).to_numpy()
+    is_smooth = fit.genes["smooth"].to_numpy()
+    assert is_smooth.sum() > 10
+    assert covered.reshape(200, -1).all(axis=1)[is_smooth].mean() > 0.6
+
+
+def test_a_curve_through_few_values_has_a_band_on_their_scale():
+    time = np.linspace(0, 1, 12)
+    fit = gc.changepoints(5 * time[:, None] + drifting(12, 100, 0), time)
+    band = fit.predict(time, band="simultaneous")
+    assert (band["upper"] - band["lower"]).max() < 50
+
+
 def test_a_lone_series_of_whole_numbers_takes_the_family_that_fits():
     time, rng = np.arange(40.0), np.random.default_rng(0)
     measured = np.interp(time, [0, 12, 28, 39], [20, 40, 400, 380]) + rng.normal(0, 5, 40)

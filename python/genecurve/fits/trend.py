@@ -58,9 +58,9 @@ class Trend(SeriesFit):
         if self._shape == "smooth" and "smooth_se" in self._arrays:
             shares = self._arrays["smooth_se"][genes] ** 2 / self._knot_variances(genes)
             n_parameters = np.clip(np.nan_to_num(shares).sum(axis=1), 2, len(self._knots))
-        return self._band_critical(
-            n_parameters, self._residual_df(genes, n_parameters), level, band
-        )
+        # A curve may pass through every value, but the noise was estimated around a simpler one.
+        spent = np.minimum(n_parameters, (len(self.series.time) - self._n_missing[genes]) / 2)
+        return self._band_critical(n_parameters, self._residual_df(genes, spent), level, band)
 
     def _extreme_times(self, genes: np.ndarray) -> np.ndarray:
         return extreme_times(self._knots, self._links[genes])

@@ -9,7 +9,7 @@ from ..._native import core
 from ...data.gather import Arrays
 from ...families import FAMILIES
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.marginal import LOG_CLEARLY, unit_rows
+from ...stats.marginal import unit_rows
 from ...stats.searched import log_any_of
 from ...status import Status, unless_failed
 from .judge import Examined, Judge, Ruling, Verdict
@@ -24,6 +24,8 @@ SPREAD_COSTS = ("normal", "rbf")  # Under these, each segment has a spread of it
 _EFFORT = {"l2": 1, "poisson": 4, "linear": 8, "normal": 16, "l1": 16, "nb": 16, "rbf": 16}
 _MODULE_COMPONENTS = 3
 _POISSON_THETA = 1e9
+# A band covers a gene's best steps unless the odds against them are as high as its own 95%.
+_LOG_RULED_OUT = np.log(19)
 
 
 class _View(NamedTuple):
@@ -84,7 +86,7 @@ class ChangeModel:
         whole, times = self.series, part.time[part.firsts[:-1]]
         ranks = np.searchsorted(whole.time[whole.firsts[:-1]], times)
         latest, earliest = np.append(ranks, whole.n_times), np.append(0, ranks + 1)
-        for name in arrays.keys() & {"segment_rows", "undecided_rows"}:
+        for name in arrays.keys() & {"segment_rows", "unreported_rows"}:
             rows = arrays[name]
             if self.cost == "linear":
                 rows[:, 2:4] = _levels_at_ends(
@@ -161,13 +163,13 @@ class ChangeModel:
         return arrays
 
     def _stepless(self, judge: Judge, view: _View, arrays: Arrays) -> Arrays:
-        """The curves of genes that change without steps, and the best steps of undecided ones."""
+        """The curves of genes that change without steps, and any steps that they may have after all."""
         verdict, found = arrays["verdict"][:, 0], view.found
         ruling = view.ruling.only(~np.isin(verdict[view.ruling.rows], [Verdict.FLAT, Verdict.STEP]))
         rows = ruling.rows
-        # A bend, or a jump on a curve, may be what left it undecided. Neither has levels.
-        by_steps = ruling.evidence[:, Verdict.STEP] + LOG_CLEARLY > ruling.evidence.max(axis=1)
-        is_close = (verdict[rows] == Verdict.UNDECIDED) & by_steps & (ruling.jump == 0)
+        lead = ruling.evidence.max(axis=1) - ruling.evidence[:, Verdict.STEP]
+        # A jump on a curve has no levels, so the plain staircase stands in for it.
+        is_close, ruling = lead < _LOG_RULED_OUT, ruling._replace(jump=0 * ruling.jump)
         close, segments = rows[is_close], arrays["segment_rows"][:0]
         if len(close):
             changes = ruling.only(is_close).changes(found)
@@ -176,7 +178,7 @@ class ChangeModel:
             given = found.adjusted[close], noise, arrays["inflation"][close, 0], changes
             segments = replace(self, cells=None).search(*given)["segment_rows"]
             segments[:, 0] = close[segments[:, 0].astype(int)]
-        return judge.arrays(found, ruling, rows, len(verdict)) | {"undecided_rows": segments}
+        return judge.arrays(found, ruling, rows, len(verdict)) | {"unreported_rows": segments}
 
     def _profiles(self, segments: Segments, profiles: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """As `timing` takes them."""

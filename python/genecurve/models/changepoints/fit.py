@@ -158,16 +158,16 @@ class Changepoints(SeriesFit):
             curve = self._segment_curve(genes, rows, times)
             link = np.where(self._is_curved[genes, None], np.nan, curve.link)
             yield curve._replace(link=link, se=with_unfitted(curve.se, gain[:, None]))
-        undecided = self._arrays.get("undecided_rows", np.empty((0, 1)))[:, 0]
-        if (is_close := np.isin(genes, undecided)[:, None]).any():
-            best = self._with_undecided_steps
+        owners = self._arrays.get("unreported_rows", np.empty((0, 1)))[:, 0]
+        if (is_close := np.isin(genes, owners)[:, None]).any():
+            best = self._with_unreported_steps
             for curve in (best._curve(genes, times), *best._rivals(genes, times)):
                 yield curve._replace(link=np.where(is_close, curve.link, np.nan))
 
     @cached_property
-    def _with_undecided_steps(self) -> "Changepoints":
-        """The fit in which each undecided gene has its best steps."""
-        own, best = self._arrays["segment_rows"], self._arrays["undecided_rows"]
+    def _with_unreported_steps(self) -> "Changepoints":
+        """The fit with every step that lost to a curve but was not ruled out."""
+        own, best = self._arrays["segment_rows"], self._arrays["unreported_rows"]
         rows = np.vstack([own[~np.isin(own[:, 0], best[:, 0])], best])
         arrays = {name: self._arrays[name] for name in ("status", "cost", "inflation")}
         arrays["segment_rows"] = rows[np.argsort(rows[:, 0], kind="stable")]

@@ -18,7 +18,7 @@ _ARRAYS: saved.Axes = {
 _ROWS = {
     "segment_rows": "segment",
     "squares_rows": "segment",
-    "undecided_rows": "segment of an undecided gene",
+    "unreported_rows": "segment that only the band covers",
     "path_rows": "optimum",
     "path_change_rows": "change on the path",
 }
