@@ -163,7 +163,7 @@ class ChangeModel:
         return arrays
 
     def _stepless(self, judge: Judge, view: _View, arrays: Arrays) -> Arrays:
-        """The curves of genes that change without steps, and any steps that they may have after all."""
+        """The curves of genes that change without steps, and their steps if not ruled out."""
         verdict, found = arrays["verdict"][:, 0], view.found
         ruling = view.ruling.only(~np.isin(verdict[view.ruling.rows], [Verdict.FLAT, Verdict.STEP]))
         rows = ruling.rows
