@@ -28,6 +28,7 @@ _CLEAR_CHANGE = 3
 # This quantile of the genes' variances is added to each, so that no quiet gene rules its set.
 _QUIET = 0.1
 _BIWEIGHT_SDS, _BIWEIGHT_ROUNDS = 3, 10
+_BACKGROUND_ROUNDS = 4  # Each shows the changed genes more plainly.
 _SCORES_AT_A_TIME, _MOST_DOUBLES = 2**20, 2**22
 
 
@@ -233,15 +234,16 @@ def _background(
     if len(genes) < FEWEST_BACKGROUND_GENES:
         return np.zeros(len(weights))
     precisions = slopes[genes] ** 2 / variances[genes]
-    for is_last in (False, True):
+    for rounds_left in reversed(range(_BACKGROUND_ROUNDS)):
         weights = weights / (weights @ slopes)
         mean = values @ weights - centres @ weights
         if mean.var() < 1e-12 * (weights**2 @ variances):
             return np.zeros(len(weights))  # The observations were centred already.
         following = (mean @ values)[genes] / (mean @ mean) / slopes[genes]
         typical, is_far = _biweight(following, precisions)
-        if not is_last:
-            weights[genes[is_far]] = 0
+        if not (rounds_left and weights[genes[is_far]].any()):
+            break
+        weights[genes[is_far]] = 0
     return weights * typical
 
 
