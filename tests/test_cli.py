@@ -205,7 +205,7 @@ def test_force_removes_nothing_outside_the_folder(tmp_path):
 def test_labels_make_safe_and_distinct_file_names(fit, tmp_path):
     tables = dict.fromkeys(["../CD4/T", "_cd4_t", "Genes", "細" * 200], fit.curves)
     Results(fit, tables=tables).write(Folder(tmp_path / "out", False))
-    assert len({path.name.lower() for path in (tmp_path / "out").glob("*.tsv")}) == 6
+    assert len({path.name.lower() for path in (tmp_path / "out").glob("*.tsv")}) == 8
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
