@@ -27,13 +27,15 @@ CELLS, SAMPLES = 'x, "pseudotime", "weight"', 'x, "time", condition="condition"'
 LINEAGES, COURSE = f"gc.fit_lineages({CELLS})", f"gc.fit_timecourse({SAMPLES})"
 MANY = "lineages(30_000, 300, mean=(0.02, 1), rng=1)"
 # A line has a yardstick, then the jobs that stand beside it. `x` is the input and `fit` its fit.
+# A fit remembers its standard tests, so tests are asked at another level.
 PASS, FIT, PLOT, START = "x.X.sum(axis=0)", "refit()", "png(plt.axes())", "start()"
 IMPORTS = "imports()"
 JOBS = {
     ("lineages(1000, 20_000, rng=1)", LINEAGES): f"""
         {FIT}: run("lineages --time pseudotime --weights weight_1 weight_2")
-        {PASS}: {FIT}; fit.test_association(); fit.test_start_vs_end(); fit.test_end()
-        {PASS}: fit.test_pattern(); fit.test_early((0.2, 0.5)); fit.describe(); fit.to_anndata(x)
+        {PASS}: {FIT}; fit.test_association(level=0.9); fit.test_start_vs_end(level=0.9)
+        {PASS}: fit.test_end(level=0.9); fit.test_pattern(level=0.9)
+        {PASS}: fit.test_early((0.2, 0.5)); fit.describe(); fit.to_anndata(x)
         {PASS}: gc.evaluate_k({CELLS}); fit.report("page.html")
         np.exp(np.ones((5, 4_000_000))): fit.predict(); fit.derivative(); fit.difference()
         np.log1p(x.X): fit.residuals(); gc.log_cpm(x); gc.vst(x)
@@ -45,14 +47,14 @@ JOBS = {
         {PLOT}: png(gc.pl.heatmap(fit)); png(gc.pl.clusters(fit, fit.cluster()))""",
     ("lineages(3000, 10, rng=1)", LINEAGES): f"""
         {START}: python("-m genecurve --help"); run("lineages --time pseudotime --weights lineage")
-        {PASS}: {FIT}; fit.test_pattern(); fit.predict(); fit.report("page.html")""",
+        {PASS}: {FIT}; fit.test_pattern(level=0.9); fit.predict(); fit.report("page.html")""",
     ("lineages(400, 2000, mean=(1e3, 1e5), rng=1)", LINEAGES): f"{PASS}: {FIT}",
     ("lineages(5000, 300, 10, soft=False, rng=1)", LINEAGES): f"""
         {PASS}: {FIT}; fit.test_pattern(pairwise=True)""",
     (
         "lineages(8000, 100, n_conditions=2, n_donors=80, rng=1)",
         f'gc.fit_lineages({CELLS}, condition="condition", donor="donor")',
-    ): f"{PASS}: {FIT}; fit.test_condition()",
+    ): f"{PASS}: {FIT}; fit.test_condition(level=0.9)",
     **{
         (f"{MANY} as {form}", LINEAGES): f"""
         {PASS}: {FIT}; gc.fit_lineages({CELLS}, covariates="~ age"); gc.pseudobulk(x, "lineage")
@@ -65,7 +67,8 @@ JOBS = {
         {FIT}: fit.diagnostics()""",
     ("timecourse(n_genes=20_000, n_conditions=2, rng=1)", COURSE): f"""
         {START}: run("timecourse --time time --condition condition")
-        {FIT}: fit.test_time(); fit.test_condition(); fit.summary(); fit.check(); fit.acf()
+        {FIT}: fit.test_time(level=0.9); fit.test_condition(level=0.9); fit.summary(level=0.9)
+        {FIT}: fit.check(); fit.acf()
         {FIT}: fit.predict(); fit.report("page.html"); gc.compare_models({SAMPLES})
         pandas.read_csv("x.csv", index_col=0): gc.read("x.csv")
         fit.genes.to_csv("x.tsv", sep="\\t"): write_table(fit.genes, Path("x.tsv"))""",
