@@ -52,7 +52,7 @@ def assert_as_in_format_1(question, name, now, then, is_pooled):
     elif question == "describe" and name in ("timing", "label"):
         # A rise or fall was timed by its first move, even if that went the other way.
         is_same = ~now["direction"].isin(["up", "down"]).to_numpy()
-        assert_same(now[name][is_same], then[name][is_same], label)
+        assert_same(now[name].where(is_same), then[name].where(is_same), label)
     elif question == "difference" and name in ("lower", "upper"):
         # This band is simultaneous. Its critical value had only seven digits.
         assert_same(now[name], then[name], label, rtol=1e-4)
