@@ -207,7 +207,9 @@ def test_both_commands_write_the_tests(cells, tmp_path):
             written = pd.read_csv(tmp_path / folder / f"{name}.tsv", sep="\t")
             np.testing.assert_allclose(written["pvalue"], expected["pvalue"], rtol=1e-6)
             assert (tmp_path / folder / f"{name}.png").exists()
-    assert "fates: 2 lineages" in (tmp_path / "genes" / "report.html").read_text()
+    page = (tmp_path / "genes" / "report.html").read_text("utf-8")
+    assert "fates: 2 lineages" in page
+    assert "small-sample correction" in page
     assert gc.load(tmp_path / "table" / "fit.genecurve").conditions == ["control", "treated"]
 
 

@@ -46,6 +46,7 @@ def write_explorer(
             sets.view.set_moderation(),
         ]
         notes = [*notes, *(own for own in sets.view.notes() if own.startswith("Sets with"))]
+    methods += [sentence for section in more for sentence in section.methods]
     sections = [
         *_modules(analysis, members),
         *more,

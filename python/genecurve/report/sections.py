@@ -27,6 +27,7 @@ class Section(NamedTuple):
     charts: Sequence[Chart] = ()
     columns: Mapping[str, Column] = {}  # By the table's own names.
     warnings: Sequence[str] = ()  # They stand at the top of the page.
+    methods: Sequence[str] = ()  # For a page whose own methods do not cover this section.
     is_result: bool = False  # Whether its table can be downloaded.
 
     def data(self) -> dict[str, Any]:

@@ -104,7 +104,9 @@ def add_progression(results: Results, *arguments: Any, **options: Any) -> None:
     results.figures |= _figures(moved)
     view = ProgressionView(moved)
     results.notes += view.outcome()
-    results.sections += view.test_sections()
+    first, *others = view.test_sections()
+    methods = ["Progression and fates were also compared between the conditions.", *view.methods()]
+    results.sections += [first._replace(methods=methods), *others]
 
 
 def _tables(moved: Any) -> dict[str, Any]:
