@@ -37,7 +37,8 @@ class Contrast:
     summary: np.ndarray  # The weights over the points that give the reported effect.
     of_means: bool = True  # Whether each side is the link of a mean, and not already a difference.
     # Whether to partly whiten the components. That gains power when donors or subjects correlate
-    # them, but makes curves on shared cells look more alike than chance would.
+    # them, but makes curves on shared cells look more alike than chance would. Without it, the
+    # trial's "paul2015, cells split, logs" finds an eighth fewer genes.
     whiten: bool = False
     averaged: "Contrast | None" = None  # The one whose points this one's single point summarises.
     parts: Parts | None = None

@@ -9,18 +9,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# By simulation: the log is conservative for sparse genes, and the cube root liberal.
+# With the log, the trial's "switched off from 5" finds no gene at its ends. The cube root is
+# liberal.
 _POWER = 1 / 8
 
 
 def power(overdispersed: np.ndarray) -> np.ndarray:
-    """The power to compare, given the share of the variance that is not counting noise."""
+    """The power to compare, given the share of the variance that is not counting noise.
+
+    With one power for all genes, the trial's "lps, cells split" is more liberal.
+    """
     # A vanishing power is the log itself, through the same formulas.
     return np.maximum(_POWER * (1 - overdispersed), 1e-50)
 
 
 def skew_allowance(overdispersed: np.ndarray, plus: np.ndarray, minus: np.ndarray) -> np.ndarray:
-    """The log of the mean of a few gamma variables has variance v + v^2 / 2, rather than v."""
+    """The log of the mean of a few gamma variables has variance v + v^2 / 2, rather than v.
+
+    Without this, the trial's "noisy counts" and "lps, cells split" are liberal.
+    """
     spread = (plus**2 + minus**2) / (2 * (plus + minus) + 1e-300)
     return 1 + overdispersed * np.minimum(spread, 0.5)
 

@@ -48,7 +48,10 @@ class Evidence:
         )
 
     def df(self, rows: np.ndarray, emphasis: np.ndarray | None = None) -> np.ndarray:
-        """How well the variance of these combinations of coefficients is known (Satterthwaite)."""
+        """How well the variance of these combinations of coefficients is known (Satterthwaite).
+
+        With the cells' df alone, the trial's "8 donors with large bends" is liberal.
+        """
         if self.donors is None:
             return self.residual_df
         columns = np.flatnonzero(rows.any(axis=0))
@@ -90,7 +93,8 @@ class Moments:
         total = paired_forms(self.covariance, rows, rows) + 1e-300
         spreads = paired_forms(self.donors.spreads, rows, rows)
         shares = np.minimum(self.donors.scales[:, :, None] * spreads / total[:, None, :], 1)
-        # A scale errs low by as much as an F test at its own share allows for.
+        # A scale errs low by as much as an F test at its own share allows for. No row of the trial
+        # needs this, but the bands of saved fits rest on it.
         shares *= np.maximum(shares, self.donors.shares[:, :, None])
         return (shares / self.donors.dfs[:, :, None]).sum(axis=1)
 
@@ -102,10 +106,12 @@ class Moments:
             vague = _typical_variances(contrast, self.covariance).max(axis=0) > _VAGUE
             if self.donors:
                 # Donors differ by factors, so logs are the better scale where they differ much.
+                # Otherwise the trial's "sparse counts, unlike donors" finds next to nothing.
                 own = self.donors.scales @ _typical_variances(contrast, self.donors.spreads).T
                 vague &= own.max(axis=1) < _VAGUE / 3
             links = self.mean[vague] @ np.stack([points.plus.T, points.minus.T])
             overdispersed = expit(links - self.crossover[vague, None]) @ weights
+            # Without this limit, "noisy counts" finds a sixth fewer differences of pattern.
             sparse[vague] = overdispersed.max(axis=0) < 0.5
         return sparse
 

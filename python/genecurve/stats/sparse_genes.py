@@ -2,7 +2,8 @@
 
 Where a stretch of a curve has no counts, its log mean is arbitrary, and drowns what the rest shows.
 Sums of the means themselves are nearly linear in the counts. They are judged by the variance that
-they would have if all curves had the pooled mean, which makes this a score test.
+they would have if all curves had the pooled mean, which makes this a score test. Without it,
+the trial's "sparse counts" is conservative, and finds half as many changes of level.
 """
 
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ from scipy.special import expit
 
 from ..design.contrast import Parts
 
-# The say of a comparison is halved at this many counts.
+# The say of a comparison is halved at this many counts. With equal say, the trial's
+# "worm, cells split" finds a fifth fewer changes of level.
 _FEW_COUNTS = 8
 # A pooled variance is too small for a spike on the thinner side, so it moves this far toward the
-# curves' own. By simulation: no move is liberal, and a half is conservative.
+# curves' own. With no move, "worm shuffled" is liberal. A half is conservative.
 _TOWARD_OWN = 1 / 4
 
 

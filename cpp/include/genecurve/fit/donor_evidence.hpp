@@ -51,7 +51,8 @@ Evidence gather_evidence(Likelihood<Family>& likelihood, ScoreVariance& scores,
     if (!scores.is_information()) discount(own, variance);
     evidence.donors.push_back(std::move(own));
   });
-  // The cell-level fit took the donors' bends for noise, and they must not count twice.
+  // The cell-level fit took the donors' bends for noise, and they must not count twice, or the
+  // trial's "8 donors with large bends" is conservative.
   const double n = likelihood.response().weight.sum();
   evidence.within_donors = std::clamp((n - explained) / std::max(n - by_chance, 1.0), 0.2, 1.2);
   return evidence;

@@ -94,7 +94,7 @@ class GeneFitter {
     fit.edf = design_.fold.diagonal_of_product(full_inverse_, scores_.information);
     fit.parameters = design_.fold.diagonal_of_product(full_inverse_, scores_.variance()).sum();
     likelihood.products().quadratic_forms(full_inverse_, forms_);
-    fit.scale = residual_scale(likelihood, forms_, fit.edf.sum(), fit.parameters);
+    fit.scale = residual_scale(likelihood, forms_);
     if (!has_donors()) fit.smoothed = sandwich(fit.estimate, penalty_);
 
     ok = ok && (model_.hypotheses ? test_hypotheses(fit) : test_curves(fit));
@@ -197,6 +197,7 @@ class GeneFitter {
     units_.setOnes(fit.evidence.columns.size());
     if (Family::counts || !spread) return;
     // Without a log link, donors differ most on the lineages where the gene is on, as cells do.
+    // Otherwise the trial's "bone_marrow, 4 donors thinned, logs" is liberal.
     for (const Range& set : model_.curve_sets)
       for (Index j = set.begin; j < set.end; ++j)
         units_.segment(design_.curves[j].first_column, design_.curves[j].size())

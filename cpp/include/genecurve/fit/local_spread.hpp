@@ -1,5 +1,6 @@
 // Where along each curve the scores vary more than the gene's one scale says. Real genes are
 // noisiest where they switch on, and a contrast that rests on that stretch must allow for it.
+// Otherwise the trial's "paul2015, cells split, logs" is liberal.
 #pragma once
 
 #include "genecurve/fit/likelihood.hpp"
@@ -73,7 +74,7 @@ class LocalSpread {
 
   // Each is a common base plus the knot's excess over it. An excess within chance is dropped, so
   // that an even spread costs no power, and a clear one is kept almost whole (Breiman's garrote).
-  // The base then gives way, so that the factors still average 1.
+  // The base then gives way, so that the factors still average 1, or that row is conservative.
   bool set_factors(double scale, double least_base) {
     double base = 1;
     for (int round = 0; round < 5; ++round) {

@@ -28,7 +28,8 @@ inline void screen(const Response& response, int min_cells, Outcome& outcome) {
 
 // Where a gene is off, its log mean and that mean's variance run away together, and a contrast sees
 // nothing. Half a count per coefficient, or 2% of a sparse gene's counts, holds them. This rate per
-// unit of size is added to every row alike, so curves that are equal stay equal.
+// unit of size is added to every row alike, so curves that are equal stay equal. Without it, the
+// trial's "switched off from 5" finds no gene at its ends.
 inline double count_floor(const Response& response, Index n_coefficients) {
   const double counts = 1 / (2.0 / n_coefficients + 50 / response.sum.sum());
   return counts / response.weight.dot(response.size);

@@ -1,5 +1,6 @@
 // How much more the scores vary than the family predicts. Tests are divided by this, so that they
 // hold when counts are not quite negative binomial. All are as of the likelihood's last evaluation.
+// Without it, the trial's "long tails" is liberal.
 #pragma once
 
 #include <functional>
@@ -11,8 +12,7 @@ namespace genecurve {
 // A ratio of sums, unlike Pearson's statistic, is not thrown by a stray count where the mean is
 // near zero. `forms` holds x'(H + S)^-1 x, for each row's share of the fit.
 template <class Family>
-double residual_scale(const Likelihood<Family>& likelihood, const Vector& forms, double edf,
-                      double parameters) {
+double residual_scale(const Likelihood<Family>& likelihood, const Vector& forms) {
   const auto at = likelihood.derivatives();
   const auto squares = likelihood.squared_scores();
   simd::Pack observed{}, expected{};
@@ -25,19 +25,19 @@ double residual_scale(const Likelihood<Family>& likelihood, const Vector& forms,
   const double ratio = simd::sum(observed) / simd::sum(expected);
   // The ratio is noisy for skewed counts, and dividing by a low one is liberal. So it may lower
   // only the part of the variance that kappa, a better estimate, does not control.
+  // Otherwise "lps shuffled" is liberal.
   const Sums& sums = likelihood.sums;
   const double controlled = Family::has_kappa ? sums.controlled / sums.variance : 0;
-  // REML for kappa charges for `edf` parameters, which is too many when curves share cells.
-  const double n = likelihood.response().weight.sum();
-  const double overcharge = std::max(n - edf, 1.0) / std::max(n - parameters, 1.0);
-  return std::max(ratio, std::pow(std::max(ratio, 1e-3), 1 - controlled) *
-                             std::pow(std::max(overcharge, 0.5), controlled));
+  return std::max(ratio, std::pow(std::max(ratio, 1e-3), 1 - controlled));
 }
 
 struct NullSpread {
-  double effective_cells;  // How many equally informative cells the gene is worth (Kish).
+  // How many equally informative cells the gene is worth (Kish). Without the degrees of freedom
+  // that follow, "60 cells" comes close to its limit.
+  double effective_cells;
   // A curve bends to meet a lone huge count, which hides it from the residuals. Against flat curves
-  // it shows: this is the scale that up to three such cells imply, and is usually 0.
+  // it shows: this is the scale that up to three such cells imply, and is usually 0. Without it,
+  // "a huge count in every gene" is liberal.
   double outlier_scale;
 };
 
