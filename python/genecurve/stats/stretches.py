@@ -14,6 +14,7 @@ class Stretches:
         self._time, self._weights, self._depths = time, weights, depths
         # A stretch of missing values knows no more than one observation would.
         self._least = weights.max(initial=1) if weights.ndim > 1 else 0
+        self._is_unweighted = weights.ndim == 1 and (weights == 1).all()
         self._running: dict[tuple[int, int], np.ndarray] = {}
 
     def leverages(
@@ -39,6 +40,8 @@ class Stretches:
     def _sum(
         self, start: np.ndarray, stop: np.ndarray, time_power: int = 0, depth_power: int = 0
     ) -> np.ndarray:
+        if self._is_unweighted and time_power == depth_power == 0:
+            return np.subtract(stop, start, dtype=float)
         if (key := (time_power, depth_power)) not in self._running:
             unit = (self._time - self._origin) / self._span
             terms = self._weights * unit**time_power * self._depths**depth_power
