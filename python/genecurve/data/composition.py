@@ -46,7 +46,7 @@ class SteadyDepth(NamedTuple):
 def depth_of_samples(
     matrix: Matrix, library: np.ndarray, terms: Sequence[np.ndarray], n_main_effects: int = 0
 ) -> SteadyDepth:
-    """TMM, moved within the span of the terms' columns so that steady genes do not change.
+    """TMM, moved so that steady genes do not change along the terms' columns.
 
     `library` is each sample's total, perhaps over more genes than the matrix has. The first
     `n_main_effects` terms may be taken in any order.

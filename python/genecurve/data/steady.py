@@ -150,22 +150,24 @@ def find_drift(
         need = term.trust * term.need
         if need and term_cut:
             need *= term_cut.bears_out(move, roots[:, 0] ** 2)
-        moves.append((need * move, patterns.shape[1]))
+        moves.append((need * move, patterns.shape[1], need))
         squares += need * term.squares
 
         left = effects[0, sample] - need * term.centres[0]
         is_steady &= is_sharp or _is_narrow(left, variances[0, sample])
         strongest = max(strongest, left / scales[0], key=lambda own: np.abs(own).mean())
     steadiness = np.exp((squares.min() - squares) / 2)
-    chance = are_samples * _chance_variance(logs @ steadiness / steadiness.sum(), design.span)
-    shift = sum(move * _beyond_chance(move * roots[:, 0], df * chance) for move, df in moves)
-    return Drift(np.zeros(len(depth)) + shift, steadiness, is_steady, strongest)
-
-
-def _chance_variance(steady: np.ndarray, span: np.ndarray) -> float:
-    """Of the steady genes' mean log among replicates, or zero if there are none."""
-    df = len(steady) - span.shape[1]
-    return float(((steady - span @ (span.T @ steady)) ** 2).sum() / df) if df else 0.0
+    steady = logs @ steadiness / steadiness.sum()
+    scatter = are_samples * (steady - design.span @ (design.span.T @ steady))
+    chance = scatter @ scatter / max(len(depth) - design.span.shape[1], 1)
+    shift, furthest = np.zeros(len(depth)), 0.0
+    for move, df, need in moves:
+        share = _beyond_chance(move * roots[:, 0], df * chance)
+        shift, furthest = shift + share * move, max(furthest, share * need)
+    # Replicates follow the steady genes as far as groups do, or their scatter would be the wrong
+    # yardstick for the groups' differences.
+    shift += furthest * scatter / roots[:, 0]
+    return Drift(shift, steadiness, is_steady, strongest)
 
 
 def _beyond_chance(move: np.ndarray, expected: float) -> float:
