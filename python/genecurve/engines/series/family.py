@@ -57,14 +57,11 @@ def _best_score(series: Series, values: np.ndarray) -> float:
 
 def _count_likelihood(y: np.ndarray, means: np.ndarray) -> float:
     """At the best of a grid of thetas."""
-    return max(
-        (
-            gammaln(y + theta)
-            - gammaln(theta)
-            - gammaln(y + 1)
-            + xlogy(y, means / (means + theta))
-            - theta * np.log1p(means / theta)
-        ).sum()
+    counts, repeats = np.unique(y, return_counts=True)
+    constant = xlogy(y, means).sum() - repeats @ gammaln(counts + 1)
+    return constant + max(
+        repeats @ (gammaln(counts + theta) - gammaln(theta) - counts * np.log(theta))
+        - (y + theta) @ np.log1p(means / theta)
         for theta in np.exp(np.arange(-4, _POISSON_KAPPA, 0.25 if len(y) < 10_000 else 1))
     )
 
