@@ -1,6 +1,8 @@
-"""Times 100,000 cells beside mgcv's bam. Arguments: any of "bam", "many" and "models"."""
+"""Times 100,000 cells beside mgcv's bam. Arguments: any of bam, many, designs and models."""
 
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
@@ -16,7 +18,7 @@ from genecurve.data import gather
 def per_gene(cells: Any, n_genes: int, repeats: int, **options: Any) -> float:
     """Milliseconds for fit plus association test, on one thread."""
     own = cells if n_genes == cells.n_vars else cells[:, :n_genes].copy()
-    options = {"time": "time", "weights": "lineage", "n_jobs": 1, **options}
+    options = {"time": "time", "weights": "lineage", "donor": False, "n_jobs": 1, **options}
     return (
         1e3 * seconds(lambda: gc.fit_lineages(own, **options).test_association(), repeats) / n_genes
     )
@@ -57,6 +59,29 @@ def models(cells: Any) -> None:
         return 1e3 * seconds(work, 1) / n_genes
 
     row("a fork", fork(2000), fork(200, method="cells", dispersion="gene"))
+
+
+def designs(cells: Any) -> None:
+    """What covariates and many conditions cost."""
+    half, rng = cells[:50_000, :1000].copy(), np.random.default_rng(0)
+    half.obs = half.obs.assign(x=rng.normal(size=len(half)), z=rng.random(len(half)))
+    plain, full = (
+        per_gene(half, 1000, 2, covariates=own) for own in (None, "~ batch + score + x + z")
+    )
+    row("50,000 cells, ms a gene", "with 70 batches and 3 numbers", "ratio")
+    row(plain, full, full / plain)
+
+    cells = gc.simulate.lineages(15_000, 1000, 3, n_conditions=10, soft=False)
+    options = {"condition": "condition", "donor": False, "n_jobs": 1}
+    fits = []
+    fitting = seconds(
+        lambda: fits.append(gc.fit_lineages(cells, "pseudotime", "lineage", **options)), 1
+    )
+    testing = seconds(fits[0].standard_tests, 1)
+    with TemporaryDirectory() as folder:
+        fits[0].save(path := Path(folder, "fit.genecurve"))
+        row("3 lineages x 10 conditions: fit, ms a gene", "standard tests", "saved, kB a gene")
+        row(fitting, testing, path.stat().st_size / 1e6)
 
 
 def slowest_gene(cells: Any) -> None:
@@ -101,10 +126,12 @@ def main(cells: Any, parts: list[str]) -> None:
             curve=curve,
             batch=obs["batch"],
         )
+    if "designs" in parts:
+        designs(cells)
     if "models" in parts:
         models(cells)
         slowest_gene(cells)
 
 
 if __name__ == "__main__":
-    main(simulate(100_000, 2000, 0.1), sys.argv[1:] or ["bam", "many", "models"])
+    main(simulate(100_000, 2000, 0.1), sys.argv[1:] or ["bam", "many", "designs", "models"])
