@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -89,17 +90,25 @@ def question(method: Method[Fitted, Options]) -> Method[Fitted, Options]:
 
         kept = fit._answers.get(key)
         if kept is not None and not has_parts:
-            found = kept.copy()
+            found = _copy(kept)
         else:
             found = fit._presented(method(fit, *arguments, **options))
             if kept is not None:
                 found[kept.columns] = kept
             elif any(key == own.key for own in fit._standard_questions().values()):
-                fit._answers[key] = (found.loc[:, :"status"] if has_parts else found).copy()
+                fit._answers[key] = _copy(found.loc[:, :"status"] if has_parts else found)
         found.attrs["asked"] = {"method": method.__name__, **brief(chosen)}
         return with_shrunk_effect(found) if shrink else found
 
     return table
+
+
+def _copy(table: pd.DataFrame) -> pd.DataFrame:
+    """pandas' own would go on to merge the columns, which copies them twice more."""
+    columns = {name: own.array.copy() for name, own in table.items()}
+    copied = pd.DataFrame(columns, table.index.copy(), copy=False)
+    copied.attrs = deepcopy(table.attrs)
+    return copied
 
 
 def _is_default(value: Any, parameter: inspect.Parameter) -> bool:
