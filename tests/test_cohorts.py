@@ -11,6 +11,7 @@ import pytest
 from genecurve._native import core
 from genecurve.data import normalise
 from genecurve.data.blocks import Scheduler, slices
+from genecurve.data.layout import Layout
 from genecurve.design.levels import LevelColumns
 from genecurve.design.span import Span
 from genecurve.stats.clustered import ClusteredModel
@@ -85,6 +86,11 @@ def test_no_array_has_donors_by_donors(model):
     tracemalloc.stop()
     assert peak < 8 * 2000**2
     assert table["pvalue"].notna().all()
+
+
+def test_the_depth_of_cells_has_no_bins_for_many_donors():
+    frame = cohort(101)[1][["donor", "treated"]].astype("category")
+    assert [own.max() for own in Layout.of_frame(frame, {}).factors] == [1]
 
 
 def test_a_fork_takes_more_donors_than_a_model_has_columns():

@@ -9,6 +9,8 @@ import pandas as pd
 from .composition import indicators, stretches
 
 _CELLS_PER_BIN = 20
+# A factor with more names donors or plates, and their bins of cells would cost their cube.
+_MOST_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Layout:
         numbers, factors = frame.select_dtypes("number"), frame.select_dtypes("category")
         times = numbers.iloc[:, 0].to_numpy() if numbers.shape[1] else np.zeros(len(frame))
         codes = [column.cat.codes.to_numpy() for _, column in factors.items()]
+        codes = [own for own in codes if own.max() < _MOST_LEVELS]
         return cls(np.ones(len(frame), dtype=bool), times, codes, columns, n_main_effects)
 
     def columns(self) -> Sequence[np.ndarray]:
