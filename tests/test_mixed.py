@@ -276,3 +276,11 @@ def test_subjects_whose_lines_fan_out_are_compared_fairly_at_every_time(start):
     fit = gc.fit_groups(counts, "~ diet * t + (t | mouse)", obs=obs, offset=None)
     for at in (0, 2, 4):
         assert 0.025 < (fit.test(("diet", "b", "a"), at={"t": at})["pvalue"] < 0.05).mean() < 0.085
+
+
+def test_a_huge_change_is_found_in_two_donors_who_differ_in_its_size():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.lognormal(4, 1, 1000) * rng.gamma(70, 1 / 70, (4, 1000)))
+    counts[:, 0] = 100, 1000, 2, 2000
+    obs = pd.DataFrame({"donor": list("xxyy"), "group": list("abab")})
+    assert gc.fit_groups(counts, "~ donor + group", obs=obs).test()["pvalue"].iloc[0] < 0.03

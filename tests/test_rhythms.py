@@ -168,3 +168,12 @@ def test_the_command(tmp_path):
     assert {"results.tsv", "phases.png", "condition_phase.tsv"} <= {
         own.name for own in (tmp_path / "out").iterdir()
     }
+
+
+def test_a_few_stray_reads_are_no_difference_in_amplitude():
+    rng, hours = np.random.default_rng(0), np.tile(np.repeat(np.arange(0, 24, 4), 3), 2)
+    counts = rng.poisson(50, (36, 3000))
+    counts[:, 500:] = (rng.random((36, 2500)) < 0.1) * rng.poisson(3, (36, 2500))
+    obs = pd.DataFrame({"hour": hours, "diet": np.repeat(["a", "b"], 18)})
+    fit = gc.fit_rhythms(counts, "hour", obs=obs, condition="diet", offset=None)
+    assert (fit.test_condition("amplitude")["pvalue"] < 1e-3).mean() < 0.003

@@ -134,7 +134,7 @@ def explain(
     if has_counts:
         unit = "It is in log2 units: 1 is twofold, and 2 is fourfold."
     elif noun == "set":
-        unit = "It is in the set's score: about the mean log2 fold change of its genes' counts."
+        unit = "It is a mean log2 fold change of the set's genes, in which noisy ones count less."
     else:
         unit = "It is in the unit of the values."
     if name.removeprefix("shrunk_") in ("log2_fold_change", "difference"):

@@ -242,7 +242,8 @@ class RhythmFit(GamFit):
             rows = {name: second.around - first.around for name, (first, second) in named.items()}
             smoothed = self._smoothed_of()
             return smoothed.with_largest_range(self._unlike(curves), rows, threshold, level, False)
-        found = harmonic_difference(self._estimates, curves, kind == "phase", list(named), level)
+        known = self._estimates, curves, self._unlike(curves)
+        found = harmonic_difference(*known, kind == "phase", list(named), level)
         if kind == "phase":
             return as_shift(found, self.period)
         assert found.effect

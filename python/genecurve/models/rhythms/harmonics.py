@@ -17,10 +17,15 @@ from .curve import Cycle
 
 
 def harmonic_difference(
-    estimates: Estimates, curves: Sequence[Cycle], is_phase: bool, pairs: list[str], level: float
+    estimates: Estimates,
+    curves: Sequence[Cycle],
+    unlike: Statistic,
+    is_phase: bool,
+    pairs: list[str],
+    level: float,
 ) -> Statistic:
     """The test is of the soft fit, as all others are, and the effect is of the mean counts. That of
-    phase is a share of the period.
+    phase is a share of the period. `unlike` is the test that the rhythms differ in any way.
     """
     status, rows = estimates.status, np.vstack([own.first_harmonic for own in curves])
     genes = np.flatnonzero(status == Status.OK)
@@ -36,7 +41,9 @@ def harmonic_difference(
     else:
         value, size = soft.unequal_amplitudes(), np.full(len(genes), len(curves) - 1)
         pair, gap, se = clearest_pair(shown.amplitudes, shown.amplitude_covariance(), False)
-    df = evidence.df(rows)
+    # Equal rhythms have equal amplitudes and phases, so neither can fit worse. Wald's statistic
+    # does not know that where a gene has a few stray reads.
+    value, df = np.minimum(value, unlike.value[genes]), evidence.df(rows)
     log_p, critical = log_f_tails(value, size, df), critical_values(level, df)
     effect = Effect.wald(gap, se, critical)
     if len(curves) == 2:

@@ -9,6 +9,10 @@ from ....stats.peers.limma import robust_prior
 from ....stats.variance_prior import FEWEST_GENES, Moderated, VariancePrior, are_ordinary, set_prior
 from .model import Scores, Strata
 
+# A gene that seems too variable for the prior keeps this many degrees of freedom. With only its own
+# one, a gene that rose 30-fold in one donor and 300-fold in the other would not be significant.
+_FEWEST_TOTAL_DF = 3
+
 
 @dataclass(frozen=True)
 class Components:
@@ -102,8 +106,9 @@ class Teacher:
             return set_prior(own, informative, self.set_variances / unit)
         if self.shrink and are_enough:
             prior = robust_prior(own, informative, self.abundance)
+            df = np.maximum(prior.df, np.minimum(_FEWEST_TOTAL_DF - dfs, np.max(prior.df)))
             # It knows no more than all the genes together.
-            return VariancePrior(prior.variance, np.minimum(prior.df, informative.sum()))
+            return VariancePrior(prior.variance, np.minimum(df, informative.sum()))
         # Without other genes to go by, one with no degrees of freedom gets what was expected.
         return VariancePrior(np.ones(len(dfs)), np.where(dfs == 0, 1.0, 0.0))
 
