@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import typer
 from genecurve.cli import main, make_app
+from genecurve.cli.command import Run
 from genecurve.cli.folder import Folder
 from genecurve.cli.options import as_options, spread_lists
 from genecurve.cli.results import Results
@@ -47,6 +48,29 @@ def test_lineages_writes_what_python_gives(command, donor_fit, tmp_path):
     np.testing.assert_allclose(loaded.test_early((-1, 0.6))["pvalue"], table["pvalue"], rtol=1e-6)
     assert '"name":"early"' in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert (tmp_path / "out" / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,symbol\ngene_4,Dbp\ngene_3,Actb\ngene_5,NA\nother,Per1\n",
+        "Dbp\tgene_4\nActb\tgene_3\n",
+        "id,type,Gene name\ngene_3,coding,Actb\ngene_4,coding,Dbp\n",
+    ],
+)
+def test_symbols_come_from_a_file(command, tmp_path, text):
+    (tmp_path / "symbols.txt").write_text(text)
+    own = Run(command[1], command[3], out=tmp_path, symbols=str(tmp_path / "symbols.txt"))
+    fit = gc.fit_lineages(own.read(), "pseudotime", **own.options(genes=[2, 3, 4]))
+    assert fit.genes["symbol"].dropna().to_dict() == {"gene_3": "Actb", "gene_4": "Dbp"}
+
+
+def test_a_wrong_file_of_symbols_is_refused(command, tmp_path, capsys):
+    assert run(*command, "--symbols", tmp_path / "symbols.csv") == 2
+    assert "symbols file or column" in capsys.readouterr().err
+    (tmp_path / "symbols.csv").write_text("a,Actb\nb,Dbp\n")
+    assert run(*command, "--symbols", tmp_path / "symbols.csv") == 2
+    assert "none of the data's genes" in capsys.readouterr().err
 
 
 def test_earlier_results_are_replaced_only_when_asked(command, tmp_path, capsys):

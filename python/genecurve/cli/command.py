@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..messages import check_choice
+from ..messages import check_choice, unknown
 from .asking import read_requests
 from .folder import Folder
 from .options import (
@@ -87,7 +87,12 @@ class Run:
 
     @property
     def inputs(self) -> list[Path]:
-        return [path for path in (self.counts, self.obs, self.tx2gene) if path]
+        return [path for path in (self.counts, self.obs, self.tx2gene, self.symbols_file) if path]
+
+    @property
+    def symbols_file(self) -> Path | None:
+        name = unless_none(self.symbols, None)
+        return Path(name) if name and Path(name).is_file() else None
 
     def read(self) -> Any:
         from ..data.read.annotated import NOTES
@@ -101,11 +106,22 @@ class Run:
         self.notes.extend(data.uns.get(NOTES, []))
         for level in self.reference or []:
             put_first(data.obs, level)
+        if self.symbols and self.symbols not in data.var and unless_none(self.symbols, None):
+            self._add_symbols(data.var)
         if self.sets:
             from .gene_sets import check_overlap
 
             check_overlap(self.sets, data, unless_none(self.symbols, False))
         return data
+
+    def _add_symbols(self, var: Any) -> None:
+        """The file becomes the column that `--symbols` names."""
+        from ..data.genes import read_symbols
+        from ..data.read.symbols import read_symbol_table
+
+        if self.symbols_file is None:
+            raise unknown("symbols file or column", self.symbols, var.columns)
+        var[self.symbols] = read_symbols(var, read_symbol_table(self.symbols_file, var.index), [])
 
     def fit(self, model: Callable[..., Any], data: Any, /, *arguments: Any, **options: Any) -> Any:
         """Calls a model's function, and saves its fit before anything is asked of it."""

@@ -35,7 +35,9 @@ Genes = Annotated[Names, Option(help="The genes to fit, by id or symbol. Default
 GeneSets = Annotated[
     Path | None, Option(help="A GMT file, or a table of source and target, to test as well.")
 ]
-Symbols = Annotated[str | None, Option(help="The genes' column of symbols, or none.")]
+Symbols = Annotated[
+    str | None, Option(help="A file of ids and symbols, the genes' column of symbols, or none.")
+]
 Controls = Annotated[Names, Option(help="Genes that set the depth, such as spikes.")]
 Layer = Annotated[str | None, Option(help="The layer of an .h5ad file to use, or raw.")]
 Offset = Annotated[

@@ -34,7 +34,7 @@ def read_symbols(var: pd.DataFrame, given: Any, notes: list[str]) -> pd.Index | 
         return _as_symbols(var[given], var.index)
     if isinstance(given, Mapping | pd.Series):
         by_id = pd.Series(given)
-        for spelt in (lambda ids: ids, _without_versions):
+        for spelt in (lambda ids: ids, without_versions):
             known, wanted = spelt(by_id.index), spelt(var.index)
             if wanted.isin(known).any():
                 symbols = by_id.set_axis(known)[~known.duplicated()].reindex(wanted)
@@ -51,7 +51,7 @@ def read_symbols(var: pd.DataFrame, given: Any, notes: list[str]) -> pd.Index | 
     return _as_symbols(pd.Series(given), var.index)
 
 
-def _without_versions(ids: pd.Index) -> pd.Index:
+def without_versions(ids: pd.Index) -> pd.Index:
     return ids.astype(str).str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True)
 
 
