@@ -6,6 +6,8 @@ import re
 import genecurve as gc
 import numpy as np
 import pytest
+from genecurve.report import view_of
+from genecurve.report.analysis import Analysis
 from genecurve.report.columns import STATUSES
 from genecurve.status import Status
 from saved_models import MODELS, data, fitted
@@ -141,9 +143,9 @@ def test_data_that_changed_after_the_fit_are_not_drawn(tmp_path):
 @pytest.mark.parametrize(
     ("n_genes", "is_cut", "options", "words"),
     [
-        (600, False, {}, "log library size, corrected for composition"),
-        (600, False, {"unit": "cell"}, "log library size, corrected for composition"),
-        (600, True, {}, "before the matrix was cut, corrected for composition"),
+        (600, False, {}, "corrected for composition by the trimmed mean of M-values (TMM"),
+        (600, False, {"unit": "cell"}, "log library size, corrected for composition so that"),
+        (600, True, {}, "before the matrix was cut, corrected for composition so that"),
         (100, True, {}, "over all genes, before the matrix was cut."),
         (3, False, {}, "The offset was the log library size."),
         (100, True, {"controls": ["gene_1", "gene_2"]}, "set by control genes."),
@@ -155,6 +157,24 @@ def test_the_methods_say_how_the_depth_was_set(n_genes, is_cut, options, words, 
         samples.obs["total_counts"] = 3 * samples.to_df().sum(axis=1)
     page = page_of(gc.fit_groups(samples, "~ condition", **options), tmp_path)
     assert words in methods(page)
+
+
+def test_a_summary_names_each_level_once():
+    samples = gc.simulate.groups(4, 30)
+    samples.obs["kind"] = ["x", "y"] * (samples.n_obs // 2)
+    analysis = Analysis(view_of(gc.fit_groups(samples, "~ condition", split_by="kind")))
+    last = analysis.view.summary(analysis.tests, [])[-1]
+    assert last.startswith("y: condition")
+    glossary = analysis.glossary()
+    assert "ok" in glossary.query("column == 'status'")["value"].tolist()
+    assert not glossary["meaning"].str.contains("bold|page").any()
+
+
+def test_a_difference_in_amplitude_is_not_called_a_fold_change(tmp_path):
+    samples = gc.simulate.rhythms(n_genes=20, n_conditions=2)
+    page = page_of(gc.fit_rhythms(samples, "time", period=24, condition="condition"), tmp_path)
+    headings = [own["heading"] for own in sheet(page, "condition_amplitude")["columns"]]
+    assert "log2 amplitude difference" in headings
 
 
 def test_every_status_is_explained():

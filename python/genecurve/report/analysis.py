@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.matrix import ChangedCountsError, NoCountsError
 from ..stats.variance_prior import FEWEST_GENES
-from .columns import Column
+from .columns import Column, explain_status
 from .view import View
 from .wording import options_in_words
 
@@ -81,13 +81,16 @@ class Analysis:
         return list(filter(None, sentences))
 
     def glossary(self) -> pd.DataFrame:
-        """A row for each column of the ranked table, and for each comparison that it names."""
+        """A row for each column of the ranked table, and for each comparison and status in it."""
         rows = []
         for name, values in self.ranked.items():
             rows.append((name, "", self.column(name).meaning))
             if self.columns_of_tests.get(name, [name])[0] == "comparison":
                 labels = sorted(values.dropna().unique())
                 rows += [(name, label, self.comparison(name, label)) for label in labels]
+            if name == "status":
+                statuses = values.dropna().unique()
+                rows += [(name, own, explain_status(own, self.view.row_noun)) for own in statuses]
         return pd.DataFrame(rows, columns=["column", "value", "meaning"])
 
     def about(self, notes: Sequence[str]) -> pd.DataFrame:

@@ -28,8 +28,8 @@ _COLUMNS = {
     ),
     "padj": (
         "padj",
-        "The p-value adjusted for testing many {gene}s. Of those below 0.05, which are in bold, "
-        "about 5% are expected to be false.",
+        "The p-value adjusted for testing many {gene}s. Of those below 0.05, about 5% "
+        "are expected to be false.",
     ),
     "padj_overlap": ("padj, overlap", "The same from only the times that the lineages share."),
     "padj_overall": ("padj, overall", "The p-value adjusted over all the levels together."),
@@ -51,8 +51,9 @@ _COLUMNS = {
     ),
     "cluster": (
         "module",
-        "Changing {gene}s whose curves look alike share a module. Modules are numbered in the "
-        "order of their peaks.",
+        "Changing {gene}s whose curves look alike share a module. Modules are numbered by "
+        "when their average curve is highest, which can differ from the order of their {gene}s' "
+        "mean peak times.",
     ),
     "peak_time": ("peak time", "When the fitted curve is highest."),
     "peak_time_lower": ("peak from", "Where the peak time's {level} interval starts."),
@@ -69,8 +70,12 @@ _COLUMNS = {
     "period": ("period", "The period that fits this {gene} best."),
     "change": (
         "change",
-        "What became of the rhythm, against that in the first condition: the same, changed, "
-        "gained or lost; arrhythmic if neither has one.",
+        "What became of the rhythm, against that in the first condition, by tests of the two "
+        "conditions together. If their rhythms differ (padj below 0.05), it is changed, or else "
+        "gained or lost if one has no significant rhythm and under half of the other's amplitude. "
+        "If not, it is same where the joint test finds a rhythm, and arrhythmic where it does not. "
+        "The tests of one curve, of amplitude and of phase are separate, so an arrhythmic {gene} "
+        "may have a significant curve, and one that is the same may have a significant shift.",
     ),
     "change_time": ("time of change", "When the clearest step or bend is."),
     "margin": (
@@ -86,7 +91,7 @@ _COLUMNS = {
     "size": ("size", "The number of genes that the set lists."),
     "n_matched": ("genes scored", "How many of the set's genes were measured and scored."),
     "leading_genes": ("leading genes", "The genes that contribute most to the set's change."),
-    "status": ("status", "ok, or why the {gene} lacks some numbers. The page lists the reasons."),
+    "status": ("status", "ok, or why the {gene} lacks some numbers."),
 }
 
 # Of the few rows that describe a design.
@@ -125,6 +130,12 @@ STATUSES = {
     "undecided": "It changes, but the data cannot tell whether it does so sharply.",
     "no shared change": "The conditions have no change in common whose times could be compared.",
 }
+
+
+def explain_status(status: str, noun: str) -> str:
+    if (status, noun) == ("all zero", "set"):
+        return "Too few of its genes were fitted in this part of the data, so none was scored."
+    return STATUSES.get(status, "")
 
 
 def explain(

@@ -8,12 +8,16 @@ from ..data.depth import FULL_DEPTH, NO_STEADY_GENES, SMALL_PANEL, is_automatic
 from ..data.gene_offsets import LENGTHS_USED
 from ..messages import GIVEN
 
+_TMM = "the trimmed mean of M-values (TMM; Robinson and Oshlack 2010)"
+_CENTRED = "the most tightly clustered genes, taken to be unchanged, had log fold changes near zero"
 _OFFSETS = {
     "library": "the log {library}",
-    "steady": "the log {library}, corrected for composition to follow the steady genes",
+    "steady": f"the log {{library}}, corrected for composition so that {_CENTRED}",
+    "steady samples": f"the log {{library}}, corrected for composition by {_TMM}, or by a "
+    f"weighted sum of counts if samples were shallow, and then adjusted so that {_CENTRED}",
     "unanchored": "the log {library}, with any correction for composition made relative to the "
     "genes given, among which no steady set was found",
-    "tmm": "the log {library} with TMM's correction",
+    "tmm": f"the log {{library}}, corrected for composition by {_TMM}",
     "ratio": "the log of the median of ratios",
     "poscounts": "the log of the median of ratios over positive counts",
     "controls": "set by control genes",
@@ -35,6 +39,8 @@ def depth_in_words(
             offset = "library"
         else:
             offset = "unanchored" if any(NO_STEADY_GENES in note for note in notes) else automatic
+    if offset == "steady samples" and is_cut:  # A cut matrix does not start from TMM.
+        offset = "steady"
     if offset is None:
         return "No offset was used." if has_counts else ""
     if str(offset) not in _OFFSETS:

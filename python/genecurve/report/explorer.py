@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..stats.results import ALPHA
 from .analysis import Analysis
-from .columns import DESIGN, STATUSES, Column
+from .columns import DESIGN, Column, explain_status
 from .page import Page
 from .quality import quality_sections
 from .sections import Section
@@ -127,11 +127,13 @@ def _typical_peaks(rows: pd.DataFrame, period: float | None) -> pd.Series:
 def _statuses(analysis: Analysis) -> Section:
     view = analysis.view
     counts = view.statuses()
-    rows: list[Any] = [(own, count, STATUSES.get(own, "")) for own, count in counts.items()]
+    rows: list[Any] = [
+        (own, count, explain_status(own, view.row_noun)) for own, count in counts.items()
+    ]
     in_tests = (own["status"].unique() for own in analysis.tests.values() if "status" in own)
     for own in dict.fromkeys(np.concatenate([analysis.ranked["status"].unique(), *in_tests])):
         if own not in counts:
-            rows.append((own, "in some tables", STATUSES.get(own, "")))
+            rows.append((own, "in some tables", explain_status(own, view.row_noun)))
     table = pd.DataFrame(rows, columns=["status", f"{view.row_noun}s", "meaning"])
     return Section(f"{view.row_noun.title()} statuses", "", table)
 

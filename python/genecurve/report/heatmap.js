@@ -45,7 +45,11 @@ function drawHeatmap(picture, rows, title) {
   const isCrowded = names.some((name, t) => widthOf(name) > sizes[t] * unit);
   const top = isCrowded ? highest(names.map((name) => widthOf(name))) + 10 : 22;
   const bottom = top + HEATMAP.row * rows.length;
-  const chart = newChart(HEATMAP.width, bottom + 46, title);
+  // Samples are named below their columns, if those are wide enough for a line of text.
+  const sampleNames = (grouped && unit >= 10 && picture.dots.names) || [];
+  const samples = sampleNames.map((own) => shortened(own, 30));
+  const foot = bottom + (samples.length ? highest(samples.map((own) => widthOf(own, 10))) : 0);
+  const chart = newChart(HEATMAP.width, foot + 46, title);
   const cells = [];
   let start = left;
   tracks.forEach((track, t) => {
@@ -62,6 +66,12 @@ function drawHeatmap(picture, rows, title) {
     const transform = `translate(${middle + 4} ${top - 5}) rotate(-90)`;
     const place = isCrowded ? { transform, "text-anchor": "start" } : { x: middle, y: top - 7 };
     chart.append(label(names[t], { fill: INK, ...place }));
+    const ownSamples = samples.filter((_, i) => picture.dots.tracks[i] === t);
+    ownSamples.forEach((name, j) => {
+      const turned = `translate(${(edges[j] + edges[j + 1]) / 2 + 3} ${bottom + 4}) rotate(-90)`;
+      const look = { class: "sample", "font-size": 10, "text-anchor": "end" };
+      chart.append(label(name, { transform: turned, ...look }));
+    });
     if (!grouped && width > 70) {
       const small = { y: bottom + 13, "font-size": 10 };
       const end = (time, x, anchor) =>
@@ -75,7 +85,7 @@ function drawHeatmap(picture, rows, title) {
     const place = { x: left - 5, y: top + (i + 1) * HEATMAP.row - 3, "text-anchor": "end" };
     return label(name, { class: "name", "font-size": 11, fill: INK, ...place });
   });
-  const key = colourKey(left, bottom + 26, (share) => heatOf(4.4 * share - 2.2), ["low", "high"]);
+  const key = colourKey(left, foot + 26, (share) => heatOf(4.4 * share - 2.2), ["low", "high"]);
   const below = { x: (left + HEATMAP.width) / 2, y: bottom + 35 };
   const axis = grouped ? "" : label(picture.axis, below);
   filled(chart, {}, [painted(cells), named, key, axis]);
@@ -101,10 +111,13 @@ function showHeatmap(sheet, listed, choose) {
   const level = levels ? ` in ${shown(levels, found[0])}` : "";
   const title = `Top ${list.noun}s${level}`;
   const panel = picture.grouped ? "is a group" : `is a fitted curve along ${picture.axis}`;
+  const order = picture.grouped
+    ? "ordered by the group in which they are high"
+    : "in the order of their peaks";
   byId("heatmap-title").textContent = title;
   byId("heatmap-caption").textContent = rowOfGene.size
     ? `The first ${nounCounted(list, rowOfGene.size)} in the table above that have ` +
-      `${sheet.criterion}, in the order of their peaks. Each panel ${panel}. ` +
+      `${sheet.criterion}, ${order}. Each panel ${panel}. ` +
       `Red is above a ${list.noun}'s own mean, and blue below.`
     : `No ${list.noun} in the table above has a curve and ${sheet.criterion}.`;
   const rows = [...rowOfGene].map(([gene, row]) => ({

@@ -234,10 +234,10 @@ class View(ABC):
         return tables, skipped
 
     def summary(self, tests: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> list[str]:
-        """The lines that a command prints."""
+        """The lines that a command prints. The tests are those of `per_gene`."""
         lines = [*self.shown_design(), *self.notes(), *notes]
         lines.append(f"{self.row_noun.title()}s: {self.status_counts()}")
-        for name, table in self.per_gene(tests).items():
+        for name, table in tests.items():
             own = self.findings(table)
             lines.append(f"{name}: {counted(own.found.sum(), self.row_noun)} with {own.criterion}")
         return lines

@@ -15,6 +15,12 @@ _REFERENCES = {
     "lr": "It uses the likelihood ratio.",
 }
 
+# For a paper, in place of the manual's "soft logs".
+SOFT_LOGS = (
+    "log-like transformed counts (the expected harmonic number of each count after binomial "
+    "thinning, which is finite at zero and allows for sequencing depth)"
+)
+
 
 class Wording(NamedTuple):
     """How a test, or the ranked table, is put to a reader. `{gene}` stands for what a row is."""

@@ -8,7 +8,7 @@ from ...design.terms import Term
 from ...messages import GIVEN
 from ...report.curves import CurveView
 from ...report.picture import Picture
-from ...report.wording import Wording, asked, counted, in_words
+from ...report.wording import SOFT_LOGS, Wording, asked, counted, in_words
 from .fit import GamFit
 
 _BASES = {
@@ -51,7 +51,9 @@ class GamView(CurveView):
 
     @property
     def automatic_offset(self) -> str:
-        return GIVEN if self.fit.design.formula.offsets else "steady"
+        if self.fit.design.formula.offsets:
+            return GIVEN
+        return "steady" if self.fit._solution.problem.are_cells else "steady samples"
 
     def methods(self) -> list[str]:
         problem = self.fit._solution.problem
@@ -67,7 +69,7 @@ class GamView(CurveView):
         tests = "Tests were contrasts of an unpenalised fit"
         if self.is_mixed_model:
             tests = "Tests used an unpenalised linear mixed model"
-            tests += " of soft logs of the counts" if self.has_counts else ""
+            tests += f" of {SOFT_LOGS}" if self.has_counts else ""
         tests += ", with variances moderated across genes." if self.shares_variances else "."
         screened = self.filter_sentence(problem.min_count) if "min_count" in self.settings else ""
         return [*self._model(), *self._random(), self.values(), screened, *serial, tests]

@@ -43,7 +43,7 @@ class BranchView(CurveView):
         is_straight = fit.design.shape.df == 1 and not fit._follows_cells
         shape = "in a straight line" if is_straight else "along a curve"
         sentences = [
-            f"{size}, each with one curve up to pseudotime {fit.branchpoint:.4g}.",
+            f"{size}, each fitted with one curve up to pseudotime {fit.branchpoint:.4g}.",
             f"After that, the branches ({in_words(fit.branches) or 'none with enough cells'}) may "
             f"part {shape}.",
         ]

@@ -12,7 +12,7 @@ from ...engines.samples.group_screen import least_count
 from ...messages import GIVEN
 from ...report.picture import Dots, Picture, Track, bands_in
 from ...report.view import Tests, View
-from ...report.wording import Wording, asked, counted, in_words
+from ...report.wording import SOFT_LOGS, Wording, asked, counted, in_words
 from .fit import GroupFit
 from .function import AUTOMATIC_DEPTH
 from .split import SplitGroupFit
@@ -23,7 +23,7 @@ _GLM, _ROBUST = "a generalised linear model", ", with robust empirical Bayes mod
 _METHODS = {
     "mixed": (
         _GLM,
-        "F tests in a linear mixed model of soft logs of the counts",
+        f"F tests in a linear mixed model of {SOFT_LOGS}",
         f"{_ROBUST} (Phipson et al. 2016)",
     ),
     "ql": (_GLM, "quasi-likelihood F tests (Lund et al. 2012)", _ROBUST),
@@ -96,8 +96,10 @@ class GroupView(View):
     def automatic_offset(self) -> str:
         if self.fit.design.formula.offsets:
             return GIVEN
+        if self.settings["unit"] == "cell":
+            return "steady"
         usual = AUTOMATIC_DEPTH[self.fit.method]
-        return "steady" if self.settings["unit"] == "cell" else usual
+        return "steady samples" if usual == "steady" else usual
 
     def ranked_wording(self) -> Wording:
         return Wording("Ranked table")

@@ -88,7 +88,7 @@ class LineageView(_CellView):
             lineages += f" ({in_words(fit.lineages)})"
         sentences = [
             f"{counted(len(fit.genes), 'gene')} in {counted(design.used.sum(), 'cell')}, each "
-            f"with a smooth curve along {lineages}."
+            f"fitted with a smooth curve along {lineages}."
         ]
         if fit.conditions:
             sentences.append(f"Each condition ({in_words(fit.conditions)}) has its own curves.")

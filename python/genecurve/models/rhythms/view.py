@@ -10,6 +10,7 @@ from ...report.wording import Wording, asked, in_words
 from ..additive.view import CourseView
 from .fit import RhythmFit
 
+_AMPLITUDE_EFFECT = "the difference in amplitude"
 _ON_THE_FIRST_HARMONIC = {
     "amplitude": "Amplitudes were compared by Wald's test on the first harmonic.",
     "phase": "Phases were compared by a likelihood ratio on the first harmonic.",
@@ -36,7 +37,7 @@ class RhythmView(CourseView):
         "condition_amplitude": Wording(
             "Amplitudes differ",
             "Is the rhythm stronger in one condition?",
-            "the difference in amplitude",
+            _AMPLITUDE_EFFECT,
         ),
         "condition_phase": Wording("Peaks shift", "Do the conditions peak at different times?"),
         "condition_level": Wording(
@@ -67,6 +68,9 @@ class RhythmView(CourseView):
             cycle = f"in the cycle, from 0 to {self.fit.period:.4g}"
             meaning = f"When the curve peaks {cycle}. It means nothing without a rhythm."
             return column._replace(meaning=meaning)
+        if wording.effect == _AMPLITUDE_EFFECT and name.endswith(self.effect_name):
+            heading = "log2 amplitude difference" if self.has_counts else "amplitude difference"
+            return column._replace(heading=f"shrunk {heading}" if "shrunk" in name else heading)
         return column
 
     @property
@@ -76,9 +80,11 @@ class RhythmView(CourseView):
     def design(self) -> list[str]:
         fit = self.fit
         period = self._period
-        sentences = [f"{self._size()}, each with a rhythm in {fit.time} whose period is {period}."]
+        sentences = [f"{self._size()}, each tested for a rhythm in {fit.time} of period {period}."]
         if fit.conditions:
-            sentences.append(f"Each {fit.condition} ({in_words(fit.conditions)}) has its own.")
+            sentences.append(
+                f"Each {fit.condition} ({in_words(fit.conditions)}) has its own curve."
+            )
         return sentences + self._subjects() + self.adjusted_for(self._covariates())
 
     def methods(self) -> list[str]:

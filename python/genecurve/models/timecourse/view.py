@@ -34,7 +34,7 @@ class TimecourseView(CourseView):
         is_factor = fit.design.smooths[0].columns.only_at_knots
         what = "a mean at each of" if is_factor else "a smooth curve over"
         sentences = [
-            f"{self._size()}, each with {what} {times.nunique():,} values of "
+            f"{self._size()}, each fitted with {what} {times.nunique():,} values of "
             f"{fit.time}, from {fit.clock.span(times.min(), times.max())}."
         ]
         if fit.conditions:
