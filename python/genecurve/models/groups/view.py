@@ -70,7 +70,7 @@ class GroupView(View):
         if not self.has_counts and fit.method == "mixed" and fit.design.random:
             model, test = "a linear mixed model", "F tests"
         if fit.method == "mixed" and fit.design.random:
-            test += " on Satterthwaite's degrees of freedom"
+            test = test.replace("F tests", "F tests on Satterthwaite's degrees of freedom")
         moderation = moderation if self.shares_variances else ""
         fitted = f"Each gene was fitted with ~ {self._formula()} in {model}"
         sentences = [f"{fitted}, and tested by {test}{moderation}."]
