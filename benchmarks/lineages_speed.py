@@ -91,11 +91,11 @@ def memory_and_interrupt() -> None:
     )
     signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.perf_counter()
-    threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
         gc.fit_lineages(matrix, **cells)
     except KeyboardInterrupt:
-        row("Ctrl-C took, s", time.perf_counter() - start - 0.4)
+        row("Ctrl-C took, s", time.perf_counter() - start - 0.1)
 
 
 def main() -> None:

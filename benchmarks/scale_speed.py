@@ -53,7 +53,14 @@ def models(cells: Any) -> None:
     def fork(n_genes: int, **options: Any) -> float:
         def work() -> None:
             gc.fit_branches(
-                cells, "time", "lineage", 0.3, genes=range(n_genes), n_jobs=1, **options
+                cells,
+                "time",
+                "lineage",
+                0.3,
+                genes=range(n_genes),
+                donor=False,
+                n_jobs=1,
+                **options,
             )
 
         return 1e3 * seconds(work, 1) / n_genes
