@@ -24,7 +24,7 @@ def read_once(path: Path) -> None:
 def measure(path: Path) -> None:
     def work() -> None:
         cells = gc.read(path, on_disk=True)
-        gc.fit_lineages(cells, "time", "lineage").test_association()
+        gc.fit_lineages(cells, "time", "lineage", donor=False).test_association()
 
     reading, fitting = seconds(lambda: read_once(path), 1), seconds(work, 1)
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
