@@ -1,4 +1,4 @@
-"""Fits 20,000 genes from an h5ad file (Linux). Arguments: the numbers of cells, and maybe "gzip".
+"""Fits 20,000 genes from an h5ad file (Linux). Arguments: the numbers of cells, "gzip" and "k=8".
 
 A million cells need 8 GB of room in the temporary folder for the file, and 2 GB for the fit.
 """
@@ -22,9 +22,11 @@ def read_once(path: Path) -> None:
 
 
 def measure(path: Path) -> None:
+    k = 8 if "k=8" in sys.argv else "auto"
+
     def work() -> None:
         cells = gc.read(path, on_disk=True)
-        gc.fit_lineages(cells, "time", "lineage", donor=False).test_association()
+        gc.fit_lineages(cells, "time", "lineage", donor=False, k=k).test_association()
 
     reading, fitting = seconds(lambda: read_once(path), 1), seconds(work, 1)
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6

@@ -56,7 +56,7 @@ class RaggedPosterior(Posterior):
             for genes, rows in triangles:
                 if (is_own := lengths[genes] == rows.shape[1]).any():
                     windows = sliding_window_view(packed, rows.shape[1], writeable=True)
-                    windows[starts[genes[is_own]]] = rows[is_own]
+                    windows[starts[genes[is_own]]] = rows if is_own.all() else rows[is_own]
         if len(sets) == 1 and not islands.any():
             return Posterior(mean, packed.reshape(len(mean), -1))
         return cls(mean, packed, starts, set_of_gene, sets, islands)

@@ -209,8 +209,8 @@ def fit_lineages(
         batches, priors = fitter.fit(design, nests, chosen)
     else:
         batches, priors = fitter.fit_in_folds(design, nests, chosen, folds)
-    design, estimates = join(design, nests, batches, priors, islands, len(chosen))
     dataset.matrix.release()
+    design, estimates = join(design, nests, batches, priors, islands, len(chosen))
     typical_offset = np.full(len(chosen), depth[used].mean())
     if per_gene.offsets:
         typical_offset += per_gene.offsets.gene_totals[chosen] / len(used)

@@ -64,8 +64,10 @@ class Fitter:
                 own_priors = _carried_over(priors, design, nests, level, first.model, engine.model)
             check = CurveCheck.of(stretches, own_design, level, self.family) if stretches else None
             arrays = engine.fit(genes[members], own_priors, check)
-            if level > 0:  # A gene that fails on finer knots keeps its last fit.
-                is_ok = arrays["status"][:, 0] == Status.OK
+            is_ok = arrays["status"][:, 0] == Status.OK
+            if (
+                level > 0 and not is_ok.all()
+            ):  # A gene that fails on finer knots keeps its last fit.
                 members, arrays = members[is_ok], {name: own[is_ok] for name, own in arrays.items()}
             moves_on = arrays.pop("needs_more", np.zeros((len(members), 1), dtype=bool))[:, 0]
             batches.append(Batch(members, level, arrays))

@@ -87,10 +87,9 @@ def _on_stacked(
         for name in _FITS:
             triangles = [(np.arange(len(beta)), arrays[f"{name}_covariance"])]
             own = RaggedPosterior.of(arrays[f"{name}_mean"], triangles, *one_set, islands[used])
-            chunks = slices(len(beta), _NUMBERS_PER_CHUNK // size**2)
-            arrays[f"{name}_covariance"] = np.vstack(
-                [own[each].mapped(turn)[:, kept] for each in chunks]
-            )
+            # In place, since the covariances are most of a fit's memory.
+            for chunk in slices(len(beta), _NUMBERS_PER_CHUNK // size**2):
+                arrays[f"{name}_covariance"][chunk] = own[chunk].mapped(turn)[:, kept]
             arrays[f"{name}_mean"] = own.mean @ turn.T
 
     with_covariates = np.r_[used, np.ones(len(design.covariates.terms), dtype=bool)]
