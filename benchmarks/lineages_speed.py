@@ -149,7 +149,7 @@ def main() -> None:
             return gc.fit_lineages(cells, condition="condition", donor=donor, n_jobs=1)
 
         start, result = time.perf_counter(), fit()
-        row(name, time.perf_counter() - start, seconds(partial(every_test, result)))
+        row(name, time.perf_counter() - start, seconds(partial(every_test, result), 1))
 
 
 if __name__ == "__main__":

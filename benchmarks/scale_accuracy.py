@@ -42,7 +42,14 @@ def agreement() -> None:
     }.items():
         fit: Any = gc.fit_branches if "branch" in options else gc.fit_lineages
         nodes, cells = (
-            fit(counts, "time", obs=obs, offset="log_depth", method=method, **options)
+            fit(
+                counts,
+                "time",
+                obs=obs,
+                offset="log_depth",
+                method=method,
+                **{"donor": False} | options,
+            )
             for method in ("auto", "cells")
         )
         ours, theirs = nodes.predict(), cells.predict()
@@ -64,8 +71,8 @@ def nulls() -> None:
     row("null", "association", "start vs end", "end", "pattern", "divergence")
     for name, weights in (("labels", "lineage"), ("soft weights", soft_weights(cells.obs))):
         fit, fork = (
-            gc.fit_lineages(cells, "time", weights),
-            gc.fit_branches(cells, "time", weights, 0.3),
+            gc.fit_lineages(cells, "time", weights, donor=False),
+            gc.fit_branches(cells, "time", weights, 0.3, donor=False),
         )
         tests = fit.test_association, fit.test_start_vs_end, fit.test_end, fit.test_pattern
         seen = fit.genes["n_detected"] >= 20

@@ -98,7 +98,9 @@ def _curves(orders: np.ndarray) -> np.ndarray:
     tops = _TOP_ORDERS[orders.max(initial=1) >= _TOP_ORDERS, None]
     smooth = np.minimum(tops / orders, 1) ** 6
     waving = (smooth * np.where(orders < tops / 1.5, _BELOW_WAVE, 1))[2:]
-    return np.kron(_SIZES[:, None], np.vstack([smooth, waving]))
+    # A switch's shapes fade slowly. Without it, many switching genes pass for slow drift.
+    switching = 1.0 / orders**3
+    return np.kron(_SIZES[:, None], np.vstack([smooth, waving, switching]))
 
 
 def _restricted(strata: Strata) -> float:
