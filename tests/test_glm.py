@@ -14,6 +14,7 @@ from genecurve.stats.peers.limma import robust_prior
 from genecurve.stats.results import benjamini_hochberg
 from genecurve.stats.trends import Trend
 from scipy.optimize import minimize_scalar
+from scipy.special import betaincc
 from scipy.stats import chi2, f, nbinom, norm, rankdata
 
 
@@ -140,7 +141,10 @@ def test_independent_filtering_drops_genes_with_no_power():
 @pytest.mark.parametrize("df", [0.5, 3, 14.3, 1e4, 1e8, np.inf])
 def test_f_tails_are_scipys(size, df):
     stat = np.append(0, np.geomspace(1e-9, 900, 202))
-    expected = f.sf(stat / size, size, df) if df < np.inf else chi2.sf(stat, size)
+    expected = chi2.sf(stat, size)
+    if df < np.inf:  # Older SciPy's f.sf rounds to 1 for a tiny statistic.
+        near = betaincc(size / 2, df / 2, stat / (stat + df))
+        expected = np.where(stat < 1, near, f.sf(stat / size, size, df))
     found = core.log_f_tail(stat[None], size, np.full((1, len(stat)), float(df)))[0]
     np.testing.assert_allclose(found, np.log(expected), rtol=0, atol=2e-8)
 

@@ -14,7 +14,8 @@ COUNTS = np.random.default_rng(0).poisson(1.0, (40, 12))
 
 def store(path, values, version=2):
     root = zarr.open_group(path, mode="w", zarr_format=version)
-    anndata.io.write_elem(root, "/", anndata.AnnData(shape=values.shape))
+    with anndata.settings.override(zarr_write_format=version):
+        anndata.io.write_elem(root, "/", anndata.AnnData(shape=values.shape))
     anndata.io.write_elem(
         root, "X", values, dataset_kwargs={"chunks": (8,) * (1 if sparse.issparse(values) else 2)}
     )
