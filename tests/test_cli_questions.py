@@ -136,8 +136,8 @@ def test_a_workbook_keeps_names_as_text_and_figures_keep_their_words(run, tmp_pa
     assert sheets.sheetnames == ["results", "condition", "columns", "methods"]
     names = [(own.value, own.data_type, own.number_format) for own in sheets["results"]["A"][1:]]
     assert names == [(gene, "s", "@") for gene in expected["gene"]]
-    np.testing.assert_allclose(pd.read_excel(book)["padj"], expected["padj"])
-    assert "C2 against C1" in list(pd.read_excel(book, "columns")["meaning"])
+    np.testing.assert_allclose(pd.read_excel(book, engine="openpyxl")["padj"], expected["padj"])
+    assert "C2 against C1" in list(pd.read_excel(book, "columns", engine="openpyxl")["meaning"])
     assert list(pd.read_table(tmp_path / "out" / "quality.tsv")["sample"]) == list(
         samples.obs_names
     )
@@ -160,7 +160,7 @@ def test_a_table_too_long_for_a_sheet_runs_on(tmp_path, monkeypatch):
     monkeypatch.setattr("genecurve.cli.workbook._MOST_ROWS", 3)
     table = pd.DataFrame({"x": [1, np.nan, np.inf, 4, 5], "y": list("abcde")})
     write_workbook([("n" * 40, table), ("empty", table[:0])], tmp_path / "book.xlsx")
-    first, second, empty = pd.read_excel(tmp_path / "book.xlsx", None).values()
+    first, second, empty = pd.read_excel(tmp_path / "book.xlsx", None, engine="openpyxl").values()
     pd.testing.assert_frame_equal(pd.concat([first, second], ignore_index=True), table)
     assert list(empty) == ["x", "y"]
 

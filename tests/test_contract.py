@@ -128,7 +128,8 @@ def test_summaries_of_curves_agree_with_the_predictions(name):
 
 def test_a_standard_answer_is_a_copy():
     fit = fitted("lineages")
-    fit.test_association()["pvalue"] = 7
+    answer = fit.test_association()
+    answer["pvalue"] = 7
     assert (fit.test_association()["pvalue"].dropna() <= 1).all()
 
 

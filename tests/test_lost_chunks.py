@@ -1,5 +1,7 @@
 """Zarr reads a lost chunk as zeros, and also writes none for a chunk of zeros."""
 
+from contextlib import nullcontext
+
 import anndata
 import genecurve as gc
 import numpy as np
@@ -14,7 +16,9 @@ COUNTS = np.random.default_rng(0).poisson(1.0, (40, 12))
 
 def store(path, values, version=2):
     root = zarr.open_group(path, mode="w", zarr_format=version)
-    with anndata.settings.override(zarr_write_format=version):
+    # Early anndata goes by this setting, not by the group, and the latest has dropped it.
+    has_setting = hasattr(anndata.settings, "zarr_write_format")
+    with anndata.settings.override(zarr_write_format=version) if has_setting else nullcontext():
         anndata.io.write_elem(root, "/", anndata.AnnData(shape=values.shape))
     anndata.io.write_elem(
         root, "X", values, dataset_kwargs={"chunks": (8,) * (1 if sparse.issparse(values) else 2)}

@@ -91,7 +91,7 @@ def test_a_file_for_each_sample(tmp_path, name):
     adata = assert_read(tmp_path, values, obs=tmp_path / "samples.csv")
     if name in QUANTIFIERS:
         assert adata.uns["genecurve_counts"]
-        assert list(adata.layers) == ["effective_length"]
+        assert set(adata.layers) - {None} == {"effective_length"}
         assert adata.layers["effective_length"].tolist() == [LENGTHS] * 3
         one = gc.read(tmp_path / name.format("s2"))
         assert one.to_df().T.to_dict("list") == {"s2": values[1].tolist()}

@@ -85,7 +85,8 @@ def _is_of_normalised(totals: np.ndarray, dataset: Dataset) -> bool:
 
 def _factors_of_x(dataset: Dataset) -> np.ndarray | None:
     """Beside a layer of counts, a normalised X remembers the totals from before it was cut."""
-    if dataset.x is None or not dataset.layers or dataset.normalised_by is not None:
+    has_layers = any(dataset.layers)  # Newer anndata lists X among them, as None.
+    if dataset.x is None or not has_layers or dataset.normalised_by is not None:
         return None
     values = Matrix(dataset.x, dataset.matrix.scheduler)
     # Some cells show whether it was cut, which spares a whole matrix the pass.
