@@ -32,7 +32,9 @@ def store(path, values, version=2):
 def test_a_lost_chunk_is_refused(tmp_path, lost, form, version):
     path = store(tmp_path / "a.zarr", form(COUNTS), version)
     opened = gc.read(path, on_disk=True)
-    (path / "X" / (lost if version == 2 else lost.replace("/", "/c/"))).unlink()
+    # The latest anndata gathers chunks into shards, which are fewer.
+    files = sorted((path / "X" / lost[:-2]).glob("[0-9]" if version == 2 else "c/[0-9]"))
+    files[min(int(lost[-1]), len(files) - 1)].unlink()
     for on_disk in (False, True):
         with pytest.raises(ValueError, match=f"chunk X/{lost[:-2]}.* is missing"):
             gc.read(path, on_disk=on_disk)
