@@ -178,9 +178,11 @@ class ConditionFits(FitCollection[SeriesFit]):
         return self._ranked(tests).reset_index(drop=True)
 
     def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        shared = {} if tests else self.standard_tests()
+
         def own_rows(fit: SeriesFit) -> dict[str, pd.DataFrame]:
             name = self.levels[self._members.index(fit)]
-            chosen = tests or fit.standard_tests() | self.standard_tests()
+            chosen = tests or fit.standard_tests() | shared
             return {
                 key: test[test["condition"] == name].drop(columns="condition")
                 if "condition" in test
