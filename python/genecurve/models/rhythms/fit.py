@@ -270,15 +270,16 @@ class RhythmFit(GamFit):
 
     def _table_rows(self) -> pd.DataFrame:
         table = super()._table_rows().drop(columns=["direction", "peak_time"])
-        rhythms = [self._rhythm([curve], 0, 0.95) for curve in self._curves]
+        rhythms = {curve: self._rhythm([curve], 0, 0.95) for curve in self._curves}
         table["shape"] = np.where(table["padj"] < ALPHA, "rhythmic", "arrhythmic")
         table["shape"] = table["shape"].where(table["padj"].notna())
         for name in (*_with_ends("amplitude"), *_with_ends("peak_time")):
-            values = np.column_stack([own[name] for own in rhythms]).ravel()
+            values = np.column_stack([own[name] for own in rhythms.values()]).ravel()
             table.insert(table.columns.get_loc("peak_count"), name, values)
         if self.condition:
-            labels = self.describe()["label"].to_numpy().reshape(len(self._status), -1)
-            changes = np.c_[np.full(len(labels), None), labels].ravel()
+            first, *others = rhythms
+            labels = [self._labels(first, other, rhythms, ALPHA) for other in others]
+            changes = np.column_stack([np.full(len(self._status), None), *labels]).ravel()
             table.insert(table.columns.get_loc("shape") + 1, "change", changes)
         return table
 
