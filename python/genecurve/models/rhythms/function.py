@@ -105,7 +105,8 @@ def fit_rhythms(
     limits = _limits(period_range, times, clock) if is_searched else None
     # An irrational share, so that this first guess is no multiple of the gaps.
     length = limits[0] + np.ptp(limits) / np.pi if limits else _period(period, clock)
-    _check_coverage(times, levels, None if limits else length)
+    if not limits:
+        _check_coverage(times, levels, length)
     call = SmoothCall(quoted(time), k, _BASES[basis], period=float(length))
     options = quoted(time), subject, rho, dispersion, "REML", min_count, find_subject
     tested = [conditions.column] if conditions.column else []
@@ -150,8 +151,8 @@ def _limits(given: Any, times: np.ndarray, clock: Clock) -> tuple[float, float]:
     return shortest, longest
 
 
-def _check_coverage(times: np.ndarray, levels: pd.Series, period: float | None) -> None:
-    for level, rows in levels.groupby(levels, observed=True).indices.items() if period else []:
+def _check_coverage(times: np.ndarray, levels: pd.Series, period: float) -> None:
+    for level, rows in levels.groupby(levels, observed=True).indices.items():
         phases = np.unique((times[rows] / period).round(9) % 1)
         widest, whose = np.diff(phases, append=phases[0] + 1).max(), f" of {level!r}" * bool(level)
         if len(phases) < 3 or widest > _WIDEST_GAP:
