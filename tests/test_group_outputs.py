@@ -101,3 +101,12 @@ def test_the_command_sums_cells(tmp_path, capsys):
     np.testing.assert_allclose(
         table.query("cell_type == 'T2'")["pvalue"], alone["pvalue"], rtol=1e-6
     )
+
+
+def test_a_lone_test_is_not_repeated_beside_its_own_rows(samples):
+    alone = gc.fit_groups(samples, "~ condition")
+    assert alone.table().columns[-1] == alone.table({"mine": alone.test()}).columns[-1] == "status"
+    with_age = gc.fit_groups(samples, "~ age + condition").table()
+    assert {"padj_age", "padj_condition"} <= set(with_age)
+    three = gc.fit_groups(samples, "~ level", obs=samples.obs.assign(level=list("abcabcab")))
+    assert "padj_level" in three.table()

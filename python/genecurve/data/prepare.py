@@ -86,13 +86,14 @@ class Prepared:
         time: np.ndarray | None = None,
         used: Any = slice(None),
         random: Collection[str] = (),
+        can_decline: bool = True,
     ) -> str | None:
         """The column to use where the user left `option` out. See `find_replicates`."""
         name = find_replicates(self.observations, design, tested, time, used, random)
         if name is not None:
             column = self.observations.column(option, name).iloc[used]
-            check_found(option, column, time if self.are_cells else None)
-            self.notes.append(describe_found(option, column))
+            check_found(option, column, time if self.are_cells else None, can_decline)
+            self.notes.append(describe_found(option, column, can_decline))
         return name
 
     def take_out_gene_offsets(self, offset: Any) -> Any:

@@ -88,43 +88,48 @@ def find_replicates(
     return None if best is None else best.name
 
 
-def check_found(option: str, column: pd.Series, pseudotime: np.ndarray | None) -> None:
+def check_found(
+    option: str, column: pd.Series, pseudotime: np.ndarray | None, can_decline: bool
+) -> None:
     """Asks the user about a column that was found, but that cannot be used as it is."""
     name, codes = column.name, _codes(column)
     if (missing := codes < 0).any():
+        offer = f", leave those out, or pass {option}=False to take observations as independent"
         raise ValueError(
             f"The column {name!r} seems to name the replicates, but it is missing for "
             f"{missing.sum()} of the observations, such as {str(column.index[missing][0])!r}. Fill "
-            f"it in, leave those out, or pass {option}=False to take observations as independent."
+            f"it in{offer if can_decline else ' or leave those out'}."
         )
     if pseudotime is not None and (share := _share_explained(codes, pseudotime)) > _LARGELY:
+        offer = f", or {option}=False to describe these cells with no claim about other samples"
         raise ValueError(
             f"The column {name!r} seems to name the replicates, but its levels largely follow time "
             f"(they explain {share:.0%} of it), as in an atlas of stages. Pass {option}={name!r} "
-            f"to count only changes beyond the differences between them, or {option}=False to "
-            "describe these cells with no claim about other samples."
+            "to count only changes beyond the differences between them"
+            f"{offer if can_decline else ''}."
         )
 
 
-def describe_found(option: str, column: pd.Series) -> str:
-    return (
-        f"The {column.nunique()} levels of {column.name!r} were taken as the replicates. Pass "
-        f"{option}=False (in a command, --{option} none) to take the observations as independent."
+def describe_found(option: str, column: pd.Series, can_decline: bool) -> str:
+    note = f"The {column.nunique()} levels of {column.name!r} were taken as the replicates."
+    offer = (
+        f" Pass {option}=False (in a command, --{option} none) to take the observations as "
+        "independent."
     )
+    return note + offer if can_decline else note
 
 
 @contextmanager
-def explaining_found(option: str, name: str | None) -> Iterator[None]:
+def explaining_found(option: str, name: str | None, can_decline: bool = True) -> Iterator[None]:
     """An error that a found column may have caused must say so: the user never named it."""
     try:
         yield
     except ValueError as error:
         if name is None:
             raise
-        raise ValueError(
-            f"{error} The column {name!r} was taken as the replicates, because of its name. Pass "
-            f"{option}=False to take the observations as independent."
-        ) from error
+        message = f"{error} The column {name!r} was taken as the replicates, because of its name."
+        offer = f" Pass {option}=False to take the observations as independent."
+        raise ValueError(message + offer if can_decline else message) from error
 
 
 def _candidates(obs: pd.DataFrame, used: Any) -> Iterator[_Candidate]:

@@ -74,12 +74,19 @@ def read_conditions(observations: Observations, condition: Any, used: np.ndarray
     return conditions
 
 
-def read_donors(observations: Observations, donor: Any, conditions: Conditions) -> Donors | None:
+def read_donors(
+    observations: Observations, donor: Any, conditions: Conditions, can_decline: bool = True
+) -> Donors | None:
+    """Errors offer `donor=False` only if the user `can_decline` donors."""
+
+    def error(message: str, offer: str) -> ValueError:
+        return ValueError(f"{message}{offer if can_decline else ''}.")
+
     if donor is None and conditions.factors:
-        raise ValueError(
+        raise error(
             "condition= needs donor=. Cells from one donor or sample are not replicates: taking "
-            "them as such can call most unchanged genes. Name the column of donors, or "
-            "pass donor=False to compare these cells with no claim about other donors."
+            "them as such can call most unchanged genes. Name the column of donors",
+            ", or pass donor=False to compare these cells with no claim about other donors",
         )
     if donor is None or donor is False:
         return None
@@ -91,9 +98,10 @@ def read_donors(observations: Observations, donor: Any, conditions: Conditions) 
         found.codes.astype(int) * n_conditions + conditions.of_cell[used], return_inverse=True
     )
     if len(found.categories) == used.sum():
-        raise ValueError(
+        raise error(
             f"The {describe('donor', column)} has another level for every cell, as the id of a "
-            "cell has. Name the column of donors, or pass donor=False."
+            "cell has. Name the column of donors",
+            ", or pass donor=False",
         )
     if len(samples) > MOST_SAMPLES:
         raise ValueError(
@@ -103,10 +111,10 @@ def read_donors(observations: Observations, donor: Any, conditions: Conditions) 
         )
     donors = Donors(list(found.categories), sample_of_cell, samples // n_conditions)
     if len(samples) <= n_conditions:
-        raise ValueError(
+        raise error(
             f"The {describe('donor', column)} gives no replicates: there is one donor"
-            f"{' per condition' * bool(conditions.factors)}. Pass donor=False to describe these "
-            "cells with no claim about other donors."
+            f"{' per condition' * bool(conditions.factors)}",
+            ". Pass donor=False to describe these cells with no claim about other donors",
         )
     return donors
 

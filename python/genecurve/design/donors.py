@@ -19,12 +19,16 @@ def settle_donors(
     covariates: Any,
     time: np.ndarray,
     lineage: np.ndarray,
+    can_decline: bool = True,
 ) -> Donors | None:
-    """`time` and `lineage` are each cell's likeliest."""
+    """`time` and `lineage` are each cell's likeliest.
+
+    Messages offer `donor=False` only if the user `can_decline` donors.
+    """
     if donor is None:
-        donors = _found_donors(prepared, conditions, covariates, time, lineage)
+        donors = _found_donors(prepared, conditions, covariates, time, lineage, can_decline)
     else:
-        donors = read_donors(prepared.observations, donor, conditions)
+        donors = read_donors(prepared.observations, donor, conditions, can_decline)
     if donors:
         prepared.notes += _notes_on_measurements(conditions, donors)
     return donors
@@ -48,6 +52,7 @@ def _found_donors(
     covariates: Any,
     time: np.ndarray,
     lineage: np.ndarray,
+    can_decline: bool,
 ) -> Donors | None:
     used = conditions.of_cell >= 0
     observations, formula = covariate_terms(prepared.observations, covariates)
@@ -55,6 +60,8 @@ def _found_donors(
     frame = frame.astype(dict.fromkeys(factors_of(formula.ordinary, frame), "category"))
     codes = {"(condition)": conditions.of_cell[used], "(lineage)": lineage[used]}
     tested = pd.DataFrame(codes, dtype="category")
-    found = prepared.replicates("donor", frame.join(tested), tested, time[used], used)
-    with explaining_found("donor", found):
-        return read_donors(prepared.observations, found, conditions)
+    found = prepared.replicates(
+        "donor", frame.join(tested), tested, time[used], used, can_decline=can_decline
+    )
+    with explaining_found("donor", found, can_decline):
+        return read_donors(prepared.observations, found, conditions, can_decline)

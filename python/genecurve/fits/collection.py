@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -30,6 +30,14 @@ class FitCollection(Outputs, Generic[Member]):
     @abstractmethod
     def _join_observations(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
         """The members' tables of observations by genes, as one."""
+
+    @abstractmethod
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        """As `Fit._ranked`."""
+
+    def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        """As `Fit.table`. Where there is a fit for each level, theirs are stacked."""
+        return self._ranked(tests).reset_index(drop=True)
 
     @property
     def family(self) -> str:

@@ -367,7 +367,7 @@ class Fit(Outputs):
         with its interval, the shrunken effect, `pvalue` and `padj`. `mean` is the gene's mean count
         at the typical depth. Curves also have their `shape`, `peak_time` and the gene's `cluster`.
         Each standard test's effect and p-values follow, with its name as a suffix, as in
-        `padj_pattern`.
+        `padj_pattern`, unless there is one test and the rows are its own.
 
         Examples
         --------

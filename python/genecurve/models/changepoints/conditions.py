@@ -1,17 +1,18 @@
 """Steps, bends or shapes in each of several conditions, and whether their timing differs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...aliases import Band, Genes, Levels, Times
+from ...aliases import Levels
+from ...data.trajectory import find_levels
 from ...engines.series.problem import SeriesProblem
 from ...engines.series.timing import KINDS, Delays, cells_of, compare_timing
-from ...fits.collection import FitCollection
 from ...fits.questions import Question
 from ...fits.series_fit import SeriesFit
+from ...fits.stacked import StackedFits
 from ...messages import unknown
 from ...quality.labelling import Labelling, joined
 from ...stats.results import pvalue_columns
@@ -23,7 +24,7 @@ Fitted = tuple[SeriesFit, np.ndarray | None]
 _LEVEL = 0.95
 
 
-class ConditionFits(FitCollection[SeriesFit]):
+class ConditionFits(StackedFits[SeriesFit]):
     """A fit of steps, bends or shapes for each condition: `fit["treated"]`.
 
     `genes`, `changes`, `segments`, `breaks`, `table` and `predict` stack the conditions' own, with
@@ -42,22 +43,12 @@ class ConditionFits(FitCollection[SeriesFit]):
     ) -> None:
         self.fits, self._delays, self._notes, self.settings = fits, delays, notes, {}
 
-    @property
-    def levels(self) -> list[str]:
-        return list(self.fits)
-
     def __getitem__(self, condition: Any) -> Any:
         if str(condition) not in self.fits:
             raise unknown("condition", condition, self.fits)
         fit = self.fits[str(condition)]
         fit.settings = self.settings
         return fit
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fits)
-
-    def __len__(self) -> int:
-        return len(self.fits)
 
     @property
     def dataset(self) -> Any:
@@ -69,24 +60,20 @@ class ConditionFits(FitCollection[SeriesFit]):
         return [*self._notes, *own]
 
     @property
-    def genes(self) -> pd.DataFrame:
-        return self._stacked(lambda fit: fit.genes)
-
-    @property
     def changes(self) -> pd.DataFrame:
-        return self._stacked(lambda fit: fit.changes).reset_index(drop=True)
+        return self._of_each(lambda fit: fit.changes).reset_index(drop=True)
 
     @property
     def segments(self) -> pd.DataFrame:
-        return self._stacked(lambda fit: fit.segments).reset_index(drop=True)
+        return self._of_each(lambda fit: fit.segments).reset_index(drop=True)
 
     @property
     def path(self) -> pd.DataFrame:
-        return self._stacked(lambda fit: fit.path).reset_index(drop=True)
+        return self._of_each(lambda fit: fit.path).reset_index(drop=True)
 
     @property
     def breaks(self) -> pd.DataFrame:
-        return self._stacked(lambda fit: fit.breaks).reset_index(drop=True)
+        return self._of_each(lambda fit: fit.breaks).reset_index(drop=True)
 
     def __dir__(self) -> list[str]:
         """Of the stacked tables, only those that this kind of fit has."""
@@ -97,7 +84,7 @@ class ConditionFits(FitCollection[SeriesFit]):
 
     def test_break(self, **options: Any) -> pd.DataFrame:
         """Every condition's `SegmentedFit.test_break`, stacked."""
-        return self._stacked(lambda fit: fit.test_break(**options))
+        return self._of_each(lambda fit: fit.test_break(**options))
 
     def test_timing(self, condition: Any = None) -> pd.DataFrame:
         """Whether a gene steps or bends at another time than it does in the first condition.
@@ -146,36 +133,9 @@ class ConditionFits(FitCollection[SeriesFit]):
         }
         return first._presented(pd.DataFrame(columns, first._gene_index))
 
-    def predict(
-        self,
-        times: Times | None = None,
-        genes: Genes | None = None,
-        newdata: pd.DataFrame | None = None,
-        *,
-        lineages: Levels | None = None,
-        conditions: Levels | None = None,
-        n_points: int = 100,
-        level: float = 0.95,
-        band: Band = "pointwise",
-    ) -> pd.DataFrame:
-        """Every condition's `Fit.predict`, stacked."""
-        options: dict[str, Any] = {
-            "lineages": lineages,
-            "n_points": n_points,
-            "level": level,
-            "band": band,
-        }
-        names = (
-            None
-            if conditions is None
-            else [str(own) for own in np.atleast_1d(np.array(conditions, dtype=object))]
-        )
-        table = self._stacked(lambda fit: fit.predict(times, genes, newdata, **options), names)
-        return table.reset_index(drop=True)
-
-    def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
-        """Every condition's `Fit.table`, stacked, with the test of timing in each."""
-        return self._ranked(tests).reset_index(drop=True)
+    def _levels_and_conditions(self, conditions: Levels | None) -> tuple[list[str], None]:
+        chosen = find_levels("condition", self.levels, conditions)
+        return [self.levels[position] for position in chosen], None
 
     def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         shared = {} if tests else self.standard_tests()
@@ -190,7 +150,7 @@ class ConditionFits(FitCollection[SeriesFit]):
                 for key, test in chosen.items()
             }
 
-        return self._stacked(lambda fit: fit._ranked(own_rows(fit)))
+        return self._of_each(lambda fit: fit._ranked(own_rows(fit)))
 
     def _labelling(self) -> Labelling:
         return joined({name: self[name]._labelling() for name in self}, self.split_by)
@@ -207,24 +167,6 @@ class ConditionFits(FitCollection[SeriesFit]):
         """A shared baseline appears once, as the first condition has it."""
         order = np.concatenate([fit.series.order for fit in self._members])
         return pd.concat(tables).iloc[np.unique(order, return_index=True)[1]]
-
-    def _one_row_per_gene(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Each condition's columns, with its name as a suffix."""
-        if "condition" not in table:
-            return table
-        parts = table.groupby("condition", sort=False)
-        return pd.concat(
-            [own.drop(columns="condition").add_suffix(f"_{name}") for name, own in parts], axis=1
-        )
-
-    def _stacked(
-        self, ask: Callable[[Any], pd.DataFrame], names: list[str] | None = None
-    ) -> pd.DataFrame:
-        tables = {name: ask(self[name]) for name in names or self.fits}
-        # An empty table has no say in the types of the columns.
-        table = pd.concat([own for own in tables.values() if len(own)] or list(tables.values())[:1])
-        table.insert(0, "condition", np.repeat(list(tables), [len(own) for own in tables.values()]))
-        return table
 
 
 def fit_each(

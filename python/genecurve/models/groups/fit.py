@@ -307,6 +307,21 @@ class GroupFit(Fit):
         (name,) = design.variables[design.terms[-1]]
         return [(name, level, levels[0]) for level in levels[1:]]
 
+    def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
+        return self._without_repeats(self._ranked_beside_tests(tests), tests)
+
+    _ranked_beside_tests = Fit._ranked
+
+    def _without_repeats(
+        self, ranked: pd.DataFrame, tests: Mapping[str, pd.DataFrame] | None
+    ) -> pd.DataFrame:
+        """If the rows are those of a lone test, its columns beside them say nothing more."""
+        name, *others = tests or [key for key, own in self._questions.items() if own.is_listed]
+        if others or (not tests and len(self._level_contrasts) > 1):
+            return ranked
+        repeats = [f"{own}_{name}" for own in (self.effect_name, "comparison", "pvalue", "padj")]
+        return ranked.drop(columns=repeats, errors="ignore")
+
     def _table_rows(self) -> pd.DataFrame:
         tests = {" ".join(own): self.test(own) for own in self._level_contrasts}
         name, main = next(iter(self._questions.items()))

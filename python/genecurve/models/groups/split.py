@@ -1,20 +1,19 @@
 """One fit of groups for each cell type."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...aliases import Band, Genes, Levels, Times
 from ...data.depth import DepthRecipe
 from ...data.matrix import Matrix
 from ...data.observations import Observations, labels, refuse
 from ...data.prepare import Prepared
 from ...design.groups import names_levels
-from ...fits.collection import FitCollection
 from ...fits.questions import Question
+from ...fits.stacked import StackedFits
 from ...messages import unknown
 from ...quality.assessment import Quality, stacked
 from ...stats.results import benjamini_hochberg
@@ -22,7 +21,7 @@ from ...status import Status
 from .fit import GroupContrast, GroupFit
 
 
-class SplitGroupFit(FitCollection[GroupFit]):
+class SplitGroupFit(StackedFits[GroupFit]):
     """A `GroupFit` for each level of `split_by`: `fit["B cells"]`.
 
     Attributes
@@ -59,12 +58,7 @@ class SplitGroupFit(FitCollection[GroupFit]):
     @property
     def set_genes(self) -> pd.DataFrame:
         """Every level's `Fit.set_genes`, stacked, with the level as the first column."""
-        tables = {level: fit.set_genes for level, fit in self.fits.items()}
-        return self._stacked(tables).reset_index(drop=True)
-
-    @property
-    def levels(self) -> list[str]:
-        return list(self.fits)
+        return self._of_each(lambda fit: fit.set_genes).reset_index(drop=True)
 
     def __getitem__(self, level: Any) -> GroupFit:
         if str(level) in self.skipped:
@@ -72,12 +66,6 @@ class SplitGroupFit(FitCollection[GroupFit]):
         if str(level) not in self.fits:
             raise unknown(self.split_by, level, self.fits)
         return self.fits[str(level)]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fits)
-
-    def __len__(self) -> int:
-        return len(self.fits)
 
     @property
     def notes(self) -> list[str]:
@@ -87,10 +75,6 @@ class SplitGroupFit(FitCollection[GroupFit]):
             *(f"{level!r} was not fitted. {why}" for level, why in self.skipped.items()),
             *(f"{level}: {note}" for level, notes in own.items() for note in notes),
         ]
-
-    @property
-    def genes(self) -> pd.DataFrame:
-        return self._stacked({level: fit.genes for level, fit in self.fits.items()})
 
     def test(
         self,
@@ -129,35 +113,6 @@ class SplitGroupFit(FitCollection[GroupFit]):
         counted = table["pvalue"].where(table["padj"].notna().to_numpy())
         return table.assign(padj_overall=benjamini_hochberg(counted.to_numpy()))
 
-    def predict(
-        self,
-        times: Times | None = None,
-        genes: Genes | None = None,
-        newdata: pd.DataFrame | None = None,
-        *,
-        lineages: Levels | None = None,
-        conditions: Levels | None = None,
-        n_points: int = 100,
-        level: float = 0.95,
-        band: Band = "pointwise",
-    ) -> pd.DataFrame:
-        """Every level's `Fit.predict`, stacked, with the level as the first column."""
-        options: dict[str, Any] = {
-            "lineages": lineages,
-            "conditions": conditions,
-            "n_points": n_points,
-            "level": level,
-            "band": band,
-        }
-        tables = {
-            name: fit.predict(times, genes, newdata, **options) for name, fit in self.fits.items()
-        }
-        return self._stacked(tables).reset_index(drop=True)
-
-    def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
-        """Every level's `Fit.table`, stacked, with the level as the first column."""
-        return self._ranked(tests).reset_index(drop=True)
-
     def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         tables = {}
         for level, fit in self.fits.items():
@@ -166,8 +121,8 @@ class SplitGroupFit(FitCollection[GroupFit]):
             lacks = Status.NO_SUCH_COMPARISON.label
             own = {name: test for name, test in own.items() if (test["status"] != lacks).any()}
             if own or not tests:
-                tables[level] = fit._ranked(own)
-        return self._stacked(tables)
+                tables[level] = fit._ranked_beside_tests(own)
+        return self._fullest._without_repeats(self._stacked(tables), tests)
 
     def _quality(self, n_genes: int) -> Quality:
         return stacked(
@@ -184,14 +139,6 @@ class SplitGroupFit(FitCollection[GroupFit]):
     def _join_observations(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
         joined = pd.concat(tables)
         return joined if self._order is None else joined.iloc[self._order]
-
-    def _one_row_per_gene(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Each level's columns, with the level as a suffix."""
-        if self.split_by not in table:
-            return table
-        parts = table.groupby(self.split_by, sort=False)
-        named = [own.drop(columns=self.split_by).add_suffix(f"_{level}") for level, own in parts]
-        return pd.concat(named, axis=1)
 
     def _translated(self, contrast: Any, fit: GroupFit) -> Any:
         """Coefficients are those of the fullest design. In one that lacks a factor's reference
@@ -210,13 +157,6 @@ class SplitGroupFit(FitCollection[GroupFit]):
         translated = np.zeros((len(rows), len(fit.design.names)))
         translated[:, own] = rows[:, theirs]
         return contrast if isinstance(contrast, str) else translated
-
-    def _stacked(self, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-        columns = max((table.columns for table in tables.values()), key=len)
-        table = pd.concat(tables.values())[columns]
-        levels = np.repeat(list(tables), [len(each) for each in tables.values()])
-        table.insert(0, self.split_by, levels, allow_duplicates=True)
-        return table
 
 
 def fit_each(

@@ -98,10 +98,6 @@ class PooledFit(FitCollection[LineageFit]):
             time=time, link=link, se=se, **dict(zip(names, [*columns, *typical], strict=True))
         )
 
-    def table(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
-        """As `Fit.table`."""
-        return self._ranked(tests).reset_index(drop=True)
-
     def _ranked(self, tests: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
         check_rows(tests or {}, self._gene_index)
         n_curves = len(self.fits[0].design.curves)

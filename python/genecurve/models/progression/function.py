@@ -1,6 +1,5 @@
 """Comparing where the cells of each condition lie."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,6 @@ from ..lineages.ordering import Ordering
 from .comparisons import Samples
 from .fit import Progression
 from .summaries import summarise
-
-# Other models offer to do without donors. Here that is no choice.
-_WITHOUT_DONORS = re.compile(r"(\. Pass|, or pass|, or) donor=False[^.]*\.")
 
 
 @remembers_settings
@@ -84,11 +80,9 @@ def compare_progression(
     conditions = read_conditions(observations, condition, used)
     times, likeliest = trajectory.likeliest()
     refuse_stray_times(times[used])
-    try:
-        donors = settle_donors(prepared, donor, conditions, covariates, times, likeliest)
-    except ValueError as error:
-        raise ValueError(_WITHOUT_DONORS.sub(".", str(error))) from None
-    notes = [_WITHOUT_DONORS.sub(".", note) for note in notes]
+    donors = settle_donors(
+        prepared, donor, conditions, covariates, times, likeliest, can_decline=False
+    )
     assert donors is not None  # Conditions without donors have been refused.
 
     cells, sample_of_cell = np.flatnonzero(used), donors.sample_of_cell[used]
