@@ -5,17 +5,12 @@
 #include <cmath>
 #include <vector>
 
-#include "genecurve/simd/pack.hpp"
+#include "genecurve/simd/math.hpp"
 
 namespace genecurve::simd {
 
 // Each column of `matrices` holds one, n by n. Each column of the result is in no particular order.
 inline Matrix eigenvalues(const Eigen::Ref<const Matrix>& matrices, Index n) {
-  const auto root = [](Pack x) {
-    Eigen::Array<double, lanes, 1> values;
-    store(values.data(), x), values = values.sqrt();
-    return load(values.data());
-  };
   Matrix result(n, matrices.cols()), work(lanes, n * n);
   const auto get = [&](Index i, Index j) {
     return load(&work(0, std::min(i, j) * n + std::max(i, j)));
@@ -37,9 +32,9 @@ inline Matrix eigenvalues(const Eigen::Ref<const Matrix>& matrices, Index n) {
           if (!any(large)) continue;
           turned = 1;
           const Pack off = get(p, q), half = 0.5 * (get(q, q) - get(p, p));
-          const Pack radius = root(half * half + off * off);
+          const Pack radius = sqrt(half * half + off * off);
           const Pack tangent = large ? off / (half + (half < 0 ? -radius : radius)) : Pack{};
-          const Pack cosine = 1.0 / root(1.0 + tangent * tangent), sine = tangent * cosine;
+          const Pack cosine = 1.0 / sqrt(1.0 + tangent * tangent), sine = tangent * cosine;
           set(p, p, get(p, p) - tangent * off), set(q, q, get(q, q) + tangent * off);
           set(p, q, large ? Pack{} : off);
           for (Index k = 0; k < n; ++k) {

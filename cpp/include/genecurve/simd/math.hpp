@@ -53,10 +53,15 @@ inline Pack log(Pack x) {
   return binade.log((x - binade.power) / (x + binade.power));
 }
 
-inline Pack inverse_sqrt(Pack x) {
-  for (Index lane = 0; lane < lanes; ++lane) x[lane] = std::sqrt(x[lane]);
-  return 1.0 / x;
+// std::sqrt may set errno, which keeps a loop of it from becoming one instruction.
+inline Pack sqrt(Pack x) {
+  Eigen::Array<double, lanes, 1> values;
+  store(values.data(), x);
+  values = values.sqrt();
+  return load(values.data());
 }
+
+inline Pack inverse_sqrt(Pack x) { return 1.0 / sqrt(x); }
 
 // log(1 + x) for x > -1.
 inline Pack log1p(Pack x) {

@@ -56,9 +56,13 @@ inline double sum(Pack pack) {
 // Whether a comparison of packs holds in any lane.
 template <class Mask>
 bool any(Mask mask) {
+#if defined(__AVX__) && GENECURVE_LANES == 4
+  return __builtin_ia32_movmskpd256((Pack)mask) != 0;
+#else
   auto found = mask[0];
   for (Index lane = 1; lane < lanes; ++lane) found |= mask[lane];
   return found != 0;
+#endif
 }
 
 inline Pack max(Pack a, Pack b) { return a > b ? a : b; }
