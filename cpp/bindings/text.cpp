@@ -40,11 +40,13 @@ PYBIND11_MODULE(_text, module) {
           labels ? Column{nullptr, static_cast<const std::int64_t*>(values.data()), *labels}
                  : Column{static_cast<const double*>(values.data()), nullptr, {}});
     }
-    std::string lines;
+    py::array_t<std::uint8_t> room(static_cast<py::ssize_t>(room_for_rows(columns, n_rows)));
+    char* const start = reinterpret_cast<char*>(room.mutable_data());
+    py::ssize_t size = 0;
     {
       const py::gil_scoped_release unlocked;
-      lines = write_rows(columns, n_rows);
+      size = write_rows(columns, n_rows, start) - start;
     }
-    return py::bytes(lines);
+    return py::object(room[py::slice(0, size, 1)]);
   });
 }

@@ -26,7 +26,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         file.write(b"\t".join(_cells(table.columns)) + b"\n")
         for rows in slices(len(table), max(_VALUES_AT_A_TIME // table.shape[1], _FEWEST_ROWS)):
             block = table.iloc[rows]
-            file.write(write_rows([_prepared(column) for _, column in block.items()], len(block)))
+            file.write(write_rows([_prepared(own) for _, own in block.items()], len(block)).data)
 
 
 def _prepared(column: pd.Series) -> tuple[np.ndarray, list[bytes] | None]:
