@@ -1,6 +1,6 @@
 """What a reader returns, and the keys under which it tells models about the file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,18 +25,27 @@ class Annotated:
     uns: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)
     layers: dict[str, Any] = field(default_factory=dict)
-    raw = None
+    raw: "Annotated | None" = None
 
-    def take_observations(self, kept: np.ndarray) -> "Annotated":
-        obsm = {name: values[kept] for name, values in self.obsm.items()}
-        layers = {name: values[kept] for name, values in self.layers.items()}
-        return Annotated(self.X[kept], self.obs[kept], self.var, self.uns, obsm, layers)
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.obs), len(self.var)
 
-    def take_genes(self, kept: np.ndarray) -> "Annotated":
+    def __getitem__(self, kept: tuple[Any, Any]) -> "Annotated":
+        return self.take_observations(kept[0]).take_genes(kept[1])
+
+    def take_observations(self, kept: np.ndarray | slice) -> "Annotated":
+        def rows(values: Any) -> Any:
+            return values.iloc[kept] if isinstance(values, pd.DataFrame) else values[kept]
+
+        obsm = {name: rows(values) for name, values in self.obsm.items()}
+        layers = {name: rows(values) for name, values in self.layers.items()}
+        raw = self.raw and self.raw.take_observations(kept)
+        return Annotated(rows(self.X), rows(self.obs), self.var, self.uns, obsm, layers, raw)
+
+    def take_genes(self, kept: np.ndarray | slice) -> "Annotated":
         layers = {name: values[:, kept] for name, values in self.layers.items()}
-        return Annotated(
-            self.X[:, kept], self.obs, self.var.iloc[kept], self.uns, self.obsm, layers
-        )
+        return replace(self, X=self.X[:, kept], var=self.var.iloc[kept], layers=layers)
 
 
 def stack(parts: list[Annotated]) -> Annotated:
