@@ -13,6 +13,7 @@ import typer
 from genecurve.cli import main, make_app
 from genecurve.cli.workbook import write_workbook
 from genecurve.models import MODELS, part_of
+from openpyxl.utils.escape import unescape
 from saved_models import data
 
 COMMANDS = typer.main.get_command(make_app()).commands
@@ -163,6 +164,15 @@ def test_a_table_too_long_for_a_sheet_runs_on(tmp_path, monkeypatch):
     first, second, empty = pd.read_excel(tmp_path / "book.xlsx", None, engine="openpyxl").values()
     pd.testing.assert_frame_equal(pd.concat([first, second], ignore_index=True), table)
     assert list(empty) == ["x", "y"]
+
+
+def test_a_workbook_keeps_any_text_and_all_digits(tmp_path):
+    names = ["<r>&</r>", " lead", "a\x01b", "_x0041_", "=1+1", "MARCH1", "é\nü", None]
+    table = pd.DataFrame({"name": names, "x": np.pi * 10.0 ** np.arange(-300, 300, 75)})
+    write_workbook([("table", table)], tmp_path / "book.xlsx")
+    _, *rows = openpyxl.load_workbook(tmp_path / "book.xlsx").active.values
+    assert [name and unescape(name) for name, _ in rows] == names
+    np.testing.assert_allclose([number for _, number in rows], table["x"], 1e-15)
 
 
 def test_an_interrupted_test_loses_no_fit(run, check, tmp_path, capsys, monkeypatch):
