@@ -186,4 +186,5 @@ def _typical_variances(contrast: Contrast, covariances: np.ndarray) -> np.ndarra
     points = contrast.averaged or contrast
     weights = np.abs(points.summary) / np.abs(points.summary).sum()
     products = [side.T * weights @ side for side in (points.plus, points.minus)]
-    return np.tensordot(np.array(products), covariances, ([1, 2], [1, 2]))
+    size = products[0].size
+    return np.reshape(products, (2, size)) @ covariances.reshape(len(covariances), size).T

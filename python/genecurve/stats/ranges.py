@@ -10,7 +10,7 @@ from .posterior import paired_forms
 from .support import VAGUE_SE, Support
 
 _SURE_POINTS = 13
-_GENES_AT_ONCE = 500  # Their arrays over all pairs of those points stay in cache.
+_GENES_AT_ONCE = 1500  # Their arrays over the points, and over pairs of those, stay in cache.
 
 
 class Points(NamedTuple):
@@ -34,6 +34,21 @@ def curve_range(
     leverages: np.ndarray | None = None,
 ) -> Effect:
     """With a `support`, a mean of zero counts as half a read."""
+    numbers = np.empty((4, len(critical)))
+    for genes in slices(len(critical), _GENES_AT_ONCE):
+        points = Points(smoothed.mean[genes], smoothed.covariance[genes], smoothed.rows)
+        known = unsmoothed_links[genes], critical[genes], support and support[genes]
+        numbers[:, genes] = _range(points, *known, leverages).as_array()
+    return Effect(*numbers)
+
+
+def _range(
+    smoothed: Points,
+    unsmoothed_links: np.ndarray,
+    critical: np.ndarray,
+    support: Support | None,
+    leverages: np.ndarray | None,
+) -> Effect:
     rows, genes = smoothed.rows, np.arange(len(critical))
     links = raised = smoothed.mean @ rows.T
     if support is not None and leverages is not None:
@@ -83,9 +98,7 @@ def _surest_pairs(
     smoothed: Points, links: np.ndarray, tops: np.ndarray, bottoms: np.ndarray, critical: np.ndarray
 ) -> np.ndarray:
     """For each gene, the pair of points whose difference has the highest lower bound."""
-    gaps, best = smoothed.rows[tops] - smoothed.rows[bottoms], np.empty(len(links), dtype=int)
-    for block in slices(len(links), _GENES_AT_ONCE):
-        ses = np.sqrt(np.maximum(paired_forms(smoothed.covariance[block], gaps, gaps), 0))
-        sizes = np.abs(links[block].take(tops, axis=1) - links[block].take(bottoms, axis=1))
-        best[block] = (sizes - critical[block, None] * ses).argmax(axis=1)
-    return best
+    gaps = smoothed.rows[tops] - smoothed.rows[bottoms]
+    ses = np.sqrt(np.maximum(paired_forms(smoothed.covariance, gaps, gaps), 0))
+    sizes = np.abs(links.take(tops, axis=1) - links.take(bottoms, axis=1))
+    return (sizes - critical[:, None] * ses).argmax(axis=1)

@@ -83,7 +83,8 @@ class Support:
         # That ignores donors, and rests on a theta that few counts hardly show. So the bound is the
         # middle one of it, of a band one SE wide where the gene is on, and of all its counts.
         one_se_wide = np.where(count < one_read, 0, count * np.exp(z * VAGUE_SE))
-        bound = np.median([bound, one_se_wide, self.total[gene] + z**2], axis=0)
+        lesser, greater = np.minimum(bound, one_se_wide), np.maximum(bound, one_se_wide)
+        bound = np.clip(self.total[gene] + z**2, lesser, greater)
         # A curve can dive so far that even a wide band about it is below what zeros can show.
         least, most = (np.log(own) - self.typical_offset[gene] for own in (one_read / 2, bound))
         upper[vague] = np.fmin(np.fmax(upper[vague], least), most)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, stdtr
+from scipy.special import stdtr
 
 from ..data.blocks import Scheduler, slices
 from ..design.contrast import Contrast
@@ -248,7 +248,7 @@ def _summary_effect(
         # Their effect is the log ratio of the curves' summed means, which rest on all their cells.
         plus, minus = (
             Side(
-                logsumexp(side.link[sparse], axis=1, b=points.summary, keepdims=True),
+                _log_of_mean(side.link[sparse], points.summary),
                 np.sqrt(variance[sparse]),
                 support.leverages(averaged),
             )
@@ -262,6 +262,13 @@ def _summary_effect(
             own, plus, minus, np.ones(1), support[sparse], critical[sparse]
         ).as_array()
     return Effect(*result)
+
+
+def _log_of_mean(links: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Genes by 1. SciPy's logsumexp takes several times as long."""
+    links, weights = links[:, weights != 0], weights[weights != 0]
+    highest = links.max(axis=1, keepdims=True)
+    return highest + np.log(np.exp(links - highest) @ weights[:, None])
 
 
 def _partly_off(compared: list[_Compared], by_links: bool) -> np.ndarray:
