@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import leaves_list, linkage
 
 from ..design.spacing import is_uneven
 from ..fits.outputs import Outputs
@@ -189,6 +188,8 @@ def _alike_first(rows: np.ndarray) -> np.ndarray:
     centres = np.maximum(rows, 0) @ np.arange(rows.shape[1]) / (np.maximum(rows, 0).sum(1) + 1e-12)
     if not 2 < len(rows) <= _MOST_CLUSTERED:
         return np.argsort(centres, kind="stable")
+    from scipy.cluster.hierarchy import leaves_list, linkage  # It is slow to import.
+
     order = leaves_list(linkage(rows, "ward", optimal_ordering=len(rows) <= 300))
     half = len(order) // 2
     return order if centres[order[:half]].mean() <= centres[order[half:]].mean() else order[::-1]

@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 from scipy.special import stdtr
 
 from ...stats.bands import critical_values
@@ -135,6 +134,8 @@ class Densities:
 
     def __init__(self, response: Response, summaries: Summaries, lineage: int) -> None:
         """`response` is the lineage's mean times, so that the curves agree with their test."""
+        from scipy.ndimage import gaussian_filter1d  # It is slow to import.
+
         self._response, (first, last) = response, summaries.spans[lineage]
         span, cells = last - first or 1, summaries.cells[lineage, response.kept, None]
         self.times = first + (np.arange(N_BINS) + 0.5) / N_BINS * (last - first)
