@@ -1,19 +1,24 @@
 """The judge's kernels against their slow twins."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import slow_judge as slow
 from genecurve._native import core
 from genecurve.engines.series.examiner import Examiner
+from genecurve.engines.series.judge import Judge, Verdict
 from genecurve.engines.series.mixture import NoiseMixture
-from genecurve.engines.series.noise import Drift, Whitener, possible_drifts
+from genecurve.engines.series.noise import INDEPENDENT, Drift, possible_drifts
 from genecurve.engines.series.screen import StepScreen
 from genecurve.engines.series.series import Series
-from genecurve.stats.marginal import RandomCurves, each_times, marginal, unit_rows
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import ortho_group
+from scipy import stats
+from scipy.special import logsumexp
 
 N_GENES = 29  # No whole number of registers or tiles.
+CHECKED = range(0, N_GENES, 4)
+DRIFTS = (INDEPENDENT, Drift(0.6, 0.7), Drift(0.9, 0.95), Drift(1, 0.4), Drift(0.3, 0.95))
 
 
 def plain_series(time):
@@ -21,79 +26,128 @@ def plain_series(time):
     return Series("gaussian", np.arange(n), time, 0 * time, np.ones(n), np.empty((n, 0)), "t")
 
 
-def check(kernel, expected, *rows):
-    """The kernel gives these arrays, and a gene's digits are the same in any company."""
-
-    def run(genes):
-        found = kernel(*(own[genes] for own in rows))
-        return found if isinstance(found, tuple) else (found,)
-
-    whole = run(slice(None))
-    for own, right in zip(whole, expected, strict=True):
-        assert_allclose(own, right, rtol=1e-9, atol=1e-9)
-    for genes in (slice(0, 0), slice(3, 4), slice(7, 21)):
-        for part, own in zip(run(genes), whole, strict=True):
-            assert_array_equal(part, own[genes])
-
-
-@pytest.mark.parametrize("drift", [Drift(0, 0), Drift(0.6, 0.7), Drift(0.9, 0.95), Drift(1, 0.4)])
-def test_whitening_is_generalised_least_squares(drift):
-    rng, n = np.random.default_rng(0), 21
-    time, subjects = np.sort(rng.integers(0, 9, n)).astype(float), rng.integers(0, 3, n)
-    weights, covariates = rng.uniform(0.5, 2, n), rng.normal(size=(n, 2))
-    series = Series("gaussian", np.arange(n), time, 0 * time, weights, covariates, "t", subjects)
-    whitener, (y, x) = Whitener(series, drift), rng.normal(size=(2, N_GENES, n))
-
-    precision = np.linalg.inv(slow.noise_covariance(series, drift))
-    nuisance = np.column_stack([np.ones(n), covariates])
-    information = nuisance.T @ precision @ nuisance
-    metric = precision - precision @ nuisance @ np.linalg.solve(information, nuisance.T @ precision)
-    check(lambda rows: whitener.back(whitener(rows)), [y @ metric], y)
-    yy, xy, xx = (np.vecdot(a @ metric, b) for a, b in ((y, y), (x, y), (x, x)))
-    check(whitener.unexplained, [1 - xy**2 / xx / yy], unit_rows(whitener(y)), x)
-    logs = np.linalg.slogdet(precision)[1], np.linalg.slogdet(information)[1], np.log(weights).sum()
-    assert whitener.log_volume == pytest.approx((logs[0] - logs[1] - logs[2]) / 2)
-
-
-@pytest.mark.parametrize("df", [4, 23, 5000])
-def test_the_evidence_of_columns(df):
-    rng, own = np.random.default_rng(0), marginal(df)
-    left, counts = np.geomspace(1e-13, 1, N_GENES), 1.0 * rng.integers(0, 4, N_GENES)
-    check(own.by_strength, [slow.by_strength(left, counts, df)], left, counts)
-    check(own.over_strengths, [slow.over_strengths(left, counts, df)], left, counts)
-
-    genes, columns = unit_rows(rng.normal(size=(N_GENES, 7))), unit_rows(rng.normal(size=(10, 7))).T
-    genes[0], before = columns[:, 3], rng.uniform(0.9, 1, N_GENES)
-    check(lambda rows: each_times(rows, columns), [genes @ columns], genes)
-    expected = slow.over_places(before[:, None] - (genes @ columns) ** 2, 2, df)
-    check(lambda rows, left: own.over_places(rows, columns, left, 2), [expected], genes, before)
-
-
-@pytest.mark.parametrize("df", [12, 5000])
-def test_the_evidence_of_random_curves(df):
+def study(n, n_times):
+    """A judge of uneven times with subjects, weights and covariates, and what it examined."""
     rng = np.random.default_rng(0)
-    shares = np.power.outer([0.8, 0.3, 0.05], np.arange(9))
-    shares[2, 6:] = 0
-    given = shares, ortho_group.rvs(11, 3, rng)[:, :9], np.log([0.2, 0.3, 0.5]), df
-    fast, twin = RandomCurves(*given).native(), slow.RandomCurves(*given)
-    y, x = unit_rows(rng.normal(size=(2, N_GENES, 13)))
-    y, x, products = y[:, :11], x[:, :11], np.vecdot(y, x)
-    check(fast.by_strength, [twin.by_strength(y).reshape(N_GENES, -1)], y)
-    check(fast.weigh, twin.weigh(y), y)
-    check(fast.with_jump, [twin.with_jump(y, x, products)], y, x, products)
+    time, subjects = np.sort(np.arange(n) % n_times) ** 1.5, rng.integers(0, 3, n)
+    series = replace(plain_series(time), weights=rng.uniform(0.5, 2, n), subjects=subjects)
+    series = series.with_covariates(rng.normal(size=(n, 2)))
+    shapes = np.array([np.sqrt(series.unit_time), series.ranks >= n_times / 2])
+    values = rng.normal(size=(N_GENES, n)) + rng.normal(0, [20, 6], (N_GENES, 2)) @ shapes
+    judge = Judge(StepScreen(series), None, NoiseMixture.unlearnt(DRIFTS), 0.05)
+    return judge, judge._as_if_independent(values, False, None)
 
 
-def test_kriging():
-    rng, time = np.random.default_rng(0), np.linspace(0, 1, 10)
-    kernels = np.exp(
-        -(np.subtract.outer(time, time) ** 2) / np.array([0.01, 0.1, 1])[:, None, None]
+@pytest.mark.parametrize("position", [0, 1, 3])
+@pytest.mark.parametrize(("n", "n_times"), [(12, 4), (21, 9), (24, 24)])
+def test_a_ruling_is_that_of_dense_algebra(n, n_times, position):
+    judge, found = study(n, n_times)
+    found = replace(found, drift=np.full(N_GENES, position))
+    series, noise = judge.series, slow.Noise(judge.series, DRIFTS[position])
+    ruling, searched = judge.rule(found, np.arange(N_GENES), Verdict), judge.searched(found)
+    assert ruling.jump[CHECKED].any() or n_times < 24
+    for gene in CHECKED:
+        y, evidence = searched["working"][gene], ruling.evidence[gene]
+        line = noise.evidence(noise.left(y, series.time), 1) + np.log(3 / 2)
+        smooth = logsumexp(slow.smooth_logs(series, noise, y)) + np.log(2 / 3)
+        bend = slow.bend_evidence(series, noise, y)
+        n_columns, log_prior = searched["staircase_terms"][gene]
+        step = noise.evidence(noise.left(y, searched["staircase"][gene]), max(n_columns, 1))
+        step += log_prior
+        if ruling.jump[gene]:
+            step = slow.jump_evidence(series, noise, y, ruling.jump[gene])
+        elif not searched["has_clean_step"][gene, 0]:
+            step = min(step, smooth)
+        assert_allclose(evidence, [0, line, smooth, bend, step], atol=1e-6)
+        if np.array_equal(y, found.adjusted[gene]):
+            curve = slow.smooth_curve(series, noise, y, np.exp(-judge.kappa(found)[gene]))
+            assert_allclose([ruling.link[gene], ruling.se[gene]], curve, atol=1e-5)
+
+
+def test_a_ruling_has_the_same_digits_in_any_company():
+    judge, found = study(24, 24)
+    found = replace(found, drift=np.arange(N_GENES) % 2)
+    whole = judge.rule(found, np.arange(N_GENES), Verdict)
+    assert 0 < np.count_nonzero(whole.jump) < N_GENES
+    for rows in (np.arange(0), np.arange(3, 4), np.arange(7, 21)):
+        for part, own in zip(judge.rule(found, rows, Verdict), whole, strict=True):
+            assert_array_equal(part, own[rows])
+
+
+@pytest.mark.parametrize(("n", "n_times"), [(21, 9), (110, 10)])
+def test_the_evidence_for_drifts_is_that_of_dense_algebra(n, n_times):
+    judge, found = study(n, n_times)
+    series, searched, logs = judge.series, judge.searched(found), judge._noise_logs(found)
+    for gene in CHECKED:
+        y, (n_columns, log_prior) = searched["working"][gene], searched["staircase_terms"][gene]
+        expected = []
+        for noise in (slow.Noise(series, own) for own in DRIFTS):
+            steps = noise.by_strength(noise.left(y, searched["staircase"][gene]), max(n_columns, 1))
+            line = noise.by_strength(noise.left(y, series.time), 1)
+            curves = np.hstack(
+                [0, *slow.polynomial_logs(series, noise, y), steps + log_prior, line]
+            )
+            expected.append(noise.log_likelihood(y) + curves)
+        own = logs[gene, :, : len(curves)]
+        # The likelihoods are known but for a constant.
+        assert_allclose(own - own[0, 0], np.array(expected) - expected[0][0], atol=1e-5)
+
+
+@pytest.mark.parametrize("position", [0, 2])
+def test_the_tests_are_those_of_generalised_least_squares(position):
+    judge, found = study(24, 12)
+    series, noise, screened = (
+        judge.series,
+        slow.Noise(judge.series, DRIFTS[position]),
+        found.screened,
     )
-    weights, responses = rng.lognormal(0, 2, (N_GENES, 3)), rng.normal(size=(N_GENES, 10))
-    noises, triangles = rng.lognormal(size=(N_GENES, 10)), kernels[:, *np.tril_indices(10)]
-    expected = slow.krige(np.tensordot(weights, kernels, 1), responses, noises)
-    check(
-        lambda own, *rest: core.krige(own, triangles, *rest), expected, weights, responses, noises
-    )
+    wanted, count = np.tile(np.arange(len(DRIFTS)) == position, (N_GENES, 1)), noise.df + 1
+
+    steps = 1.0 * (series.ranks[:, None] >= judge.screen.places)
+    gaps = -np.log(np.abs(np.diag(noise.unit(steps).T @ noise.unit(steps), 1)))
+    single = [min(noise.left(y, own) for own in steps.T) for y in screened["working"]]
+    several = list(map(noise.left, screened["working"], screened["staircase"]))
+    gains = -count * np.log([single, several])
+    expected = core.log_step_tail(*gains, screened["n_steps"][:, 0], count, gaps, 1)
+    assert_allclose(judge.native.step_log_pvalues(screened, wanted)[:, position], expected)
+
+    time, line = series.unit_time, noise.unit(series.time)
+    hinges = noise.whiten @ np.maximum(time[:, None] - np.unique(time)[1:-1], 0)
+    hinges -= np.outer(line, line @ hinges)
+    hinges /= np.linalg.norm(hinges, axis=0)
+    lengths = np.full(N_GENES, np.arccos(np.abs(np.diag(hinges.T @ hinges, 1))).sum())
+    hinge = np.maximum(time - 0.4, 0)
+    left = [noise.left(y, time, hinge) / noise.left(y, time) for y in screened["working"]]
+    expected = core.log_bend_tail(-count * np.log(left), lengths, count, count - 3)
+    log_p = judge.native.bend_log_pvalues(screened["working"], np.full((N_GENES, 1), 0.4), wanted)
+    assert_allclose(log_p[:, position], expected)
+
+
+@pytest.mark.parametrize(("count", "added"), [(4, 1), (7, 2), (24, 1), (3000, 2)])
+@pytest.mark.parametrize("gap", [0.02, 0.4])
+def test_the_tail_of_the_best_step(count, added, gap):
+    gains, gaps = np.linspace(1e-3, 8, 160, endpoint=False) ** 2, gap * np.linspace(1, 2, 20)
+    log_p = core.log_step_tail(gains, gains, np.ones(160), count, gaps, added)
+    expected = -np.expm1(np.log1p(-slow.step_tails(gains, count, gaps, added)) / 0.9)
+    assert_allclose(log_p, np.log(expected), atol=1e-7)
+
+
+def test_the_tails_of_staircases_and_bends():
+    gains, n_steps = np.linspace(60, 200, N_GENES), 2 + np.arange(N_GENES) % 3
+    log_p = core.log_step_tail(0 * gains, gains, n_steps, 30, np.full(20, 0.1), 1)
+    assert_allclose(log_p, np.log(slow.staircase_bound(gains, n_steps, 30, 21) / 0.9), atol=1e-5)
+
+    gains = np.geomspace(0.01, 300, N_GENES)
+    ends = stats.f.sf(27 * np.expm1(gains / 30), 1, 27)
+    expected = np.minimum(ends + 2 / np.pi * np.exp(-13 * gains / 30), 1)
+    assert_allclose(core.log_bend_tail(gains, np.full(N_GENES, 2), 30, 27), np.log(expected))
+
+
+def test_a_product_is_taken_row_by_row():
+    rows, matrix = np.split(np.random.default_rng(0).normal(size=(N_GENES + 7, 7)), [N_GENES])
+    product = core.each_times(rows, matrix)
+    assert_allclose(product, rows @ matrix)
+    assert_array_equal(core.each_times(rows[3:9], matrix), product[3:9])
 
 
 def test_the_screen_finds_clean_steps_and_the_largest_jump():
@@ -115,8 +169,8 @@ def test_only_drifts_that_cannot_win_are_given_up():
     expected = np.array(
         [slow.likelihood_alone(own, mixture.curve_shares, 60) for own in logs.swapaxes(0, 1)]
     )
-    wanted = np.full(len(expected), np.quantile(expected, 0.8) - 1e-6)
-    found = mixture._likelihoods_alone(logs, wanted)
+    wanted = np.quantile(expected, 0.8) - 1e-6
+    found = np.array([mixture._likelihood_alone(own, wanted) for own in logs.swapaxes(0, 1)])
     is_given_up = np.isinf(found)
     assert is_given_up.any()
     assert (expected < wanted)[is_given_up].all()

@@ -3,12 +3,6 @@
 import genecurve as gc
 import numpy as np
 import pytest
-from genecurve.engines.series.noise import Drift, Whitener
-from genecurve.engines.series.series import Series
-from genecurve.engines.series.smooth import Knots, Rivals
-from genecurve.stats.marginal import STRENGTHS, unit_rows
-from scipy.linalg import null_space
-from scipy.special import logsumexp
 
 TIME = np.repeat(np.linspace(0, 1, 8), 3)
 PLACES = np.linspace(0.3, 0.7, 200)
@@ -24,37 +18,6 @@ def drifting(n, n_genes, rho, seed=0):
 def counts_of(links, seed=0):
     rng = np.random.default_rng(seed)
     return rng.poisson(np.exp(5 + links) * rng.gamma(33, 0.03, links.shape))
-
-
-@pytest.mark.parametrize("drift", [Drift(0, 0), Drift(0.6, 0.7), Drift(1, 0.4)])
-def test_the_smooth_evidence_is_that_of_dense_algebra(drift):
-    rng = np.random.default_rng(0)
-    time, subjects = np.sort(rng.integers(0, 9, 20)).astype(float) ** 2, rng.integers(0, 3, 20)
-    weights, covariate, y = rng.uniform(0.5, 2, 20), rng.normal(size=(20, 1)), rng.normal(size=20)
-    series = Series("gaussian", np.arange(20), time, 0 * time, weights, covariate, "t", subjects)
-    whitener, knots = Whitener(series, drift), Knots(series)
-    y += np.sqrt(time)
-
-    lags = np.abs(np.subtract.outer(series.ranks, series.ranks))
-    noise = drift.share * (subjects[:, None] == subjects) * drift.rho**lags
-    noise = (noise + (1 - drift.share) * np.eye(20)) / np.sqrt(np.outer(weights, weights))
-    contrasts = null_space(np.column_stack([np.ones(20), covariate]).T)
-    noise, z, at_knots = contrasts.T @ noise @ contrasts, contrasts.T @ y, knots.shares @ contrasts
-
-    def likelihood(covariance):
-        return -np.linalg.slogdet(covariance)[1] / 2 - 9 * np.log(
-            z @ np.linalg.solve(covariance, z)
-        )
-
-    logs = []
-    for kernel, log_prior in zip(*knots.kernels, strict=True):
-        signal = at_knots.T @ kernel @ at_knots
-        signal /= np.trace(np.linalg.solve(noise, signal))
-        logs += [log_prior + likelihood(noise + own * signal) for own in STRENGTHS[:10]]
-    expected = logsumexp(logs) - np.log(len(STRENGTHS)) - likelihood(noise)
-    rivals = Rivals(knots, whitener)
-    found = rivals.weigh(rivals.coordinates(unit_rows(whitener(y[None])))).smooth
-    assert found[0] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("model", [gc.changepoints, gc.fit_segmented])

@@ -8,7 +8,6 @@ import pandas as pd
 from ..aliases import Band
 from ..data.gather import Arrays
 from ..engines.series.series import Series
-from ..engines.series.smooth import Knots
 from ..stats.effects import Side
 from .series_fit import SeriesFit, extreme_times, rows_of
 from .study import Study
@@ -127,4 +126,4 @@ class SmoothStandIn:
     @cached_property
     def _trend(self) -> Trend:
         study, series, arrays = self._parts
-        return Trend(study, series, arrays, Knots(series).times, "smooth")
+        return Trend(study, series, arrays, series.time[series.knots], "smooth")

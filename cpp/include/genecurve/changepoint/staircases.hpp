@@ -8,6 +8,7 @@
 #include "genecurve/changepoint/search.hpp"
 #include "genecurve/shape/criterion.hpp"
 #include "genecurve/shape/robust.hpp"
+#include "genecurve/shape/searched.hpp"
 
 namespace genecurve::changepoint {
 
@@ -18,11 +19,7 @@ struct Staircase {
   double inflation = 1;
 };
 
-// The deviance that the best single change gains, and that the best staircase does.
-struct Gains {
-  double single = 0, several = 0;
-  Index n_steps = 0;
-};
+using shape::Gains;
 
 struct Steps {
   Staircase none, best;

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..._native import core
 from ...families import FAMILIES
-from ...stats.marginal import each_times
 from .series import Series
 
 # Without replicates, a stretch of this many observations stands for one time.
@@ -58,14 +58,14 @@ def covariate_effects(series: Series, values: np.ndarray, starts: np.ndarray) ->
         return newton_step(weights, values - values[:, :1], 1e-9)
     is_moving = np.ones((n_genes, 1), bool)
     for _ in range(_MOST_ROUNDS):
-        depths = np.exp(series.offset + each_times(effects, x.T))
+        depths = np.exp(series.offset + core.each_times(effects, x.T))
         means = depths * np.maximum(
             within(values / depths) / within(np.ones_like(depths)),
             1e-9 / depths.mean(axis=1, keepdims=True),
         )
         weights = series.weights * means / (1 + _DISPERSION * means)
         step = newton_step(weights, values / means - 1, _COUNT_RIDGE) * is_moving
-        moves = np.abs(each_times(step, x.T)).max(axis=1, keepdims=True)
+        moves = np.abs(core.each_times(step, x.T)).max(axis=1, keepdims=True)
         # Far from the estimate, a full step on the log scale overshoots.
         effects += step / np.maximum(moves, 1)
         if not (is_moving := moves > _TOLERANCE).any():
@@ -74,7 +74,7 @@ def covariate_effects(series: Series, values: np.ndarray, starts: np.ndarray) ->
 
 
 def without_effects(series: Series, values: np.ndarray, effects: np.ndarray) -> np.ndarray:
-    return FAMILIES[series.family].shifted(values, each_times(effects, series.covariates.T))
+    return FAMILIES[series.family].shifted(values, core.each_times(effects, series.covariates.T))
 
 
 def covariate_shifts(

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from ..._native import core
 from ...data.gather import Arrays
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.searched import log_bend_tail, longest_paths
+from ...stats.searched import longest_paths
 from ..failures import mark_failures
 from .series import Series, priors_of
 from .timing import bend_losses
@@ -60,7 +60,7 @@ class BendModel:
     def log_pvalues(self, arrays: Arrays) -> np.ndarray:
         """If the noise is independent."""
         gain, length = arrays["gain"][:, 0], arrays["length"][:, 0]
-        return log_bend_tail(gain, length, self.noise_count, self.test_df)
+        return core.log_bend_tail(gain, length, self.noise_count, self.test_df)
 
     def corners(self, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
         """Per gene, each break on times from 0 to 1, and how much the slope changes there."""

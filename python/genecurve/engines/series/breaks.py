@@ -14,6 +14,9 @@ from .missing import curves_widened, joined
 from .series import Series
 from .steps import ChangeModel
 
+# Among broken lines, these genes are drawn as a smooth curve.
+_BENDLESS = (Verdict.SMOOTH, Verdict.STEP, Verdict.UNDECIDED)
+
 
 @dataclass(frozen=True)
 class BreakModel:
@@ -66,8 +69,8 @@ class BreakModel:
             if found is None:  # Only the genes that may bend need their steps.
                 examined = rows if len(rows) else examined[:1]
                 found = judge.examine(values[examined], True, taken(arrays, examined))
-            ruling = judge.rule(found, np.searchsorted(examined, rows))
-            noted |= judge.arrays(found, ruling, rows, size)
+            ruling = judge.rule(found, np.searchsorted(examined, rows), _BENDLESS)
+            noted |= ruling.arrays(rows, size)
             arrays = self.as_ruled(values, arrays, noted["verdict"][:, 0], inflation)
         if self.cells is not None:
             noted["profile_rows"] = model.profiles(values, arrays, inflation, self.cells)
@@ -130,13 +133,9 @@ class ShapeModel:
         # Either search can fail alone.
         status = np.maximum(found.screened["status"], bends["status"])
         rows = np.flatnonzero(status[:, 0] == Status.OK)
-        ruling = judge.rule(found, rows)
+        ruling = judge.rule(found, rows, drawn=tuple(Verdict))
         noise = self.steps.noise_of(found) | {"status": status}
-        own = (
-            noise
-            | judge.arrays(found, ruling, rows, len(values))
-            | {"inflation": found.inflation[:, None]}
-        )
+        own = noise | ruling.arrays(rows, len(values)) | {"inflation": found.inflation[:, None]}
         own["evidence"] = np.full((len(values), Verdict.UNDECIDED), np.nan)
         own["evidence"][rows] = ruling.evidence
         own |= self._trends(found)
@@ -169,9 +168,9 @@ class ShapeModel:
 
     def _trends(self, found: Examined) -> Arrays:
         """The constant and the line, at the knots."""
-        judge, series, line = self.breaks.judge, self.series, found.screened["line"]
-        level = series.levels(found.adjusted)
+        series, line = self.series, found.screened["line"]
+        level, knots = series.levels(found.adjusted), series.unit_time[series.knots]
         return {
-            "flat_link": level + 0 * line[:, :1] * judge.knots.unit,
-            "linear_link": line[:, :1] + line[:, 1:2] * judge.knots.unit,
+            "flat_link": level + 0 * line[:, :1] * knots,
+            "linear_link": line[:, :1] + line[:, 1:2] * knots,
         }

@@ -2,28 +2,28 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
+from ..._native import core
 from ...data.gather import Arrays
-from ...stats.marginal import LOG_CLEARLY, unexplained, unit_rows
-from ...stats.searched import log_bend_tail, log_step_tail
+from ...data.recipe import Recipe
 from ...status import Status
 from . import candidates
 from .bends import BendModel, room_for_breaks
 from .mixture import NoiseMixture
-from .noise import INDEPENDENT, Drift, Whitener
+from .noise import INDEPENDENT, Drift
 from .screen import StepScreen
 from .series import Series
 
+LOG_CLEARLY = core.log_clear_odds()
 # That of a step where neighbours have a correlation of 0.5. Steps at the plain price follow any
 # drift, and their many false ones would hide the true ones.
 _TRIAL_PRICE = 3.0
 _NEGLIGIBLE_SHARE, _LOG_HIGHEST_P = 1e-3, np.log(0.999)
-# Beyond this many observations, a staircase follows any curve closely enough to show the noise, and
-# whiteners are too large to keep.
+# Beyond this many observations, a staircase follows any curve closely enough to show the noise.
 _LONG = 5000
 
 
@@ -94,8 +94,22 @@ class Examiner:
         """Unlike that for bends, the search for steps does not know what covariates cost it."""
         if self.series.covariates.size == 0:
             return found.inflation
-        plain = self._whitener(INDEPENDENT).trend_variance
+        plain = self.native.trend_variance(*INDEPENDENT)
         return found.inflation * plain / self.series.share_left_by_covariates
+
+    @property
+    def native(self) -> Any:
+        """The core's judge, which keeps the algebra that the genes share."""
+        return self._recipe.get()
+
+    def searched(self, found: Examined) -> Arrays:
+        """All that the searches found, as the core's judge takes it."""
+        screened = found.screened
+        arrays = screened | candidates.staircase(self.screen, screened)
+        arrays |= candidates.straight_line(self.series, screened)
+        if self.bends and found.bends:
+            arrays |= candidates.broken_line(self.bends, found.bends, screened)
+        return arrays
 
     # The searches.
 
@@ -129,9 +143,9 @@ class Examiner:
         trial = self._at_trial_price(first)
         logs = self._noise_logs(first, trial)
         drift, inflation = self.noise.posterior(logs).argmax(axis=1), np.ones(len(values))
-        plain = self._whitener(INDEPENDENT).trend_variance
+        plain = self.native.trend_variance(*INDEPENDENT)
         for position in np.unique(drift):
-            ratio = self._whitener(self.noise.drifts[position]).trend_variance / plain
+            ratio = self.native.trend_variance(*self.noise.drifts[position]) / plain
             inflation[drift == position] = max(ratio, 1)
         found = replace(first, drift=drift, inflation=inflation)
         if ((price := self.step_inflation(found)) != 1).any():
@@ -146,13 +160,15 @@ class Examiner:
 
     def _likelier(self, priced: Arrays, trial: Arrays, found: Examined) -> Arrays:
         """The price of strong drift suits long segments, but drift hardly hides sharp jumps."""
-        gain = np.zeros(len(found.drift))
-        for position in np.unique(found.drift[found.inflation > _TRIAL_PRICE]):
-            rows, whitener = found.drift == position, self._whitener(self.noise.drifts[position])
-            for sign, screened in ((1, taken(trial, rows)), (-1, taken(priced, rows))):
-                whitened = unit_rows(whitener(screened["working"]))
-                evidence = candidates.staircase(self.screen, screened).evidence(whitener, whitened)
-                gain[rows] += sign * np.maximum(evidence, 0)
+        if not (is_dear := found.inflation > _TRIAL_PRICE).any():
+            return priced
+        wanted = is_dear[:, None] & (found.drift[:, None] == np.arange(len(self.noise.drifts)))
+
+        def evidence(screened: Arrays) -> np.ndarray:
+            searched = screened | candidates.staircase(self.screen, screened)
+            return self.native.staircase_evidence(searched, wanted).max(axis=1, initial=0)
+
+        gain = evidence(trial) - evidence(priced)
         more = np.nan_to_num(trial["n_steps"] - priced["n_steps"])[:, 0]
         wins = (more > 0) & (gain > more * LOG_CLEARLY)
         chosen = {
@@ -165,37 +181,13 @@ class Examiner:
         }
 
     def _noise_logs(self, found: Examined, trial: Arrays | None = None) -> np.ndarray:
-        """Genes by drifts by curves: log marginal likelihoods.
-
-        Polynomials stand for the smooth curves here, because their algebra is quick for any drift.
-        """
-        screened, values = found.screened, found.screened["working"]
-        staircases = [candidates.staircase(self.screen, own) for own in (screened, trial) if own]
-        others = [
-            candidates.straight_line(self.series, screened),
-            candidates.one_step(self.screen, screened),
-        ]
-        if self.bends and found.bends:
-            others.append(candidates.broken_line(self.bends, found.bends, screened))
-        logs = np.full((len(values), len(self.noise.drifts), len(self.noise.curve_shares)), -np.inf)
-        for position, drift in enumerate(self.noise.drifts):
-            whitener = self._whitener(drift)
-            whitened = whitener(values)
-            squares = np.maximum(np.vecdot(whitened, whitened), 1e-300)[:, None]
-            flat, whitened = (
-                whitener.log_volume - whitener.df / 2 * np.log(squares),
-                unit_rows(whitened),
-            )
-            factors = np.hstack(
-                [
-                    np.zeros_like(flat),
-                    candidates.polynomial_evidence(whitener, self._polynomials, whitened),
-                    np.max([own.by_strength(whitener, whitened) for own in staircases], axis=0),
-                    *(own.by_strength(whitener, whitened) for own in others),
-                ]
-            )
-            logs[:, position, : factors.shape[1]] = flat + factors
-        return logs
+        """Genes by drifts by curves: log marginal likelihoods."""
+        searched = self.searched(found) | candidates.one_step(self.screen, found.screened)
+        if trial:
+            searched |= candidates.staircase(self.screen, trial, "trial")
+        highest_degree = 3 if self._is_long else 12
+        logs = self.native.drift_evidence(searched, highest_degree)
+        return logs.reshape(len(logs), len(self.noise.drifts), -1)
 
     # The tests.
 
@@ -205,79 +197,44 @@ class Examiner:
         None is below that of the test for independent noise, which resists outliers. In a cohort
         that test would take the subjects' levels for noise, so the values are tempered instead.
         """
+        screened, matters = found.screened, shares > _NEGLIGIBLE_SHARE
+        is_drift = np.array([own != INDEPENDENT for own in self.noise.drifts])
+        plain = found.bend_log_p if for_bends else found.step_log_p
+        log_p = plain[:, None].repeat(len(is_drift), axis=1)
+        if self.series.is_cohort:
+            log_p[is_drift & (log_p < 0)] = -np.inf
+        if for_bends and found.bends:
+            places, wanted = np.nan_to_num(found.bends["place"]), matters & is_drift
+            tested = self.native.bend_log_pvalues(screened["working"], places, wanted)
+            log_p = np.maximum(log_p, tested)
+        elif not for_bends and len(self.screen.places):
+            wanted = matters if self.series.covariates.size else matters & is_drift
+            log_p = np.maximum(log_p, self.native.step_log_pvalues(screened, wanted))
         scores = np.zeros(shares.shape)
-        for position in np.flatnonzero((shares > _NEGLIGIBLE_SHARE).any(axis=0)):
-            rows = np.flatnonzero(shares[:, position] > _NEGLIGIBLE_SHARE)
-            whitener = self._whitener(self.noise.drifts[position])
-            drifts = whitener.drift != INDEPENDENT
-            log_p = (found.bend_log_p if for_bends else found.step_log_p)[rows]
-            if drifts and self.series.is_cohort:
-                log_p = np.where(np.isnan(log_p) | (log_p == 0), log_p, -np.inf)
-            if for_bends and drifts and found.bends:
-                places = np.nan_to_num(found.bends["place"][rows])
-                log_p = np.maximum(
-                    log_p, self._bend_test(whitener, taken(found.screened, rows), places)
-                )
-            elif (
-                not for_bends
-                and (drifts or self.series.covariates.size)
-                and len(self.screen.places)
-            ):
-                log_p = np.maximum(log_p, self._step_test(whitener, taken(found.screened, rows)))
-            scores[rows, position] = ndtri_exp(np.minimum(log_p, _LOG_HIGHEST_P))
+        scores[matters] = ndtri_exp(np.minimum(log_p[matters], _LOG_HIGHEST_P))
         return log_ndtr(np.vecdot(scores, shares))
-
-    def _step_test(self, whitener: Whitener, screened: Arrays) -> np.ndarray:
-        """By generalised least squares."""
-        screen = self.screen
-        scaled = whitener.beyond_line if screen.lines else unit_rows
-        values = scaled(self._tested_values(whitener, screened))
-        single = (
-            screened["single"]
-            if screen.lines
-            else 1.0 * (self.series.ranks >= whitener.best_places(values, screen.places)[:, None])
-        )
-        count = whitener.df + 1
-        single_gain, gain = (
-            -count * np.log(unexplained(values, scaled(whitener(own))))
-            for own in (single, screened["staircase"])
-        )
-        gaps, n_steps = whitener.step_gaps(screen.places), screened["n_steps"][:, 0]
-        return log_step_tail(single_gain, gain, n_steps, count, gaps, screen.per_segment)
-
-    def _bend_test(self, whitener: Whitener, screened: Arrays, places: np.ndarray) -> np.ndarray:
-        values = whitener.beyond_line(self._tested_values(whitener, screened))
-        hinges = whitener.beyond_line(whitener(np.maximum(self.series.unit_time - places, 0)))
-        count = whitener.df + 1
-        gain = -count * np.log(unexplained(values, hinges))
-        return log_bend_tail(gain, np.array(whitener.hinge_length), count, count - 3)
-
-    def _tested_values(self, whitener: Whitener, screened: Arrays) -> np.ndarray:
-        """Whitened. In a cohort, the outer hundredths are pulled in (Winsor)."""
-        values = whitener(screened["working"])
-        if not self.series.is_cohort:
-            return values
-        return values.clip(*np.quantile(values, [0.01, 0.99], axis=1, keepdims=True))
-
-    # Algebra that the genes share.
 
     @property
     def _is_long(self) -> bool:
         return len(self.series.time) > _LONG
 
     @cached_property
-    def _polynomials(self) -> np.ndarray:
-        return candidates.polynomial_basis(self.series, 3 if self._is_long else 12)
+    def _recipe(self) -> Recipe:
+        return Recipe(_native_judge, self.screen, self.noise.drifts)
 
-    @cached_property
-    def _whiteners(self) -> dict[Drift, Whitener]:
-        return {}
 
-    def _whitener(self, drift: Drift) -> Whitener:
-        whitener = self._whiteners.get(drift) or Whitener(self.series, drift)
-        if not self._is_long:
-            self._whiteners[drift] = whitener
-        return whitener
+def _native_judge(screen: StepScreen, drifts: tuple[Drift, ...]) -> Any:
+    series = screen.series
+    subjects = np.empty(0, np.int32) if series.subjects is None else series.subjects
+    return core.Judge(
+        series.native(),
+        subjects,
+        series.knots,
+        drifts,
+        screen.min_size,
+        screen.lines,
+        series.is_cohort,
+    )
 
 
 @dataclass(frozen=True)

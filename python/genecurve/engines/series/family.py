@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import gammaln, ndtr, xlogy
 
 from ...families import FAMILIES
-from ...stats.marginal import LOG_CLEARLY
 from .bends import BendModel, room_for_breaks
+from .examiner import LOG_CLEARLY
 from .judge import DEFAULT_MOST_BREAKS
 from .problem import SeriesProblem
 from .screen import StepScreen

@@ -7,7 +7,6 @@ import numpy as np
 from ...data.gather import Arrays
 from ...status import Status
 from .series import Series
-from .smooth import Knots
 
 
 class SeriesModel(Protocol):
@@ -72,7 +71,7 @@ def joined(parts: list[tuple[np.ndarray, Arrays]]) -> Arrays:
 
 def curves_widened(arrays: Arrays, part: Series, whole: Series) -> Arrays:
     """With the smooth curves, which were found at the knots of a part, at those of the whole."""
-    own, wanted = Knots(part).times, Knots(whole).times
+    own, wanted = part.time[part.knots], whole.time[whole.knots]
     curves = [name for name in arrays if name.endswith(("_link", "_se"))]
     return arrays | {name: _at_times(arrays[name], own, wanted) for name in curves}
 

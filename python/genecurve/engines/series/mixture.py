@@ -3,16 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
-from ...stats.marginal import STRENGTHS
+from ..._native import core
 from ...stats.variance_prior import FEWEST_GENES
-from .candidates import DECAYS
 from .noise import INDEPENDENT, Drift
 from .series import Series
 
-# Polynomials; and lines, single steps, staircases and broken lines.
-_N_KINDS = len(DECAYS) + 4
 # Even odds cost a lone series of 24 most of its level, and a tenth of its clear steps.
 _ODDS_ON_INDEPENDENCE = 3
 _ROUNDS = 60
@@ -43,7 +39,7 @@ class NoiseMixture:
         return cls(
             drifts,
             _shares(len(drifts), _ODDS_ON_INDEPENDENCE),
-            _shares(1 + _N_KINDS * len(STRENGTHS), 1),
+            _shares(core.n_drift_curves(), 1),
         )
 
     def learn(self, logs: np.ndarray, series: Series) -> "NoiseMixture":
@@ -55,8 +51,9 @@ class NoiseMixture:
         if not series.subject_codes.any():
             least[[own.share < 1 for own in self.drifts]] = _LEAST_SLOW_GAIN
             least = np.maximum(least, _LEAST_GAIN_PER_TIME * series.n_times)
-        wanted = self._likelihoods_alone(logs[:, :1], np.array([-np.inf])) + least[1:]
-        if (self._likelihoods_alone(logs[:, 1:], wanted) < wanted).all():
+        wanted = self._likelihood_alone(logs[:, 0], -np.inf) + least
+        others = range(1, len(self.drifts))
+        if all(self._likelihood_alone(logs[:, own], wanted[own]) < wanted[own] for own in others):
             return self.unlearnt((INDEPENDENT,))
         mixed = self._fitted(logs)
         shares = mixed.drift_shares
@@ -67,28 +64,12 @@ class NoiseMixture:
             drift_shares=shares[kept] / shares[kept].sum(),
         )
 
-    def _likelihoods_alone(self, logs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        """The mean log likelihood if every gene has the one drift, for each of them.
+    def _likelihood_alone(self, logs: np.ndarray, wanted: float) -> float:
+        """The mean log likelihood if every gene has the one drift that these are for.
 
-        It is -inf for those that prove unable to reach what is `wanted` of them.
+        It is -inf if it proves unable to reach what is `wanted`.
         """
-        tops = logs.max(axis=2)
-        likelihoods = _relative(logs, tops[..., None]).transpose(1, 0, 2).copy()
-        curves, means = np.tile(self.curve_shares, (len(wanted), 1)), np.empty(len(wanted))
-        drifts, levels = np.arange(len(wanted)), tops.mean(axis=0)
-        for _ in range(_ROUNDS):
-            each = (likelihoods @ curves[..., None]).mT
-            slopes = ((1 / each) @ likelihoods)[:, 0]
-            curves = (curves * slopes + self.curve_shares) / (len(logs) + 1)
-            means[drifts] = np.log(each).sum(axis=(1, 2)) / len(logs) + levels[drifts]
-            # By Jensen's inequality, no shares of the curves do better than this.
-            ceilings = means[drifts] + np.log(slopes.max(axis=1) / len(logs))
-            if not (kept := ceilings >= wanted[drifts]).all():
-                means[drifts[~kept]] = -np.inf
-                drifts, likelihoods, curves = drifts[kept], likelihoods[kept], curves[kept]
-            if len(drifts) == 0:
-                break
-        return means
+        return core.learnt_likelihood(logs, self.curve_shares, _ROUNDS, wanted)
 
     def _fitted(self, logs: np.ndarray) -> "NoiseMixture":
         """By EM, in which these shares count as one more gene."""
@@ -105,9 +86,10 @@ class NoiseMixture:
 
     def posterior(self, logs: np.ndarray) -> np.ndarray:
         """Genes by drifts."""
-        tops = logs.max(axis=2)
-        mixed = np.vecdot(_relative(logs, tops[..., None]), self.curve_shares)
-        return softmax(tops + np.log(mixed * self.drift_shares), axis=1)
+        mixed = core.log_mixtures(logs.reshape(-1, logs.shape[2]), self.curve_shares)
+        mixed = mixed.reshape(logs.shape[:2])
+        joint = self.drift_shares * np.exp(mixed - mixed.max(axis=1, keepdims=True))
+        return joint / joint.sum(axis=1, keepdims=True)
 
     def notes(self) -> list[str]:
         correlation = self.drift_shares @ [drift.rho * drift.share for drift in self.drifts]

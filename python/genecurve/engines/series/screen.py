@@ -9,7 +9,6 @@ import numpy as np
 from ..._native import core
 from ...data.gather import Arrays
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.searched import independent_gaps, log_step_tail
 from ...status import Status
 from .adjust import covariate_effects, first_stretches, has_replicates, without_effects
 from .series import Series, priors_of
@@ -90,12 +89,14 @@ class StepScreen:
     def log_pvalues(self, arrays: Arrays) -> np.ndarray:
         """If the noise is independent and there are no covariates."""
         series = self.series
-        gaps = independent_gaps(series.firsts[self.places] / len(series.time))
+        before = series.firsts[self.places] / len(series.time)
+        # Minus the log correlations of the steps at neighbouring places.
+        gaps = np.diff(np.log(before / (1 - before))) / 2
         single, gain, n_steps = (
             arrays[name][:, 0] for name in ("single_gain", "gain", "n_gaining")
         )
         count = series.noise_count(self.prior)
-        return log_step_tail(single, gain, n_steps, count, gaps, self.per_segment)
+        return core.log_step_tail(single, gain, n_steps, count, gaps, self.per_segment)
 
     def timeline(self) -> Any:
         return core.Timeline(self.series.time, self.min_size)

@@ -12,10 +12,10 @@ from ..._native import core
 from ...data.tiles import GeneBlock
 from ...families import FAMILIES
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.marginal import each_times
 
 # Fitted levels cost each gene the cube of their number, so more subjects than this are random.
 _MOST_FITTED_LEVELS = 100
+_MOST_KNOTS = 40
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,11 @@ class Series:
         return np.zeros(len(self.time), int) if self.subjects is None else self.subjects
 
     @cached_property
-    def by_subject(self) -> tuple[np.ndarray, np.ndarray]:
-        """The observations by subject and then by time, and the number of times since each one's
-        predecessor, which is -1 for a subject's first.
-        """
-        order = np.argsort(self.subject_codes, kind="stable").astype(np.int32)
-        follows = np.diff(self.subject_codes[order], prepend=-1) == 0
-        gaps = np.where(follows, np.diff(self.ranks[order], prepend=0), -1)
-        return order, gaps.astype(np.int32)
+    def knots(self) -> np.ndarray:
+        """A smooth curve is known at these observations' times, and is straight between them."""
+        if self.n_times <= _MOST_KNOTS:
+            return self.firsts[:-1]
+        return self.firsts[np.linspace(0, self.n_times - 1, _MOST_KNOTS).round().astype(int)]
 
     def places(self, min_size: int) -> np.ndarray:
         """The ranks of the times that may be the first after a step."""
@@ -143,7 +140,7 @@ class Series:
         means = np.column_stack(
             [np.bincount(self.subject_codes, own) / sizes for own in self.covariates.T]
         )
-        variances = each_times(effects, means.T).var(axis=1, ddof=1, keepdims=True)
+        variances = core.each_times(effects, means.T).var(axis=1, ddof=1, keepdims=True)
         return variances / len(sizes) * (stdtrit(len(sizes) - 1, 0.975) / ndtri(0.975)) ** 2
 
     def plain(self) -> "Series":

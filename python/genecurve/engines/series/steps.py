@@ -9,8 +9,6 @@ from ..._native import core
 from ...data.gather import Arrays
 from ...families import FAMILIES
 from ...stats.dispersion_prior import DispersionPrior
-from ...stats.marginal import unit_rows
-from ...stats.searched import log_any_of
 from ...status import Status, unless_failed
 from .judge import Examined, Judge, Ruling, Verdict
 from .missing import curves_widened
@@ -26,6 +24,8 @@ _MODULE_COMPONENTS = 3
 _POISSON_THETA = 1e9
 # A band covers a gene's best steps unless the odds against them are as high as its own 95%.
 _LOG_RULED_OUT = np.log(19)
+# Among steps, these genes are drawn as a smooth curve.
+_STEPLESS = (Verdict.LINEAR, Verdict.SMOOTH, Verdict.BEND, Verdict.UNDECIDED)
 
 
 class _View(NamedTuple):
@@ -132,7 +132,7 @@ class ChangeModel:
             arrays["inflation"] = inflation[:, None]
         arrays |= self.search(values, arrays, inflation, proposed)
         if self.judge and not self.module:
-            arrays = self._stepless(self.judge, views[0], arrays) | arrays
+            arrays = self._stepless(views[0], arrays) | arrays
         if self.penalty_range is not None:
             path = self._call(core.penalty_path, values, self._thetas(arrays), *self.penalty_range)
             arrays["path_rows"], arrays["path_change_rows"] = path
@@ -162,10 +162,10 @@ class ChangeModel:
             )
         return arrays
 
-    def _stepless(self, judge: Judge, view: _View, arrays: Arrays) -> Arrays:
+    def _stepless(self, view: _View, arrays: Arrays) -> Arrays:
         """The curves of genes that change without steps, and their steps if not ruled out."""
-        verdict, found = arrays["verdict"][:, 0], view.found
-        ruling = view.ruling.only(~np.isin(verdict[view.ruling.rows], [Verdict.FLAT, Verdict.STEP]))
+        verdict, found = arrays["verdict"][view.ruling.rows, 0], view.found
+        ruling = view.ruling.only((verdict != Verdict.FLAT) & (verdict != Verdict.STEP))
         rows = ruling.rows
         lead = ruling.evidence.max(axis=1) - ruling.evidence[:, Verdict.STEP]
         # A jump on a curve has no levels, so the plain staircase stands in for it.
@@ -178,7 +178,7 @@ class ChangeModel:
             given = found.adjusted[close], noise, arrays["inflation"][close, 0], changes
             segments = replace(self, cells=None).search(*given)["segment_rows"]
             segments[:, 0] = close[segments[:, 0].astype(int)]
-        return judge.arrays(found, ruling, rows, len(verdict)) | {"unreported_rows": segments}
+        return ruling.arrays(rows, len(view.verdict)) | {"unreported_rows": segments}
 
     def _profiles(self, segments: Segments, profiles: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """As `timing` takes them."""
@@ -206,14 +206,14 @@ class ChangeModel:
 
     def _views(self, judge: Judge, values: np.ndarray) -> list[_View]:
         """The judge looks at means, so a cost that sees spread has that turned into a mean."""
-        views = [_view(judge, values)]
+        views = [_view(judge, values, () if self.module else _STEPLESS)]
         if self.cost in SPREAD_COSTS:
             adjusted = views[0].found.adjusted
             residuals = np.nan_to_num(adjusted - judge.screen.run(adjusted, thorough=True)["link"])
             # An exact fit leaves nothing but rounding.
             residuals[residuals.std(axis=1) <= 1e-6 * adjusted.std(axis=1)] = 0
             # The root of a normal's size is close to normal.
-            views.append(_view(judge, np.sqrt(np.abs(residuals))))
+            views.append(_view(judge, np.sqrt(np.abs(residuals)), ()))
         return views
 
     def _components(self, values: np.ndarray, thetas: np.ndarray) -> np.ndarray:
@@ -224,8 +224,8 @@ class ChangeModel:
             values = FAMILIES[series.family].stabilised(scaled, np.log(thetas)[:, None])
         noise = values = values - values.mean(axis=1, keepdims=True)
         if self.cost == "linear":
-            time = unit_rows(series.time - series.time.mean())
-            noise = values - np.outer(values @ time, time)
+            time = series.time - series.time.mean()
+            noise = values - np.outer(values @ time / (time @ time), time)
         directions, sizes, _ = np.linalg.svd(noise, full_matrices=False)
         count = np.clip(np.count_nonzero(sizes > 1e-6 * sizes[0]), 1, _MODULE_COMPONENTS)
         return directions[:, :count].T @ values
@@ -246,7 +246,7 @@ class ChangeModel:
             changes[:, 0] = 0
         log_p = logs[0]
         if len(logs) > 1:
-            log_p = log_any_of(np.fmin.reduce(logs), len(logs))
+            log_p = core.log_any_of(np.fmin.reduce(logs), len(logs))
             changes = self._pooled(changes)
         is_significant = log_p < np.log(alpha)
         verdict = np.where((verdicts == Verdict.STEP).any(axis=0), Verdict.STEP, verdicts[0])
@@ -310,11 +310,11 @@ def _levels_at_ends(
     return segments.levels(part.time, np.arange(len(stop))[:, None].repeat(2, axis=1), ends)
 
 
-def _view(judge: Judge, values: np.ndarray) -> _View:
+def _view(judge: Judge, values: np.ndarray, drawn: tuple[Verdict, ...]) -> _View:
     found = judge.examine(values, with_bends=False)
     verdict = np.full(len(values), Verdict.FLAT)
     rows = np.flatnonzero(found.step_log_p < np.log(judge.alpha))
-    ruling = judge.rule(found, rows)
+    ruling = judge.rule(found, rows, drawn)
     verdict[rows], changes = ruling.verdict, ruling.changes(found)
     return _View(
         found.step_log_p,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._native import core
 from ...aliases import Levels
 from ...data.trajectory import find_levels
 from ...engines.series.problem import SeriesProblem
@@ -16,7 +17,6 @@ from ...fits.stacked import StackedFits
 from ...messages import unknown
 from ...quality.labelling import Labelling, joined
 from ...stats.results import pvalue_columns
-from ...stats.searched import log_any_of
 from ...status import Status, labels_of, unless_failed
 
 # A fit, with the profiles of its changes if cells of time were given for them.
@@ -124,7 +124,7 @@ class ConditionFits(StackedFits[SeriesFit]):
         columns = {
             "stat": own.stat,
             **pvalue_columns(
-                log_any_of(own.log_pvalue, np.maximum((~np.isnan(log_ps)).sum(axis=0), 1))
+                core.log_any_of(own.log_pvalue, np.maximum((~np.isnan(log_ps)).sum(axis=0), 1))
             ),
             **{name: getattr(own, name) for name in ("delay", "lower", "upper", "time")},
             "change": np.array([*KINDS, None])[np.nan_to_num(own.kind, nan=-1).astype(int)],

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from ..._native import core
 from ...aliases import Band
 from ...data.gather import Arrays
 from ...engines.series.judge import Verdict
@@ -18,7 +19,7 @@ from ...fits.trend import SmoothStandIn
 from ...stats.effects import Effect, Side
 from ...stats.posterior import Posterior
 from ...stats.results import pvalue_columns
-from ...stats.searched import davies_pvalue, log_bend_tail
+from ...stats.searched import davies_pvalue
 from ...stats.statistic import Statistic
 from ...status import Status, labels_of, unless_failed
 
@@ -121,7 +122,7 @@ class SegmentedFit(SeriesFit):
         if "log_pvalue" in self._arrays:
             return self._arrays["log_pvalue"][:, 0]
         gain, length = self._arrays["gain"][:, 0], self._arrays["length"][:, 0]  # Format 1.
-        return log_bend_tail(gain, length, self._count, self._test_df[0])
+        return core.log_bend_tail(gain, length, self._count, self._test_df[0])
 
     # Lines and bands.
 

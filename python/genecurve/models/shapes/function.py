@@ -94,7 +94,9 @@ def compare_shapes(
             study, series, bends, breaks.bends.noise_count, breaks.bends.residual_dfs
         )
         best_steps = Changepoints(study, series, steps, cost, module=False)
-        return Shapes(study, series, own, judge.knots.times, best_bends, best_steps), profiles
+        return Shapes(
+            study, series, own, series.time[series.knots], best_bends, best_steps
+        ), profiles
 
     return fit_each(fit, whole, designed(whole, prepared, covariates, subject, condition), True)
 
