@@ -38,11 +38,15 @@ void bind_fit(py::module_& module) {
       "fit_block",
       [](const Model& model, FamilyName family, const Storage& storage, const Indices& genes,
          const RowMajor& kappa_priors, const RowMajor& weights, const RowMajor& offsets, bool pilot,
-         const DonorStructure* structure) {
-        Results results = fit_block(
-            model, family, {storage, genes, kappa_priors, weights, offsets, pilot, structure});
+         const DonorStructure* structure, const Eigen::Ref<const Indices>& stretches,
+         Index n_stretches) {
+        const Eigen::Map<const Indices> of_cell(stretches.data(), stretches.size());
+        Results results = fit_block(model, family,
+                                    {storage, genes, kappa_priors, weights, offsets, pilot,
+                                     structure, of_cell, n_stretches});
         return std::pair(std::move(results.arrays), std::move(results.evidence));
       },
       "model"_a, "family"_a, "storage"_a, "genes"_a, "kappa_priors"_a, "weights"_a, "offsets"_a,
-      "pilot"_a, "structure"_a, py::call_guard<py::gil_scoped_release>());
+      "pilot"_a, "structure"_a, "stretches"_a, "n_stretches"_a,
+      py::call_guard<py::gil_scoped_release>());
 }

@@ -142,9 +142,9 @@ void folding_changes_no_sum() {
   input.donor.setZero();
   const Design whole(input);
   CHECK(!folded.fold.is_empty() && whole.fold.is_empty());
-  Gene gene;
-  for (int cell = 0; cell < 301; ++cell)
-    gene.cells.push_back(cell), gene.values.push_back(1 + cell % 5);
+  const Indices cells = Indices::LinSpaced(301, 0, 300);
+  const Vector values = cells.unaryExpr([](int cell) { return 1.0 + cell % 5; });
+  const Gene gene{cells.data(), values.data(), cells.size()};
   const Index size = whole.n_columns();
   const Indices all = Indices::LinSpaced(size, 0, static_cast<int>(size) - 1);
   const auto sums = [&](const Design& design) {

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import xlogy
 
 from ._native import core
 
@@ -111,12 +110,19 @@ class _Counts(Family):
         return np.sqrt(theta) * np.arcsinh(np.sqrt((mean + 3 / 8) / theta))
 
 
+def _times_log_ratio(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """y log(y / mean), which is 0 where y is. SciPy's `xlogy` takes five times as long."""
+    is_zero = y == 0
+    with np.errstate(divide="ignore"):
+        return y * np.log((y + is_zero) / (mean + is_zero))
+
+
 class Poisson(_Counts):
     name, title = "poisson", "Poisson"
     step_cost = "poisson"
 
     def unit_deviance(self, y: np.ndarray, mean: np.ndarray, kappa: np.ndarray) -> np.ndarray:
-        return 2 * (xlogy(y, y) - xlogy(y, mean) - (y - mean))
+        return 2 * (_times_log_ratio(y, mean) - (y - mean))
 
     def dispersion(self, kappa: np.ndarray) -> np.ndarray:
         return np.zeros_like(kappa)
@@ -135,7 +141,7 @@ class NegativeBinomial(_Counts):
     def unit_deviance(self, y: np.ndarray, mean: np.ndarray, kappa: np.ndarray) -> np.ndarray:
         theta = np.exp(kappa)
         excess = (y + theta) * np.log1p((y - mean) / (mean + theta))
-        return 2 * (xlogy(y, y) - xlogy(y, mean) - excess)
+        return 2 * (_times_log_ratio(y, mean) - excess)
 
     def dispersion(self, kappa: np.ndarray) -> np.ndarray:
         return np.exp(-kappa)

@@ -109,6 +109,8 @@ def fit_block(
     offsets: Array,
     pilot: bool,
     structure: DonorStructure | None,
+    stretches: Array,
+    n_stretches: int,
 ) -> tuple[_Named, list[Evidence]]: ...
 
 # gam.cpp

@@ -82,6 +82,8 @@ class GeneBlock:
 
     @cached_property
     def storage(self) -> Any:
+        if len(self.tiles) == 1:
+            return as_storage(self.tiles[0].values)
         return core.mosaic([tile.native() for tile in self.tiles])
 
     def dense(self) -> np.ndarray:

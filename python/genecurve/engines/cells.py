@@ -17,7 +17,7 @@ from ..data.tiles import GeneBlock
 from ..design.deviations import Tier
 from ..families import FAMILIES
 from ..memory import check_room
-from ..stats.curve_check import CurveCheck
+from ..stats.curve_check import CurveCheck, Stretches
 from ..stats.dispersion_prior import DispersionPrior
 from ..stats.donor_variance import DonorPrior, learn_donor_prior
 from ..stats.evidence import DonorVariances, Evidence
@@ -76,15 +76,18 @@ class Engine:
     def fit(self, genes: np.ndarray, priors: Priors, check: CurveCheck | None = None) -> Arrays:
         """Arrays with a row per gene, in the order given. A `check` adds its own."""
         self.check_room(len(genes))
-        work = partial(_fit_arrays, self._work(priors, pilot=False), check, self.kept_pairs)
+        fit = self._work(priors, pilot=False, stretches=check.stretches if check else None)
+        work = partial(_fit_arrays, fit, check, self.kept_pairs)
         return gather_blocks(
             self.scheduler, self.matrix, genes, self._cost, work, "Fitting", self._others
         )
 
-    def _work(self, priors: Priors, pilot: bool) -> Callable[..., Any]:
+    def _work(
+        self, priors: Priors, pilot: bool, stretches: Stretches | None = None
+    ) -> Callable[..., Any]:
         donors = Recipe(DonorPrior.native, priors.donors) if priors.donors else None
         kappa_priors = priors.dispersion.at(self.matrix.gene_means)
-        return partial(_fit_block, self.model, self.family, kappa_priors, donors, pilot)
+        return partial(_fit_block, self.model, self.family, kappa_priors, donors, pilot, stretches)
 
     @property
     def _cost(self) -> int:
@@ -103,6 +106,7 @@ def _fit_block(
     kappa_priors: np.ndarray,
     donors: Recipe | None,
     pilot: bool,
+    stretches: Stretches | None,
     block: GeneBlock,
     *per_gene: GeneBlock | None,
 ) -> tuple[Arrays, list[Any]]:
@@ -118,6 +122,8 @@ def _fit_block(
         offsets,
         pilot,
         donors.get() if donors else None,
+        stretches.of_cell if stretches else np.empty(0, np.int32),
+        len(stretches.n_cells) if stretches else 0,
     )
     return dict(arrays), evidence
 
@@ -127,7 +133,8 @@ def _fit_arrays(
 ) -> Arrays:
     arrays, _ = fit(*blocks)
     if check:
-        arrays |= check.run(arrays, *blocks)
+        totals = arrays.pop("stretch_totals")
+        arrays |= check.run(arrays, totals, *blocks)
     if kept_pairs is not None and not kept_pairs.all():
         for name in ("smoothed_covariance", "unsmoothed_covariance"):
             arrays[name] = arrays[name][:, kept_pairs]

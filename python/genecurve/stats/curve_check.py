@@ -8,12 +8,12 @@ mean far above it, so a curve that rises toward a few stray cells could overshoo
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, chdtri
 
-from .._native import core
 from ..data.gather import Arrays
 from ..data.tiles import GeneBlock
 from ..design.lineages import LineageDesign
@@ -80,15 +80,6 @@ class Stretches:
         shape = len(self.n_cells), len(self.of_cell)
         return sparse.csr_array((np.ones(len(cells)), (self.of_cell[cells], cells)), shape=shape)
 
-    def totals(self, block: GeneBlock) -> np.ndarray:
-        """Genes by stretches."""
-        runs = np.split(block.columns, np.flatnonzero(np.diff(block.columns) != 1) + 1)
-        cells, size = core.Range(0, len(self.of_cell)), len(self.n_cells)
-        genes = (core.Range(run[0], run[-1] + 1) for run in runs)
-        return np.vstack(
-            [core.sum_cells(block.storage, cells, own, self.of_cell, size) for own in genes]
-        )
-
 
 def _halved(knots: np.ndarray) -> np.ndarray:
     return np.union1d(knots, (knots[:-1] + knots[1:]) / 2)
@@ -137,13 +128,14 @@ class CurveCheck:
             depths,
         )
 
-    def run(
-        self, arrays: Arrays, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
-    ) -> Arrays:
-        """`needs_more`: whether a gene should move to the next level. `highest`: its ceiling."""
+    def run(self, arrays: Arrays, totals: np.ndarray, *blocks: Any) -> Arrays:
+        """`needs_more`: whether a gene should move to the next level. `highest`: its ceiling.
+
+        `totals` is genes by stretches. `blocks` are the values, weights and offsets.
+        """
         family, beta = FAMILIES[self.family], arrays["coefficients"]
         with np.errstate(all="ignore"):
-            observed, n_cells, depths = self._means(block, weights, offsets)
+            observed, n_cells, depths = self._means(totals, *blocks)
             shifts = (self.covariates @ beta[:, self.curves.shape[1] :].T).T + family.link(depths)
             expected = family.mean(beta[:, : self.curves.shape[1]] @ self.curves.T + shifts)
             deviance = n_cells * family.unit_deviance(observed, expected, arrays["kappa"])
@@ -190,12 +182,16 @@ class CurveCheck:
         return gains / noise[:, None], ends - present
 
     def _means(
-        self, block: GeneBlock, weights: GeneBlock | None, offsets: GeneBlock | None
+        self,
+        totals: np.ndarray,
+        block: GeneBlock,
+        weights: GeneBlock | None,
+        offsets: GeneBlock | None,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each stretch's mean value, cells and mean depth. They broadcast to genes by stretches."""
         if weights is None and offsets is None:
             n_cells = self.stretches.n_cells
-            return self.stretches.totals(block) / n_cells, n_cells, self.depths
+            return totals / n_cells, n_cells, self.depths
         values, members = block.dense(), self.stretches.members
         weight = np.ones_like(values) if weights is None else weights.dense()
         offset = self.offset[:, None] + (0 if offsets is None else offsets.dense())

@@ -16,6 +16,9 @@ struct Block {
   // A pilot gives only what priors are learnt from: kappa and, with donors, their evidence.
   bool pilot = false;
   const DonorStructure* structure = nullptr;  // With donors, unless this is a pilot.
+  // If not empty, each cell's stretch or -1, and then a gene's totals in them are reported.
+  Eigen::Map<const Indices> stretches = {nullptr, 0};
+  Index n_stretches = 0;
 };
 
 struct Results {
@@ -61,6 +64,14 @@ inline void record_curves(const Model& model, const DonorStructure* structure, c
   table.put("set_weights", bends, of_sets);
 }
 
+inline Vector stretch_totals(const Gene& gene, const Block& block) {
+  Vector totals = Vector::Zero(block.n_stretches + 1);
+  double* of_stretch = totals.data() + 1;
+  const int* stretches = block.stretches.data();
+  for (Index i = 0; i < gene.size; ++i) of_stretch[stretches[gene.cells[i]]] += gene.values[i];
+  return totals.tail(block.n_stretches);
+}
+
 template <class Family>
 Results fit_block(const Model& model, const Block& block) {
   LadderFitter<Family> fitter(model);
@@ -77,6 +88,8 @@ Results fit_block(const Model& model, const Block& block) {
           fitter.last().combine_donors(*block.structure, fit);
         table.begin_gene(fit);
         table.put("rung", fitter.rung);
+        if (block.n_stretches > 0)
+          table.put("stretch_totals", block.n_stretches, stretch_totals(gene, block));
         if (!block.pilot)
           record_curves(model, block.structure, fit, table);
         else if (fit.status == Status::ok && !kappa_alone)

@@ -15,7 +15,7 @@ class LadderFitter {
               bool estimates_alone = false) {
     const Ladder& designs = model_.designs;
     const bool needs_cells = adjustments.weights || adjustments.offsets;
-    for (rung = needs_cells ? Ladder::cells : designs.first_rung(gene.cells.size());; ++rung) {
+    for (rung = needs_cells ? Ladder::cells : designs.first_rung(gene.size);; ++rung) {
       if (!designs.at(rung)) rung = Ladder::cells;
       auto& fitter = fitters_[rung];
       if (!fitter) fitter = std::make_unique<GeneFitter<Family>>(model_, *designs.at(rung));

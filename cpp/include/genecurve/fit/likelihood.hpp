@@ -184,7 +184,7 @@ class Likelihood {
     response_.sum.setZero();
     response_.values.clear();
     response_.value_weights.clear();
-    for (std::size_t i = 0; i < gene.cells.size(); ++i) {
+    for (Index i = 0; i < gene.size; ++i) {
       const int cell = gene.cells[i];
       double weight = 0;
       for (int at = design_.cell_starts[cell]; at < design_.cell_starts[cell + 1]; ++at) {

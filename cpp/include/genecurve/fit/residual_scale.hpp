@@ -80,8 +80,8 @@ Vector node_cell_scores(const Likelihood<Family>& likelihood, const Design& desi
   if (2 * std::max(largest(*low), largest(*high)) < least) return {};
   const NodeSums& nodes = design.nodes;
   slopes = nodes.polynomials(slopes), at_zero = nodes.polynomials(at_zero);
-  Vector cells = Vector::Zero(gene.cells.size() + 4);
-  for (std::size_t i = 0; i < gene.cells.size(); ++i) {
+  Vector cells = Vector::Zero(gene.size + 4);
+  for (Index i = 0; i < gene.size; ++i) {
     int at = gene.cells[i];
     do {
       const double score =

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "genecurve/types.hpp"
@@ -14,6 +15,8 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
+class Dense;
+
 // A matrix is a sequence of lines, which are either cells or genes.
 class Storage {
  public:
@@ -21,6 +24,7 @@ class Storage {
   virtual ~Storage() = default;
 
   bool lines_are_cells() const { return lines_are_cells_; }
+  virtual const Dense* dense() const { return nullptr; }
 
   // Calls visit(line, count, places, values) with each line's non-zero entries in a rectangle.
   // Lines and places count from the rectangle's corner.
@@ -53,19 +57,61 @@ class Storage {
   bool lines_are_cells_;
 };
 
+// A storage that holds its zeros too. Sums are quicker with them than it would be to pick them out.
+class Dense : public Storage {
+ public:
+  using Storage::Storage;
+
+  const Dense* dense() const final { return this; }
+
+  // Calls visit(line, values) with all of each line's entries in a rectangle.
+  template <class Visit>
+  void for_each_whole_line(Range cells, Range genes, Visit visit) const {
+    const Range lines = lines_are_cells() ? cells : genes, span = lines_are_cells() ? genes : cells;
+    Vector values(span.size());
+    for (Index line = 0; line < lines.size(); ++line) {
+      read_whole(lines.begin + line, span, values.data());
+      visit(line, std::as_const(values));
+    }
+  }
+
+  // Writes the non-zero entries that some lines have at one place, and returns their number.
+  virtual Index read_across(Index place, Range lines, int* found, double* values) const = 0;
+
+ private:
+  virtual void read_whole(Index line, Range span, double* values) const = 0;
+};
+
 template <class Value>
-class DenseStorage final : public Storage {
+class DenseStorage final : public Dense {
  public:
   // Strides count elements.
   DenseStorage(bool lines_are_cells, const Value* data, Index line_stride, Index entry_stride)
-      : Storage(lines_are_cells), data_(data), line_(line_stride), entry_(entry_stride) {}
+      : Dense(lines_are_cells), data_(data), line_(line_stride), entry_(entry_stride) {}
 
  private:
   Index read(Index line, Range span, int* places, double* values) const override {
     const Value* entries = data_ + line * line_ + span.begin * entry_;
+    return pick(entries, entry_, {0, span.size()}, places, values);
+  }
+
+  Index read_across(Index place, Range lines, int* found, double* values) const override {
+    return pick(data_ + place * entry_, line_, lines, found, values);
+  }
+
+  void read_whole(Index line, Range span, double* __restrict values) const override {
+    const Value* entries = data_ + line * line_ + span.begin * entry_;
+    if (entry_ == 1)
+      for (Index i = 0; i < span.size(); ++i) values[i] = static_cast<double>(entries[i]);
+    else
+      for (Index i = 0; i < span.size(); ++i) values[i] = static_cast<double>(entries[i * entry_]);
+  }
+
+  static Index pick(const Value* entries, Index stride, Range span, int* __restrict places,
+                    double* __restrict values) {
     Index count = 0;
-    for (Index i = 0; i < span.size(); ++i) {
-      const Value value = entries[i * entry_];
+    for (Index i = span.begin; i < span.end; ++i) {
+      const Value value = entries[i * stride];
       places[count] = static_cast<int>(i);
       values[count] = static_cast<double>(value);
       count += value != 0;

@@ -15,6 +15,14 @@ struct Survey {
   bool whole = true;
 };
 
+namespace detail {
+
+inline void count_non_zeros(const double* values, Index n, int* __restrict counts) {
+  for (Index i = 0; i < n; ++i) counts[i] += values[i] != 0;
+}
+
+}  // namespace detail
+
 // A NaN or an infinity shows in the totals of its cell and its gene.
 inline Survey survey(const Storage& storage, Range cells, Range genes) {
   Vector cell_totals = Vector::Zero(cells.size()), gene_totals = Vector::Zero(genes.size());
@@ -24,22 +32,35 @@ inline Survey survey(const Storage& storage, Range cells, Range genes) {
   double* of_place = (by_cell ? gene_totals : cell_totals).data();
   int* detected = detections.data();
   double smallest = 0, largest = 0, fraction = 0;
-  storage.for_each_line(cells, genes,
-                        [&](Index line, Index n, const int* places, const double* values) {
-                          if (n == 0) return;
-                          const auto own = Eigen::ArrayXd::Map(values, n);
-                          of_line[line] = own.sum();
-                          smallest = std::min(smallest, own.minCoeff());
-                          largest = std::max(largest, own.maxCoeff());
-                          if (fraction == 0) fraction = (own - own.floor()).maxCoeff();
-                          if (by_cell) {
-                            for (Index i = 0; i < n; ++i)
-                              of_place[places[i]] += values[i], ++detected[places[i]];
-                          } else {
-                            for (Index i = 0; i < n; ++i) of_place[places[i]] += values[i];
-                            detected[line] = static_cast<int>(n);
-                          }
-                        });
+  const auto take = [&](Index line, const auto& values) {
+    of_line[line] = values.sum();
+    smallest = std::min(smallest, values.minCoeff());
+    largest = std::max(largest, values.maxCoeff());
+    if (fraction == 0) fraction = (values - values.floor()).maxCoeff();
+  };
+  if (const Dense* dense = storage.dense(); dense && cells.size() && genes.size()) {
+    dense->for_each_whole_line(cells, genes, [&](Index line, const Vector& values) {
+      take(line, values.array());
+      Vector::Map(of_place, values.size()) += values;
+      if (by_cell)
+        detail::count_non_zeros(values.data(), values.size(), detected);
+      else
+        detected[line] = static_cast<int>((values.array() != 0).count());
+    });
+  } else {
+    storage.for_each_line(cells, genes,
+                          [&](Index line, Index n, const int* places, const double* values) {
+                            if (n == 0) return;
+                            take(line, Eigen::ArrayXd::Map(values, n));
+                            if (by_cell) {
+                              for (Index i = 0; i < n; ++i)
+                                of_place[places[i]] += values[i], ++detected[places[i]];
+                            } else {
+                              for (Index i = 0; i < n; ++i) of_place[places[i]] += values[i];
+                              detected[line] = static_cast<int>(n);
+                            }
+                          });
+  }
   return {std::move(cell_totals), std::move(gene_totals), std::move(detections), smallest, largest,
           fraction == 0};
 }
@@ -48,6 +69,12 @@ inline Survey survey(const Storage& storage, Range cells, Range genes) {
 inline void add_cells(const Storage& storage, Range cells, Range genes,
                       const Eigen::Ref<const Indices>& group_of_cell, Eigen::Ref<Matrix> sums) {
   const int* groups = group_of_cell.data() + cells.begin;
+  if (storage.dense() && storage.lines_are_cells())
+    return storage.dense()->for_each_whole_line(cells, genes,
+                                                [&](Index cell, const Vector& values) {
+                                                  if (groups[cell] >= 0)
+                                                    sums.col(groups[cell]) += values;
+                                                });
   storage.for_each(cells, genes, [&](Index cell, Index gene, double value) {
     if (groups[cell] >= 0) sums(gene, groups[cell]) += value;
   });
@@ -65,6 +92,12 @@ inline Vector sum_genes(const Storage& storage, Range cells, Range genes,
                         const Eigen::Ref<const Vector>& weight_of_gene) {
   Vector sums = Vector::Zero(cells.size());
   const double* weights = weight_of_gene.data() + genes.begin;
+  if (storage.dense() && storage.lines_are_cells()) {
+    storage.dense()->for_each_whole_line(cells, genes, [&](Index cell, const Vector& values) {
+      sums[cell] = values.dot(Vector::Map(weights, genes.size()));
+    });
+    return sums;
+  }
   storage.for_each_line(
       cells, genes, [&](Index line, Index n, const int* places, const double* values) {
         if (!storage.lines_are_cells()) {

@@ -76,7 +76,7 @@ class NodeSums {
   // Sets all of `response` that depends on the gene, and in `slots` its sums and sums of squares.
   void load(const Gene& gene, Response& response, Matrix& slots) const {
     // Most counts are 1, and need only one of the two sums.
-    const Index n = gene.cells.size();
+    const Index n = gene.size;
     Indices ones(n + ahead), others(n + ahead);
     response.values.resize(n + 1);
     Index n_ones = 0, n_others = 0;

@@ -26,8 +26,10 @@ struct Basis {
 
   // Times beyond the outer knots fall in the outer pieces.
   Location locate(double time) const {
-    const double* interior = knots.data() + 1;
-    const Index piece = std::upper_bound(interior, interior + knots.size() - 2, time) - interior;
+    // A binary search without branches, since times come in no order.
+    Index piece = 0;
+    for (Index n = knots.size() - 1; n > 1; n -= n / 2)
+      piece += n / 2 * !(time < knots[piece + n / 2]);
     return {static_cast<int>(piece), (time - knots[piece]) / half_width(piece) - 1};
   }
 
