@@ -154,7 +154,7 @@ void folding_changes_no_sum() {
     ScoreVariance scores(design);
     scores.compute(likelihood);
     Vector forms(design.n_rows());
-    likelihood.products().quadratic_forms(scores.information, forms);
+    likelihood.quadratic_forms(scores.information, forms);
     return std::tuple{design.fold.block(likelihood.hessian, all, all),
                       design.fold.block(scores.variance(), all, all), forms};
   };

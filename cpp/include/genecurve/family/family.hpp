@@ -4,11 +4,11 @@
 // negative binomial). It provides:
 //
 //   load(response)                 prepares for a gene, and returns its Scale
-//   guess(response, rows, scale)   a constant fit to some rows, to start from
+//   level(response, rows, scale)   a constant fit to some rows, to start from
 //   information(mean, exp(kappa))  what an observation with that mean says about eta
 //   set(kappa)                     fixes kappa, and returns the terms that do not involve the mean
 //   evaluate(response, rows, eta)  the rows' other terms; overwrites eta with a state, from which
-//   derivatives(m, s, state)       gives the rows' derivatives without another exp or log
+//   derivatives()(m, s, state)     gives the rows' derivatives without another exp or log
 //
 // A row enters through its weight m and its weighted value s = m * y, so a row may also stand for
 // many cells.
@@ -37,10 +37,9 @@ struct Scale {
   double lowest_kappa, first_kappa_low, first_kappa_high, highest_kappa;
 };
 
-struct Guess {
-  double level, mean, weight;
-  // Summed over parts of the data, signal / noise estimates exp(kappa).
-  double signal, noise;
+// A normal prior on kappa. With precision 0 there is none.
+struct KappaPrior {
+  double mean = 0, precision = 0;
 };
 
 // A log-likelihood and its dependence on kappa.

@@ -14,23 +14,24 @@ class Gaussian {
   static constexpr bool has_kappa = true, counts = false;
 
   Scale load(const Response& response) {
-    const Guess whole = guess(response, {0, response.weight.size()}, {});
-    total_weight_ = whole.weight;
+    const auto m = response.weight.array();
+    const double mean = level(response, {0, m.size()}, {});
+    const auto residuals = response.sum.array() - m * response.offset.array() - m * mean;
+    total_weight_ = m.sum();
     within_ = response.within.sum();
-    const double variance = (whole.noise + within_) / whole.weight, kappa = -std::log(variance);
+    const double variance = ((residuals.square() / (m + 1e-300)).sum() + within_) / total_weight_;
+    const double kappa = -std::log(variance);
     // The ceiling stops a curve that passes through every point from having no maximum.
-    return {whole.level, std::sqrt(variance), kappa - 5, kappa, kappa + 10, kappa + 30};
+    return {mean, std::sqrt(variance), kappa - 5, kappa, kappa + 10, kappa + 30};
   }
 
-  static Guess guess(const Response& response, Range rows, const Scale&) {
-    const auto m = response.weight.segment(rows.begin, rows.size()).array();
-    const auto shifted = response.sum.segment(rows.begin, rows.size()).array() -
-                         m * response.offset.segment(rows.begin, rows.size()).array();
-    const double weight = m.sum(), level = shifted.sum() / (weight + 1e-300);
-    return {level, level, weight, weight, ((shifted - m * level).square() / (m + 1e-300)).sum()};
+  static double level(const Response& response, Range rows, const Scale&) {
+    const auto own = [rows](const Vector& all) { return all.segment(rows.begin, rows.size()); };
+    return (own(response.sum) - own(response.weight).cwiseProduct(own(response.offset))).sum() /
+           (own(response.weight).sum() + 1e-300);
   }
 
-  static double information(double, double precision) { return precision; }
+  static Pack information(Pack, double precision) { return simd::broadcast(precision); }
 
   Sums set(double kappa) {
     precision_ = std::exp(kappa);
@@ -50,9 +51,11 @@ class Gaussian {
     return {-half, -half, half};
   }
 
-  Derivatives derivatives(Pack m, Pack s, Pack mean) const {
-    const Pack score = precision_ * (s - m * mean), observed = precision_ * m;
-    return {score, observed, simd::broadcast(precision_), Pack{}, observed, score};
+  auto derivatives() const {
+    return [precision = precision_](Pack m, Pack s, Pack mean) -> Derivatives {
+      const Pack score = precision * (s - m * mean), observed = precision * m;
+      return {score, observed, simd::broadcast(precision), Pack{}, observed, score};
+    };
   }
 
  private:

@@ -12,7 +12,7 @@ class NegativeBinomial : public LogLink {
  public:
   static constexpr bool has_kappa = true;
 
-  static double information(double mean, double theta) { return mean / (1 + mean / theta); }
+  static Pack information(Pack mean, double theta) { return mean / (1.0 + mean / theta); }
 
   Sums set(double kappa) {
     kappa_ = kappa;
@@ -53,11 +53,13 @@ class NegativeBinomial : public LogLink {
             theta_logs - 2 * theta * sum(mp) + sum(ap - app), sum(mpp), sum(mp)};
   }
 
-  Derivatives derivatives(Pack m, Pack s, Pack p) const {
-    const Pack prior = m * theta_, a = s + prior, spread = p * (1.0 - p), observed = a * spread;
-    const Pack observed_eta = observed * (1.0 - 2.0 * p);
-    return {s - a * p,           observed, theta_ * p, observed_eta, prior * spread - observed_eta,
-            observed - prior * p};
+  auto derivatives() const {
+    return [theta = theta_](Pack m, Pack s, Pack p) -> Derivatives {
+      const Pack prior = m * theta, a = s + prior, spread = p * (1.0 - p), observed = a * spread;
+      const Pack observed_eta = observed * (1.0 - 2.0 * p);
+      return {s - a * p,           observed, theta * p, observed_eta, prior * spread - observed_eta,
+              observed - prior * p};
+    };
   }
 
  private:

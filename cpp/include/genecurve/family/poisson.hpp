@@ -11,7 +11,7 @@ class Poisson : public LogLink {
  public:
   static constexpr bool has_kappa = false;
 
-  static double information(double mean, double) { return mean; }
+  static Pack information(Pack mean, double) { return mean; }
 
   Sums set(double) const { return {-log_factorials_}; }
 
@@ -25,8 +25,10 @@ class Poisson : public LogLink {
     return {simd::sum(loglik)};
   }
 
-  Derivatives derivatives(Pack m, Pack s, Pack mean) const {
-    return {s - m * mean, m * mean, mean, m * mean, Pack{}, Pack{}};
+  auto derivatives() const {
+    return [](Pack m, Pack s, Pack mean) -> Derivatives {
+      return {s - m * mean, m * mean, mean, m * mean, Pack{}, Pack{}};
+    };
   }
 };
 

@@ -1,7 +1,7 @@
 // The continuous covariates' part of the products with the model matrix.
 //
-// Segments are short where there are many strata. So sums stay in their lanes until a curve is
-// finished, and three covariates share each loop, which is as many as the registers hold.
+// Sums stay in their lanes until a curve is finished, and three covariates share each loop, which
+// is as many as the registers hold.
 #pragma once
 
 #include <type_traits>
@@ -10,108 +10,115 @@
 
 namespace genecurve {
 
+// Some rows' covariates, from one of them on.
+struct Covariates {
+  static constexpr int width = 3;
+
+  Covariates(const Matrix& z, Range rows, Index first = 0)
+      : data(z.data() + first * z.rows() + rows.begin), stride(z.rows()), size(rows.size()) {}
+
+  simd::Pack operator()(Index row, Index column) const {
+    return simd::load(data + column * stride + row);
+  }
+
+  // Calls visit(tile, its first column, its width as a type) over the first n columns.
+  template <class Visit>
+  static void for_each(const Matrix& z, Range rows, Index n, Visit visit) {
+    for (Index first = 0; first < n; first += width) {
+      const Covariates tile(z, rows, first);
+      if (n - first == 1)
+        visit(tile, first, std::integral_constant<int, 1>{});
+      else if (n - first == 2)
+        visit(tile, first, std::integral_constant<int, 2>{});
+      else
+        visit(tile, first, std::integral_constant<int, width>{});
+    }
+  }
+
+  const double* data;
+  Index stride, size;
+};
+
+// Adds to a pack in memory.
+inline void keep(double* target, simd::Pack sum) { simd::store(target, simd::load(target) + sum); }
+
 class ContinuousProducts {
   using Pack = simd::Pack;
 
  public:
-  ContinuousProducts(const Design& design, Index n_pieces)
-      : n_(design.n_continuous()),
+  // For the design's first `n` continuous covariates.
+  ContinuousProducts(const Design& design, Index n)
+      : n_(n),
         position_(design.position.data()),
-        moments_(4 * n_ * simd::lanes, n_pieces),
-        with_residual_(simd::lanes, n_),
-        with_weight_(Matrix::Zero(simd::lanes, n_)),
+        moments_(4 * n_ * simd::lanes, design.most_pieces),
+        projections_(2 * simd::lanes, n_),
         pairs_(simd::lanes, n_ * n_) {}
 
-  void begin_curve() { moments_.setZero(), with_residual_.setZero(), pairs_.setZero(); }
+  void begin_curve() { moments_.setZero(), projections_.setZero(), pairs_.setZero(); }
 
-  // Adds a segment, whose rows have these residuals and weights.
-  template <bool WithGram>
-  void add(const Matrix& z, Range rows, int piece, const double* r, const double* w) {
-    const Tile whole{&z(rows.begin, 0), z.rows(), rows.size()};
-    for (Index first = 0; first < n_; first += tile_width)
-      with_width(std::min(n_ - first, tile_width), [&](auto width) {
-        add_own<width, WithGram>(whole.from(first), first, r, w);
-        if (!WithGram) return;
-        add_moments<width>(whole.from(first), first, piece, position_ + rows.begin, w);
-        for (Index other = 0; other < first; other += tile_width)
-          add_pairs<width>(whole.from(first), first, whole.from(other), other, w);
-      });
+  // Adds a slice's share of Z'r to the first or the second projection.
+  void project(const Matrix& z, const Slice& slice, const double* r, int which) {
+    Covariates::for_each(z, slice.rows, n_, [&](Covariates tile, Index first, auto width) {
+      Pack sums[width] = {};
+      for (Index i = 0; i < tile.size; i += simd::lanes)
+        for (int j = 0; j < width; ++j) sums[j] += simd::load(r + i) * tile(i, j);
+      for (int j = 0; j < width; ++j) keep(&projections_(which * simd::lanes, first + j), sums[j]);
+    });
   }
 
-  // The sum of w z since the last call.
-  double take_weighted(Index j) {
-    const Pack sum = simd::load(&with_weight_(0, j));
-    simd::store(&with_weight_(0, j), Pack{});
-    return simd::sum(sum);
+  // The same for the first, and its share of the Gram matrix. If not null, `by_lane` gets each
+  // stratum's sums of w z.
+  void add(const Matrix& z, const Slice& slice, const double* r, const double* w, double* by_lane) {
+    Covariates::for_each(z, slice.rows, n_, [&](Covariates tile, Index first, auto width) {
+      add_own<width>(tile, first, r, w);
+      add_moments<width>(tile, first, slice, w, by_lane);
+      for (Index other = 0; other < first; other += Covariates::width)
+        add_pairs<width>(tile, first, Covariates(z, slice.rows, other), other, w);
+    });
   }
 
   // Over the curve: the sums of r z, of w z u^power on a piece, and of w z_a z_b for a <= b.
-  double projection(Index j) const { return simd::sum(simd::load(&with_residual_(0, j))); }
+  double projection(Index j, int which) const {
+    return total(projections_(which * simd::lanes, j));
+  }
   double moment(Index j, int power, Index piece) const {
-    return simd::sum(simd::load(&moments_((4 * j + power) * simd::lanes, piece)));
+    return total(moments_((4 * j + power) * simd::lanes, piece));
   }
-  double pair(Index a, Index b) const { return simd::sum(simd::load(&pairs_(0, b * n_ + a))); }
-
-  // Adds 2 z'c(u) + z'Vz to the rows' forms, where column j of `cubics` is c_j.
-  void add_forms(const Matrix& z, Range rows, const Eigen::Matrix4Xd& cubics, const Matrix& v,
-                 Vector& forms) const {
-    if (n_ > tile_width) return add_forms(z, rows, cubics, v, forms, n_);
-    with_width(n_, [&](auto width) { add_forms(z, rows, cubics, v, forms, width); });
-  }
+  double pair(Index a, Index b) const { return total(pairs_(0, b * n_ + a)); }
 
  private:
-  static constexpr Index tile_width = 3;
+  static double total(const double& first) { return simd::sum(simd::load(&first)); }
 
-  // A segment's covariates, from one of them on.
-  struct Tile {
-    const double* data;
-    Index stride, size;
-
-    Tile from(Index column) const { return {data + column * stride, stride, size}; }
-    Pack operator()(Index row, Index column) const {
-      return simd::load(data + column * stride + row);
-    }
-  };
-
-  template <class Visit>
-  static void with_width(Index width, Visit visit) {
-    if (width == 1) return visit(std::integral_constant<int, 1>{});
-    if (width == 2) return visit(std::integral_constant<int, 2>{});
-    visit(std::integral_constant<int, tile_width>{});
-  }
-
-  static void keep(double* target, Pack sum) { simd::store(target, simd::load(target) + sum); }
-
-  template <int Width, bool WithGram>
-  void add_own(Tile z, Index first, const double* r, const double* w) {
+  template <int Width>
+  void add_own(Covariates z, Index first, const double* r, const double* w) {
     Pack sums[Width] = {}, pairs[Width][Width] = {};
     for (Index i = 0; i < z.size; i += simd::lanes)
       for (int b = 0; b < Width; ++b) {
         sums[b] += simd::load(r + i) * z(i, b);
-        for (int a = 0; WithGram && a <= b; ++a)
-          pairs[b][a] += simd::load(w + i) * z(i, b) * z(i, a);
+        for (int a = 0; a <= b; ++a) pairs[b][a] += simd::load(w + i) * z(i, b) * z(i, a);
       }
     for (int b = 0; b < Width; ++b) {
-      keep(&with_residual_(0, first + b), sums[b]);
-      for (int a = 0; WithGram && a <= b; ++a)
-        keep(&pairs_(0, (first + b) * n_ + first + a), pairs[b][a]);
+      keep(&projections_(0, first + b), sums[b]);
+      for (int a = 0; a <= b; ++a) keep(&pairs_(0, (first + b) * n_ + first + a), pairs[b][a]);
     }
   }
 
   template <int Width>
-  void add_pairs(Tile z, Index first, Tile earlier, Index other, const double* w) {
-    Pack pairs[Width][tile_width] = {};
+  void add_pairs(Covariates z, Index first, Covariates earlier, Index other, const double* w) {
+    Pack pairs[Width][Covariates::width] = {};
     for (Index i = 0; i < z.size; i += simd::lanes)
       for (int b = 0; b < Width; ++b)
-        for (int a = 0; a < tile_width; ++a)
+        for (int a = 0; a < Covariates::width; ++a)
           pairs[b][a] += simd::load(w + i) * z(i, b) * earlier(i, a);
     for (int b = 0; b < Width; ++b)
-      for (int a = 0; a < tile_width; ++a)
+      for (int a = 0; a < Covariates::width; ++a)
         keep(&pairs_(0, (first + b) * n_ + other + a), pairs[b][a]);
   }
 
   template <int Width>
-  void add_moments(Tile z, Index first, int piece, const double* position, const double* w) {
+  void add_moments(Covariates z, Index first, const Slice& slice, const double* w,
+                   double* by_lane) {
+    const double* position = position_ + slice.rows.begin;
     Pack sums[Width][4] = {};
     for (Index i = 0; i < z.size; i += simd::lanes) {
       const Pack u = simd::load(position + i);
@@ -120,33 +127,15 @@ class ContinuousProducts {
         for (int j = 0; j < Width; ++j) sums[j][power] += term * z(i, j);
     }
     for (int j = 0; j < Width; ++j) {
-      keep(&with_weight_(0, first + j), sums[j][0]);
+      if (by_lane) simd::store(by_lane + (first + j) * simd::lanes, slice.pooled(sums[j][0]));
       for (int power = 0; power < 4; ++power)
-        keep(&moments_((4 * (first + j) + power) * simd::lanes, piece), sums[j][power]);
-    }
-  }
-
-  template <class Count>
-  void add_forms(const Matrix& all, Range rows, const Eigen::Matrix4Xd& cubics, const Matrix& v,
-                 Vector& forms, Count n) const {
-    const Tile z{&all(rows.begin, 0), all.rows(), rows.size()};
-    const double *c = cubics.data(), *between = v.data();
-    double* own = &forms[rows.begin];
-    for (Index i = 0; i < z.size; i += simd::lanes) {
-      const Pack u = simd::load(position_ + rows.begin + i);
-      Pack form = simd::load(own + i);
-      for (Index j = 0; j < n; ++j) {
-        Pack inner = c[4 * j] + u * (c[4 * j + 1] + u * (c[4 * j + 2] + u * c[4 * j + 3]));
-        for (Index l = 0; l < j; ++l) inner += between[j * n + l] * z(i, l);
-        form += z(i, j) * (2.0 * inner + between[j * n + j] * z(i, j));
-      }
-      simd::store(own + i, form);
+        keep(&moments_((4 * (first + j) + power) * simd::lanes, slice.piece), sums[j][power]);
     }
   }
 
   Index n_;
   const double* position_;
-  Matrix moments_, with_residual_, with_weight_, pairs_;
+  Matrix moments_, projections_, pairs_;
 };
 
 }  // namespace genecurve

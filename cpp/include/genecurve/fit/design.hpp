@@ -6,14 +6,12 @@
 // many cells; see nodes/node_sums.hpp.
 #pragma once
 
-#include <map>
 #include <numeric>
 #include <set>
-#include <tuple>
 #include <unordered_map>
 
 #include "genecurve/fit/fold.hpp"
-#include "genecurve/matrix/storage.hpp"
+#include "genecurve/fit/layout.hpp"
 #include "genecurve/nodes/node_sums.hpp"
 #include "genecurve/simd/pack.hpp"
 #include "genecurve/spline/basis.hpp"
@@ -21,7 +19,8 @@
 namespace genecurve {
 
 struct Curve {
-  Curve(const Basis& functions, Index first) : basis(functions), first_column(first) {
+  Curve(const Basis& functions, Index column, Index number)
+      : basis(functions), first_column(column), first_piece(number) {
     for (const Piece& piece : basis.pieces) {
       padded.push_back(Piece::Zero(simd::padded(size()), 4));
       padded.back().topRows(size()) = piece;
@@ -31,11 +30,21 @@ struct Curve {
 
   Basis basis;         // The first function must be the constant 1.
   Index first_column;  // The curve's coefficients are consecutive.
+  Index first_piece;   // Among those of all curves.
   std::vector<Piece> padded;
   std::vector<Eigen::Matrix4Xd> transposed;
   Range rows;
 
   Index size() const { return basis.size(); }
+  Index n_pieces() const { return basis.pieces.size(); }
+
+  // What these coefficients make on a piece.
+  Eigen::Vector4d cubic(Index piece, const double* coefficients) const {
+    const Eigen::Matrix4Xd& map = transposed[piece];
+    Eigen::Vector4d sum = Eigen::Vector4d::Zero();
+    for (Index j = 0; j < map.cols(); ++j) sum += coefficients[j] * map.col(j);
+    return sum;
+  }
 };
 
 // A covariate column's value for all the cells of a stratum.
@@ -84,17 +93,8 @@ struct DesignInput {
   }
 };
 
-// Rows of one curve and stratum between two knots, padded with weightless rows.
-struct Segment {
-  Range rows;
-  int piece;
-};
-
-// The segments of one curve and stratum, which touch the same coefficients.
-struct Group {
-  int curve, stratum;
-  std::vector<Segment> segments;
-};
+// Which of a design's columns a product is with.
+enum class Columns { all, curves };
 
 // The pairs of rows, one from each of two pieces, that are the same cell.
 struct Overlap {
@@ -110,7 +110,6 @@ struct Overlap {
 
 // The part of the design that one donor's cells make up.
 struct Donor {
-  std::vector<int> groups;
   std::vector<Overlap> overlaps;
   Indices columns;  // Those that its cells touch, in order.
   Index n_covariates = 0;
@@ -125,22 +124,25 @@ inline Indices columns_outside(const Indices& columns, Range excluded) {
 
 class Design {
  public:
-  explicit Design(const DesignInput& input) : Design(input, input.shares_cells()) {}
+  explicit Design(const DesignInput& input) : Design(input, input.shares_cells(), true) {}
 
-  Design(const DesignInput& input, bool shared)
-      : levels(input.levels), reference(input.reference), shares_cells(shared) {
+  Design(const DesignInput& input, bool shared, bool strata_may_mix)
+      : layout(places(input), input.donor.maxCoeff() + 1, strata_may_mix),
+        levels(input.levels),
+        reference(input.reference),
+        shares_cells(shared) {
     if (input.mixture.of_means) mixture = input.mixture;
     for (const Basis& basis : input.curves) {
-      curves.emplace_back(basis, n_curve_columns);
-      widest = std::max(widest, basis.size());
-      n_curve_columns += basis.size();
+      const Curve& curve = curves.emplace_back(basis, n_curve_columns, n_pieces);
+      widest = std::max(widest, curve.size()), n_curve_columns += curve.size();
+      most_pieces = std::max(most_pieces, curve.n_pieces()), n_pieces += curve.n_pieces();
     }
     for (auto& stratum : levels)
       for (Level& level : stratum) level.column += static_cast<int>(n_curve_columns);
-    arrange_rows(input);
+    fill_rows(input);
     find_widest_factor();
     index_cells(input.offset.size());
-    index_donors(input.donor);
+    index_donors();
     fold = {donors.size() > 1 && has_many_levels() ? widest_factor : Range{}, n_columns()};
     if (shares_cells) find_overlaps();
   }
@@ -151,6 +153,13 @@ class Design {
   Index n_columns() const { return n_curve_columns + n_covariates(); }
   Index n_continuous() const { return continuous.cols(); }
   Index first_continuous() const { return n_columns() - n_continuous(); }
+  bool has_levels() const { return n_covariates() > n_continuous(); }
+
+  // A curve's features are its functions, then the continuous covariates.
+  Index column(const Curve& curve, Index feature) const {
+    return feature < curve.size() ? curve.first_column + feature
+                                  : first_continuous() + feature - curve.size();
+  }
 
   // Whether eliminating the widest factor saves more than eliminating the curves.
   bool has_many_levels() const {
@@ -158,14 +167,23 @@ class Design {
     return widest_factor.size() >= std::max(curves.size() > 1 ? n_curve_columns : 0, fewest_levels);
   }
 
+  // Calls visit(curve, slice) in the order of the rows.
+  template <class Visit>
+  void for_each_slice(Visit visit) const {
+    for (const Strand& strand : layout.whole)
+      for (Index at = strand.slices.begin; at < strand.slices.end; ++at)
+        visit(curves[strand.curve], layout.slices[at]);
+  }
+
+  Layout layout;
   std::vector<Curve> curves;
-  std::vector<Group> groups;
   std::vector<Donor> donors;
   std::vector<std::vector<Level>> levels;
   Vector reference;
   Mixture mixture;
-  Index n_curve_columns = 0, widest = 0;
-  Range widest_factor;  // The longest run of levels of which no stratum has two.
+  Index n_curve_columns = 0, n_pieces = 0;
+  Index widest = 0, most_pieces = 0;  // Of a curve.
+  Range widest_factor;                // The longest run of levels of which no stratum has two.
   Fold fold;  // How matrices over the columns are stored. They are whole unless there are donors.
 
   // An entry per row; padding has cell -1.
@@ -185,15 +203,13 @@ class Design {
   class OverlapIndex {
    public:
     explicit OverlapIndex(Design& design) : donors_(design.donors), piece_(design.n_rows()) {
-      std::vector<int> first_piece;
-      for (int curve = 0; curve < static_cast<int>(design.curves.size()); ++curve) {
-        first_piece.push_back(static_cast<int>(pieces_.size()));
-        for (int piece = 0; piece + 1 < design.curves[curve].basis.knots.size(); ++piece)
+      for (int curve = 0; curve < static_cast<int>(design.curves.size()); ++curve)
+        for (int piece = 0; piece < design.curves[curve].n_pieces(); ++piece)
           pieces_.emplace_back(curve, piece);
-      }
-      for (const Group& group : design.groups)
-        for (const auto& [rows, piece] : group.segments)
-          piece_.segment(rows.begin, rows.size()).setConstant(first_piece[group.curve] + piece);
+      design.for_each_slice([&](const Curve& curve, const Slice& slice) {
+        piece_.segment(slice.rows.begin, slice.rows.size())
+            .setConstant(static_cast<int>(curve.first_piece) + slice.piece);
+      });
     }
 
     Overlap& between(int donor, int a, int b) {
@@ -227,37 +243,34 @@ class Design {
     }
   }
 
-  void arrange_rows(const DesignInput& input) {
-    std::map<std::tuple<int, int, int>, std::vector<std::pair<Index, double>>> members;
+  static std::vector<Layout::Place> places(const DesignInput& input) {
+    std::vector<Layout::Place> result(input.cell.size());
     for (Index i = 0; i < input.cell.size(); ++i) {
-      const auto [piece, u] = curves[input.curve[i]].basis.locate(input.time[i]);
-      members[{input.curve[i], input.stratum[input.cell[i]], piece}].emplace_back(i, u);
+      const int curve = input.curve[i], stratum = input.stratum[input.cell[i]];
+      result[i] = {curve, input.donor[stratum], input.curves[curve].locate(input.time[i]).piece,
+                   stratum};
     }
-    Index size = 0;
-    for (const auto& entry : members) size += simd::padded(entry.second.size());
+    return result;
+  }
+
+  void fill_rows(const DesignInput& input) {
+    const Index size = layout.sources.size();
     cell = Indices::Constant(size, -1);
     position = weight = offset = Vector::Zero(size);
     continuous = Matrix::Zero(size, input.continuous.cols());
-
-    Index begin = 0;
-    for (const auto& [key, rows] : members) {
-      const auto [curve, stratum, piece] = key;
-      const bool new_curve = groups.empty() || groups.back().curve != curve;
-      if (new_curve) curves[curve].rows.begin = begin;
-      if (new_curve || groups.back().stratum != stratum) groups.push_back({curve, stratum, {}});
-      const Index end = begin + simd::padded(rows.size());
-      groups.back().segments.push_back({{begin, end}, piece});
-      curves[curve].rows.end = end;
-      for (const auto& [source, u] : rows) {
-        cell[begin] = input.cell[source];
-        position[begin] = u;
-        weight[begin] = input.weight[source];
-        offset[begin] = input.offset[cell[begin]];
-        continuous.row(begin) = input.continuous.row(cell[begin]);
-        ++begin;
+    for (const Strand& strand : layout.whole)
+      curves[strand.curve].rows = layout.rows(strand.slices);
+    for_each_slice([&](const Curve& curve, const Slice& slice) {
+      for (Index row = slice.rows.begin; row < slice.rows.end; ++row) {
+        const int source = layout.sources[row];
+        if (source < 0) continue;
+        cell[row] = input.cell[source];
+        position[row] = curve.basis.position(slice.piece, input.time[source]);
+        weight[row] = input.weight[source];
+        offset[row] = input.offset[cell[row]];
+        continuous.row(row) = input.continuous.row(cell[row]);
       }
-      begin = end;
-    }
+    });
     cell_weight = weight;
   }
 
@@ -271,16 +284,15 @@ class Design {
       if (cell[row] >= 0) cell_rows[next[cell[row]]++] = row;
   }
 
-  void index_donors(const Indices& donor_of_stratum) {
-    donors.resize(donor_of_stratum.maxCoeff() + 1);
-    for (int i = 0; i < static_cast<int>(groups.size()); ++i)
-      donors[donor_of_stratum[groups[i].stratum]].groups.push_back(i);
-    for (Donor& donor : donors) {
+  void index_donors() {
+    for (const std::vector<Strand>& strands : layout.of_donor) {
+      Donor& donor = donors.emplace_back();
       std::set<int> columns;
-      for (const int i : donor.groups) {
-        const Curve& curve = curves[groups[i].curve];
+      for (const Strand& strand : strands) {
+        const Curve& curve = curves[strand.curve];
         for (int j = 0; j < curve.size(); ++j) columns.insert(curve.first_column + j);
-        for (const Level& level : levels[groups[i].stratum]) columns.insert(level.column);
+        for (const Group& group : strand.groups)
+          for (const Level& level : levels[group.stratum]) columns.insert(level.column);
       }
       for (Index j = first_continuous(); j < n_columns(); ++j) columns.insert(j);
       donor.columns.resize(columns.size());
@@ -296,8 +308,8 @@ class Design {
 
     OverlapIndex index(*this);
     for (int donor = 0; donor < static_cast<int>(donors.size()); ++donor) {
-      for (const int i : donors[donor].groups) {
-        const Range rows{groups[i].segments.front().rows.begin, groups[i].segments.back().rows.end};
+      for (const Strand& strand : layout.of_donor[donor]) {
+        const Range rows = layout.rows(strand.slices);
         for (int row = static_cast<int>(rows.begin); row < rows.end; ++row) {
           if (cell[row] < 0) continue;
           for (int at = cell_starts[cell[row]]; at < cell_starts[cell[row] + 1]; ++at)

@@ -8,6 +8,7 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
+#include "genecurve/fit/curve_likelihood.hpp"
 #include "genecurve/fit/residual_scale.hpp"
 #include "genecurve/fit/score_variance.hpp"
 #include "genecurve/fit/solver.hpp"
@@ -25,27 +26,31 @@ class FlatnessTest {
   // `emphasis` is the share, 0 to 1, of each curve coefficient that the alternative keeps.
   FlatnessTest(const Design& design, const Vector& emphasis, Solver<Likelihood<Family>>& solver,
                ScoreVariance& scores)
-      : design_(design), emphasis_(emphasis), solver_(solver), scores_(scores) {}
+      : design_(design),
+        emphasis_(emphasis),
+        solver_(solver),
+        scores_(scores),
+        curves_(design, {}, solver.likelihood) {}
 
   // `free` is the fit under the weak penalty `weak`. Covariates stay at its values, which makes the
   // curves separate problems, so that two fits test them all. Returns whether the fit converged.
   bool fit_flat(const Estimate& free, const Penalty& weak) {
     auto& likelihood = solver_.likelihood;
-    const Index n_covariates = design_.n_covariates();
+    const Index inner = design_.n_curve_columns, n_covariates = design_.n_covariates();
     const double pinned =
         1e14 * std::max(1.0, design_.fold.diagonal(likelihood.hessian).maxCoeff());
-    penalty_ = {Vector::Constant(design_.n_columns(), pinned), weak.centre};
-    penalty_.centre.tail(n_covariates) = free.beta.tail(n_covariates);
+    penalty_ = {Vector::Constant(inner, pinned), weak.centre.head(inner)};
+    curves_.likelihood.hold_covariates(free.beta);
     flat_ = free;
     flat_.beta = penalty_.centre;
     const double shift = design_.reference.dot(free.beta.tail(n_covariates));
     for (const Curve& curve : design_.curves) {
       penalty_.precision[curve.first_column] = weak.precision[curve.first_column];
       flat_.beta[curve.first_column] =
-          Family::guess(likelihood.response(), curve.rows, likelihood.scale).level - shift;
+          Family::level(likelihood.response(), curve.rows, likelihood.scale) - shift;
     }
-    likelihood.evaluate(flat_.beta, flat_.kappa);
-    flat_ = solver_.maximise(flat_, penalty_, tolerance);
+    curves_.likelihood.evaluate(flat_.beta, flat_.kappa);
+    flat_ = curves_.maximise(flat_, penalty_, tolerance);
     return flat_.converged;
   }
 
@@ -58,7 +63,7 @@ class FlatnessTest {
         penalty_.precision[j] =
             weak.precision[j] + scores_.information(j, j) * (1 / emphasis_[j] - 1);
     result.null_covariance = null_covariance(weak);
-    const Estimate bent = solver_.maximise(solver_.evaluated(flat_), penalty_, tolerance);
+    const Estimate bent = curves_.maximise(curves_.evaluated(flat_), penalty_, tolerance);
     result.statistics = (2 * (heights(bent) - flat_heights)).cwiseMax(0);
     return bent.converged;
   }
@@ -70,9 +75,9 @@ class FlatnessTest {
   // Each curve's penalised log-likelihood at the maximum that the solver has just returned.
   Vector heights(const Estimate& estimate) const {
     Vector result = solver_.likelihood.curve_loglik;
-    const Vector terms = solver_.step.cwiseProduct(solver_.ascent) -
+    const Vector terms = curves_.step.cwiseProduct(curves_.ascent) -
                          penalty_.precision.cwiseProduct(
-                             (solver_.evaluated(estimate).beta - penalty_.centre).cwiseAbs2());
+                             (curves_.evaluated(estimate).beta - penalty_.centre).cwiseAbs2());
     for (Index c = 0; c < result.size(); ++c)
       result[c] +=
           terms.segment(design_.curves[c].first_column, design_.curves[c].size()).sum() / 2;
@@ -113,6 +118,7 @@ class FlatnessTest {
   const Vector& emphasis_;
   Solver<Likelihood<Family>>& solver_;
   ScoreVariance& scores_;
+  Solver<CurveLikelihood<Family>, CurveInverse> curves_;
   Penalty penalty_;
   Estimate flat_;
 };

@@ -93,7 +93,7 @@ class GeneFitter {
     bool ok = factor(penalty_);
     fit.edf = design_.fold.diagonal_of_product(full_inverse_, scores_.information);
     fit.parameters = design_.fold.diagonal_of_product(full_inverse_, scores_.variance()).sum();
-    likelihood.products().quadratic_forms(full_inverse_, forms_);
+    likelihood.quadratic_forms(full_inverse_, forms_);
     fit.scale = residual_scale(likelihood, forms_);
     if (!has_donors()) fit.smoothed = sandwich(fit.estimate, penalty_);
 

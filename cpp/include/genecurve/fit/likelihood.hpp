@@ -3,7 +3,9 @@
 #pragma once
 
 #include "genecurve/family/family.hpp"
+#include "genecurve/fit/forms.hpp"
 #include "genecurve/fit/mixture.hpp"
+#include "genecurve/fit/predictor.hpp"
 #include "genecurve/fit/products.hpp"
 #include "genecurve/fit/start.hpp"
 #include "genecurve/matrix/gene_block.hpp"
@@ -14,11 +16,6 @@ namespace genecurve {
 struct Adjustments {
   const double* weights = nullptr;
   const double* offsets = nullptr;
-};
-
-// A normal prior on kappa. With precision 0 there is none.
-struct KappaPrior {
-  double mean = 0, precision = 0;
 };
 
 // The derivatives of log|H + S| through H, which Laplace's approximation needs.
@@ -40,7 +37,9 @@ class Likelihood {
         hessian(design.fold.zero()),
         curve_loglik(design.curves.size()),
         design_(design),
+        predictor_(design, Columns::all),
         products_(design),
+        forms_(design),
         mixture_(design),
         start_(design),
         response_{design.weight, design.weight, design.offset, design.offset.array().exp(), {}, {}},
@@ -63,65 +62,86 @@ class Likelihood {
   // A start: sets gradient and hessian, at the gene's constant level, to those of a least-squares
   // curve through a constant fit to each segment. Returns a first kappa.
   double approximate() {
-    start_.guess<Family>(response_, scale);
+    const double kappa = start_.guess<Family>(response_, scale, prior), precision = std::exp(kappa);
     products_.continuous = &design_.continuous;
-    double signal = 0, noise = response_.within.sum();
-    for (const Guess& guess : start_.guesses) signal += guess.signal, noise += guess.noise;
-    if (Family::counts && prior.precision > 0) noise = signal * with_prior(noise / signal);
-    const double kappa = std::clamp(std::log(signal / std::max(noise, 1e-300)),
-                                    scale.first_kappa_low, scale.first_kappa_high);
-    const double precision = std::exp(kappa);
-    std::size_t next = 0;
-    Index end = 0;
-    double weight = 0, residual = 0;
+    const auto fill = [&](const Strand&, Range slices) {
+      for (Index at = slices.begin; at < slices.end; ++at) {
+        const Guess& guess = start_.guesses[at];
+        const Pack weight = Family::information(guess.mean, precision);
+        const Range rows = design_.layout.slices[at].rows;
+        for (Index i = rows.begin; i < rows.end; i += simd::lanes)
+          simd::store(&per_row_[i], weight), simd::store(&state_[i], guess.level - scale.level);
+      }
+    };
     products_.accumulate(
-        [&](Index i) {
-          if (i == end) {
-            weight = Family::information(start_.guesses[next].mean, precision);
-            residual = weight * (start_.guesses[next].level - scale.level);
-            end = start_.rows(next++).end;
-          }
-          const Pack m = simd::load(&response_.weight[i]);
-          return RowTerms{m * residual, m * weight};
+        [m = response_.weight.data(), w = per_row_.data(), shift = state_.data()](Index i) {
+          const Pack weight = simd::load(m + i) * simd::load(w + i);
+          return RowTerms{weight * simd::load(shift + i), weight};
         },
-        gradient, hessian);
+        gradient, hessian, fill);
     return kappa;
   }
 
   // Sets sums, curve_loglik, gradient and the observed hessian.
   void evaluate(const Vector& beta, double kappa) {
-    ++passes;
     if (mixture_.active()) {
       mixture_.update(beta, response_.offset);
       products_.continuous = &mixture_.continuous;
     }
-    products_.predict(beta, mixture_.active() ? mixture_.offset : response_.offset, state_);
+    predictor_.set(beta);
+    evaluate(predictor_, products_, mixture_.active() ? mixture_.offset : response_.offset, kappa,
+             gradient, hessian);
+  }
+
+  // The same for any of the design's columns.
+  void evaluate(const Predictor& predictor, Products& products, const Vector& offset, double kappa,
+                Vector& own_gradient, Matrix& own_hessian) {
+    ++passes;
     sums = family_.set(kappa);
     curve_loglik.setZero();
-    for (Index curve = 0; curve < curve_loglik.size(); ++curve) {
-      const Sums part = family_.evaluate(response_, design_.curves[curve].rows, state_.data());
-      curve_loglik[curve] = part.loglik;
+    const auto fill = [&](const Strand& strand, Range slices) {
+      predictor.fill(strand.curve, slices, *products.continuous, offset.data(), state_.data());
+      const Sums part = family_.evaluate(response_, design_.layout.rows(slices), state_.data());
+      curve_loglik[strand.curve] += part.loglik;
       sums += part;
+    };
+    products.accumulate(
+        [at = derivatives()](Index i) { return RowTerms{at(i).score, at(i).observed}; },
+        own_gradient, own_hessian, fill);
+  }
+
+  // eta = offset + X beta.
+  void predict(const Vector& beta, Vector& eta) {
+    eta.resize(design_.n_rows());
+    predictor_.set(beta);
+    for (const Strand& strand : design_.layout.whole)
+      design_.layout.for_each_band(strand, [&](Range slices) {
+        predictor_.fill(strand.curve, slices, design_.continuous, response_.offset.data(),
+                        eta.data());
+      });
+  }
+
+  // The diagonal of X V X'.
+  void quadratic_forms(const Matrix& v, Vector& forms) {
+    for (const Strand& strand : design_.layout.whole) {
+      forms_.begin(strand, v);
+      forms_.fill(strand, strand.slices, *products_.continuous, forms.data());
     }
-    const auto at = derivatives();
-    products_.accumulate([at](Index i) { return RowTerms{at(i).score, at(i).observed}; }, gradient,
-                         hessian);
   }
 
   // A function from a row's index to its derivatives, as of the last evaluation.
   auto derivatives() const {
-    return [&family = family_, m = response_.weight.data(), s = response_.sum.data(),
+    return [family = family_.derivatives(), m = response_.weight.data(), s = response_.sum.data(),
             state = state_.data()](Index i) {
-      return family.derivatives(simd::load(m + i), simd::load(s + i), simd::load(state + i));
+      return family(simd::load(m + i), simd::load(s + i), simd::load(state + i));
     };
   }
 
   // Likewise, to a cell's score as a line in its value: the slope, and the score of a zero.
   auto score_line() const {
-    return [&family = family_, state = state_.data()](Index i) {
+    return [family = family_.derivatives(), state = state_.data()](Index i) {
       const Pack one = simd::broadcast(1), at = simd::load(state + i);
-      return std::array{family.derivatives(Pack{}, one, at).score,
-                        family.derivatives(one, Pack{}, at).score};
+      return std::array{family(Pack{}, one, at).score, family(one, Pack{}, at).score};
     };
   }
 
@@ -141,18 +161,24 @@ class Likelihood {
 
   // `inverse` is the inverse of H + S.
   void determinant_slopes(const Matrix& inverse, DeterminantSlopes& slopes) {
-    products_.quadratic_forms(inverse, per_row_);
     const auto at = derivatives();
-    const double* forms = per_row_.data();
+    double* forms = per_row_.data();
     Pack through_kappa{};
-    products_.project(
-        [&](Index i) {
-          through_kappa += simd::load(forms + i) * at(i).observed_kappa;
-          return simd::load(forms + i) * at(i).observed_eta;
+    const auto fill = [&](const Strand& strand, Range slices) {
+      if (slices.begin == strand.slices.begin) forms_.begin(strand, inverse);
+      forms_.fill(strand, slices, *products_.continuous, forms);
+      Pack sum{};
+      const auto [begin, end] = design_.layout.rows(slices);
+      for (Index i = begin; i < end; i += simd::lanes)
+        sum += simd::load(forms + i) * at(i).observed_kappa;
+      through_kappa += sum;
+    };
+    products_.project_both(
+        [at, forms](Index i) {
+          return RowTerms{simd::load(forms + i) * at(i).observed_eta, at(i).score_kappa};
         },
-        slopes.beta);
+        slopes.beta, slopes.score_kappa, fill);
     slopes.kappa = simd::sum(through_kappa);
-    products_.project([at](Index i) { return at(i).score_kappa; }, slopes.score_kappa);
   }
 
   Vector hessian_times(const Vector& v) const { return design_.fold.times(hessian, v); }
@@ -169,16 +195,6 @@ class Likelihood {
   Matrix node_sums;  // By slot: of the gene's values, and of their squares.
 
  private:
-  // A dispersion by moments, drawn toward the prior's. From too high a kappa, steps are short.
-  double with_prior(double dispersion) const {
-    const double expected = std::exp(-prior.mean);
-    double information = 0;
-    for (const Guess& guess : start_.guesses)
-      information +=
-          guess.weight * std::pow(expected * guess.mean / (1 + expected * guess.mean), 2);
-    return expected + (dispersion - expected) * information / (information + 2 * prior.precision);
-  }
-
   void load_cells(const Gene& gene, Adjustments adjustments) {
     adjust(adjustments);
     response_.sum.setZero();
@@ -211,7 +227,9 @@ class Likelihood {
   }
 
   const Design& design_;
+  Predictor predictor_;
   Products products_;
+  QuadraticForms forms_;
   MixtureTangent mixture_;
   Start start_;
   Family family_;

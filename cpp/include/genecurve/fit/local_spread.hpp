@@ -14,7 +14,7 @@ class LocalSpread {
   explicit LocalSpread(const Design& design) : factors_(design.n_rows()), design_(design) {
     Index n_knots = 0;
     for (const Curve& curve : design.curves)
-      first_knot_.push_back(n_knots), n_knots += curve.padded.size() + 1;
+      first_knot_.push_back(n_knots), n_knots += curve.n_pieces() + 1;
     first_knot_.push_back(n_knots), knots_.resize(n_knots);
   }
 
@@ -26,7 +26,7 @@ class LocalSpread {
     const auto at = likelihood.derivatives();
     const auto squares = likelihood.squared_scores();
     std::fill(knots_.begin(), knots_.end(), Knot{});
-    for_each_segment([&](Range rows, Knot& left, Knot& right) {
+    for_each_slice([&](Range rows, Knot& left, Knot& right) {
       Knot before = left, after = right;
       for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
         const Pack u = simd::load(&design_.position[i]), one = at(i).expected;
@@ -43,7 +43,7 @@ class LocalSpread {
     });
     // Skewed counts vary least where their mean errs low, so their variance is only ever raised.
     if (!set_factors(scale, Family::counts ? 1 : 0.3)) return nullptr;
-    for_each_segment([&](Range rows, const Knot& left, const Knot& right) {
+    for_each_slice([&](Range rows, const Knot& left, const Knot& right) {
       factors_.segment(rows.begin, rows.size()) =
           (left.factor + right.factor) / 2 +
           (right.factor - left.factor) / 2 *
@@ -94,11 +94,12 @@ class LocalSpread {
   }
 
   template <class Visit>
-  void for_each_segment(Visit visit) {
-    for (const Group& group : design_.groups)
-      for (const auto& [rows, piece] : group.segments) {
-        Knot* left = &knots_[first_knot_[group.curve] + piece];
-        visit(rows, left[0], left[1]);
+  void for_each_slice(Visit visit) {
+    for (const Strand& strand : design_.layout.whole)
+      for (Index at = strand.slices.begin; at < strand.slices.end; ++at) {
+        const Slice& slice = design_.layout.slices[at];
+        Knot* left = &knots_[first_knot_[strand.curve] + slice.piece];
+        visit(slice.rows, left[0], left[1]);
       }
   }
 

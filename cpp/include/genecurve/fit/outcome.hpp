@@ -1,11 +1,22 @@
 // What every model reports about a gene, and the genes that no model can fit.
 #pragma once
 
-#include "genecurve/fit/solver.hpp"
+#include <cmath>
+
+#include "genecurve/family/family.hpp"
 
 namespace genecurve {
 
 enum class Status : int { ok, all_zero, too_few_cells, constant, not_converged };
+
+struct Estimate {
+  Vector beta;
+  double kappa = 0;
+  double kappa_information = 0;  // From the data alone.
+  double last_kappa_step = 0;    // `loglik` is from before it.
+  double loglik = 0;
+  bool converged = false;
+};
 
 struct Outcome {
   Status status = Status::ok;

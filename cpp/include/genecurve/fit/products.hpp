@@ -1,9 +1,8 @@
-// Products with the model matrix X, which is never formed.
+// Products with the transpose of the model matrix X, which is never formed.
 //
-// On a segment the curve is one cubic in u, so X b is a Horner step, X'r is 4 power moments of r,
-// and X'WX is 7 power moments of w. The cost per row does not grow with the size of the basis.
-// Factor levels only shift a cubic, so the strata of a piece share one cubic and one set of
-// moments.
+// On a slice the curve is one cubic in u, so X'r is 4 power moments of r, and X'WX is 7 power
+// moments of w. The cost per row does not grow with the size of the basis. Factor levels only shift
+// a cubic, so the strata of a piece share one set of moments.
 #pragma once
 
 #include "genecurve/fit/continuous.hpp"
@@ -16,115 +15,70 @@ struct RowTerms {
   simd::Pack residual, weight;
 };
 
+// In each product, terms(i) gives r and w for the rows from i on. It is called in the rows' order.
+// Before that, prepare(strand, slices) may work those rows out, which then stay in the cache.
 class Products {
   using Pack = simd::Pack;
 
+  struct Nothing {
+    void operator()(const Strand&, Range) const {}
+  };
+
  public:
-  explicit Products(const Design& design)
+  explicit Products(const Design& design, Columns columns = Columns::all)
       : continuous(&design.continuous),
         design_(design),
-        all_groups_(design.groups.size()),
-        covariates_(design, most_pieces(design)) {
-    std::iota(all_groups_.begin(), all_groups_.end(), 0);
-    Index longest = 0;
-    for (const Group& group : design.groups)
-      for (const Segment& segment : group.segments)
-        longest = std::max(longest, segment.rows.size());
-    const Index n_continuous = design.n_continuous();
-    const Index features = simd::padded(design.widest + n_continuous);
-    local_.setZero(features, design.widest + n_continuous);
-    local_vector_.setZero(features);
-    with_level_.setZero(features);
-    cubics_.resize(most_pieces(design));
-    by_piece_.resize(n_moments * simd::lanes, most_pieces(design));
-    scratch_.resize(longest, 2);
-  }
+        n_(columns == Columns::all ? design.n_continuous() : 0),
+        with_levels_(columns == Columns::all && design.has_levels()),
+        local_(simd::padded(design.widest + n_), design.widest + n_),
+        by_piece_(n_moments * simd::lanes, design.most_pieces),
+        by_lane_((5 + n_) * simd::lanes, with_levels_ ? design.layout.most_slices() : 0),
+        scratch_(n_ > 0 ? Layout::band_rows : 0, 2),
+        features_(local_.rows()),
+        covariates_(design, n_) {}
 
-  // eta = offset + X beta.
-  void predict(const Vector& beta, const Vector& offset, Vector& eta) {
-    const double* position = design_.position.data();
-    for_each_curve(all_groups_, [&](const Curve& curve, auto first, auto last) {
-      for (std::size_t piece = 0; piece < curve.padded.size(); ++piece)
-        multiply(curve.transposed[piece], &beta[curve.first_column], &by_piece_(0, piece));
-      for (; first != last; ++first) {
-        const Group& group = design_.groups[*first];
-        double shift = 0;
-        for (const Level& level : design_.levels[group.stratum])
-          shift += level.value * beta[level.column];
-        for (const auto& [rows, piece] : group.segments) {
-          const double* c = &by_piece_(0, piece);
-          const double c0 = c[0] + shift, c1 = c[1], c2 = c[2], c3 = c[3];
-          for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
-            const Pack u = simd::load(position + i);
-            simd::store(&eta[i], simd::load(&offset[i]) + (c0 + u * (c1 + u * (c2 + u * c3))));
-          }
-        }
-      }
-    });
-    if (design_.n_continuous() > 0)
-      eta.noalias() += *continuous * beta.tail(design_.n_continuous());
-  }
-
-  // projection = X'r and gram = X'WX, where terms(i) gives r and w for the rows from i on.
-  // Entries of `gram` between two curves are zero by design, and are not written.
-  template <class Terms>
-  void accumulate(Terms terms, Vector& projection, Matrix& gram) {
+  // projection = X'r and gram = X'WX. Entries between two curves are zero, and are not written.
+  template <class Terms, class Prepare = Nothing>
+  void accumulate(Terms terms, Vector& projection, Matrix& gram, Prepare prepare = {}) {
+    const Index inner = design_.n_curve_columns;
     projection.setZero();
     for (const Curve& curve : design_.curves)
       gram.block(curve.first_column, curve.first_column, curve.size(), curve.size()).setZero();
-    gram.rightCols(design_.n_covariates()).setZero();
-    gram.bottomLeftCorner(gram.rows() - design_.n_curve_columns, design_.n_curve_columns).setZero();
-    add(all_groups_, terms, projection, gram);
+    gram.rightCols(gram.cols() - inner).setZero();
+    gram.bottomLeftCorner(gram.rows() - inner, inner).setZero();
+    add(design_.layout.whole, terms, projection, gram, prepare);
   }
 
-  // Adds some groups' shares of the same.
-  template <class Terms>
-  void add(const std::vector<int>& groups, Terms terms, Vector& projection, Matrix& gram) {
-    sweep<true>(groups, terms, projection, &gram);
+  // Adds some strands' shares of the same.
+  template <class Terms, class Prepare = Nothing>
+  void add(const std::vector<Strand>& strands, Terms terms, Vector& projection, Matrix& gram,
+           Prepare prepare = {}) {
+    for (const Strand& strand : strands) {
+      sweep<7>(strand, terms, prepare);
+      add_projection(strand, 0, projection);
+      add_gram(strand, gram);
+    }
   }
 
-  // projection = X'r, where residual(i) gives r for the rows from i on.
+  // projection = X'r, where residual(i) gives r alone.
   template <class Residual>
   void project(Residual residual, Vector& projection) {
     projection.setZero();
-    sweep<false>(
-        all_groups_, [&](Index i) { return RowTerms{residual(i), Pack{}}; }, projection, nullptr);
+    for (const Strand& strand : design_.layout.whole) {
+      sweep<0>(strand, [&](Index i) { return RowTerms{residual(i), Pack{}}; }, Nothing{});
+      add_projection(strand, 0, projection);
+    }
   }
 
-  // The diagonal of X V X'. Entries of V between two curves are not read.
-  void quadratic_forms(const Matrix& v, Vector& forms) {
-    const double* position = design_.position.data();
-    for_each_curve(all_groups_, [&](const Curve& curve, auto first, auto last) {
-      gather(curve, v);
-      for (std::size_t piece = 0; piece < curve.padded.size(); ++piece)
-        simd::quadratic_form(local_, curve.padded[piece], curve.size(), &by_piece_(0, piece));
-      const Index n = design_.n_continuous();
-      for (std::size_t piece = 0; n > 0 && piece < curve.padded.size(); ++piece)
-        cubics_[piece] =
-            curve.transposed[piece].lazyProduct(local_.block(0, curve.size(), curve.size(), n));
-      between_ = local_.block(curve.size(), curve.size(), n, n);
-      for (; first != last; ++first) {
-        const Group& group = design_.groups[*first];
-        const double own = gather_levels(group, v);
-        for (const auto& [rows, piece] : group.segments) {
-          double c[7], shift[4] = {};
-          std::copy_n(&by_piece_(0, piece), 7, c);
-          if (!design_.levels[group.stratum].empty())
-            multiply(curve.transposed[piece], with_level_.data(), shift);
-          for (int power = 0; power < 4; ++power) c[power] += 2 * shift[power];
-          c[0] += own;
-          for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
-            const Pack u = simd::load(position + i);
-            const Pack high = c[3] + u * (c[4] + u * (c[5] + u * c[6]));
-            simd::store(&forms[i], c[0] + u * (c[1] + u * (c[2] + u * high)));
-          }
-          if (n == 0) continue;
-          cross_ = cubics_[piece];
-          cross_.row(0) += with_level_.segment(curve.size(), n).transpose();
-          covariates_.add_forms(*continuous, rows, cross_, between_, forms);
-        }
-      }
-    });
+  // first = X'r and second = X'w.
+  template <class Terms, class Prepare>
+  void project_both(Terms terms, Vector& first, Vector& second, Prepare prepare) {
+    first.setZero(), second.setZero();
+    for (const Strand& strand : design_.layout.whole) {
+      sweep<4>(strand, terms, prepare);
+      add_projection(strand, 0, first);
+      add_projection(strand, 1, second);
+    }
   }
 
   const Matrix* continuous;  // The design's, unless a mixture has replaced them.
@@ -132,116 +86,99 @@ class Products {
  private:
   static constexpr int n_moments = 4 + 7;
 
-  static Index most_pieces(const Design& design) {
-    std::size_t most = 0;
-    for (const Curve& curve : design.curves) most = std::max(most, curve.padded.size());
-    return most;
-  }
-
-  // Calls visit(curve, first, last) for each run of these groups that is on one curve.
-  template <class Visit>
-  void for_each_curve(const std::vector<int>& groups, Visit visit) const {
-    for (auto first = groups.begin(), last = first; first != groups.end(); first = last) {
-      const int curve = design_.groups[*first].curve;
-      while (last != groups.end() && design_.groups[*last].curve == curve) ++last;
-      visit(design_.curves[curve], first, last);
-    }
-  }
-
-  // The cubic that these coefficients make on a piece.
-  static void multiply(const Eigen::Matrix4Xd& map, const double* coefficients, double* cubic) {
-    Eigen::Vector4d sum = Eigen::Vector4d::Zero();
-    for (Index j = 0; j < map.cols(); ++j) sum += coefficients[j] * map.col(j);
-    Eigen::Vector4d::Map(cubic) = sum;
-  }
-
-  template <bool WithGram, class Terms>
-  void sweep(const std::vector<int>& groups, Terms terms, Vector& projection, Matrix* gram) {
-    for_each_curve(groups, [&](const Curve& curve, auto first, auto last) {
-      local_vector_.setZero();
-      if (WithGram) local_.setZero();
-      by_piece_.setZero();
-      if (design_.n_continuous() > 0) covariates_.begin_curve();
-      for (; first != last; ++first)
-        sweep_group<WithGram>(design_.groups[*first], terms, projection, gram);
-      finish_curve(curve, projection, gram);
+  // Takes four moments of r, and this many of w.
+  template <int OfWeight, class Terms, class Prepare>
+  void sweep(const Strand& strand, const Terms& terms, const Prepare& prepare) {
+    by_piece_.setZero();
+    if (n_ > 0) covariates_.begin_curve();
+    design_.layout.for_each_band(strand, [&](Range slices) {
+      prepare(strand, slices);
+      if (n_ > 0)
+        sweep_band<OfWeight, true>(slices, strand.slices.begin, terms);
+      else
+        sweep_band<OfWeight, false>(slices, strand.slices.begin, terms);
     });
   }
 
-  template <bool WithGram, class Terms>
-  void sweep_group(const Group& group, Terms& terms, Vector& projection, Matrix* gram) {
+  template <int OfWeight, bool WithContinuous, class Terms>
+  void sweep_band(Range slices, Index first_slice, Terms terms) {
     const double* position = design_.position.data();
-    const bool has_continuous = design_.n_continuous() > 0;
-    const bool with_levels = WithGram && !design_.levels[group.stratum].empty();
-    double *residuals = scratch_.col(0).data(), *weights = scratch_.col(1).data();
-    const Curve& curve = design_.curves[group.curve];
-    if (with_levels) with_level_.setZero();
-    Pack total{};
-    for (const auto& [rows, piece] : group.segments) {
+    double *residuals = scratch_.data(), *weights = residuals + scratch_.rows();
+    for (Index at = slices.begin; at < slices.end; ++at) {
+      const Slice& slice = design_.layout.slices[at];
+      const auto [begin, end] = slice.rows;
       Pack r0{}, r1{}, r2{}, r3{}, w0{}, w1{}, w2{}, w3{}, w4{}, w5{}, w6{};
-      for (Index i = rows.begin; i < rows.end; i += simd::lanes) {
+      for (Index i = begin; i < end; i += simd::lanes) {
         const auto [r, w] = terms(i);
         const Pack u = simd::load(position + i), u2 = u * u, u3 = u2 * u, wu3 = w * u3;
         r0 += r, r1 += r * u, r2 += r * u2, r3 += r * u3;
         w0 += w, w1 += w * u, w2 += w * u2, w3 += wu3;
         w4 += wu3 * u, w5 += wu3 * u2, w6 += wu3 * u3;
-        if (has_continuous) {
-          simd::store(residuals + (i - rows.begin), r);
-          simd::store(weights + (i - rows.begin), w);
-        }
+        if (WithContinuous) simd::store(residuals + (i - begin), r);
+        if (WithContinuous && OfWeight > 0) simd::store(weights + (i - begin), w);
       }
-      total += r0;
-      double* target = &by_piece_(0, piece);
-      const auto keep = [&](Pack sum) {
-        simd::store(target, simd::load(target) + sum);
-        target += simd::lanes;
-      };
-      keep(r0), keep(r1), keep(r2), keep(r3);
-      if (WithGram) keep(w0), keep(w1), keep(w2), keep(w3), keep(w4), keep(w5), keep(w6);
-      using simd::sum;
-      const Piece& map = curve.padded[piece];
-      if (with_levels)
-        simd::add_product(with_level_.data(), map, sum(w0), sum(w1), sum(w2), sum(w3));
-      if (has_continuous) covariates_.add<WithGram>(*continuous, rows, piece, residuals, weights);
+      double* moment = &by_piece_(0, slice.piece);
+      const auto add = [&](Pack sum) { keep(moment, sum), moment += simd::lanes; };
+      add(r0), add(r1), add(r2), add(r3);
+      if (OfWeight > 0) add(w0), add(w1), add(w2), add(w3);
+      if (OfWeight > 4) add(w4), add(w5), add(w6);
+      double* own = with_levels_ ? &by_lane_(0, at - first_slice) : nullptr;
+      const auto put = [&](Pack sum) { simd::store(own, slice.pooled(sum)), own += simd::lanes; };
+      if (own) put(r0);
+      if (own && OfWeight > 0) put(w0);
+      if (own && OfWeight > 4) put(w1), put(w2), put(w3);
+      if (!WithContinuous) continue;
+      if (OfWeight > 4) covariates_.add(*continuous, slice, residuals, weights, own);
+      if (OfWeight <= 4) covariates_.project(*continuous, slice, residuals, 0);
+      if (OfWeight == 4) covariates_.project(*continuous, slice, weights, 1);
     }
-    for (Index j = 0; WithGram && j < design_.n_continuous(); ++j)
-      with_level_[curve.size() + j] = covariates_.take_weighted(j);
-    for (const Level& level : design_.levels[group.stratum])
-      projection[level.column] += level.value * simd::sum(total);
-    if (with_levels) scatter_levels(group, *gram);
   }
 
-  // A curve's local features are its functions, then the continuous covariates.
-  Index column(const Curve& curve, Index feature) const {
-    return feature < curve.size() ? curve.first_column + feature
-                                  : design_.first_continuous() + feature - curve.size();
+  double moment(Index number, Index piece) const {
+    return simd::sum(simd::load(&by_piece_(number * simd::lanes, piece)));
   }
 
-  void finish_curve(const Curve& curve, Vector& projection, Matrix* gram) {
-    const Index width = curve.size(), n = design_.n_continuous();
-    for (std::size_t piece = 0; piece < curve.padded.size(); ++piece) {
-      double m[n_moments];
-      for (int i = 0; i < (gram ? n_moments : 4); ++i)
-        m[i] = simd::sum(simd::load(&by_piece_(i * simd::lanes, piece)));
-      simd::add_product(local_vector_.data(), curve.padded[piece], m[0], m[1], m[2], m[3]);
-      if (gram) simd::add_hankel_form(local_, curve.padded[piece], width, m + 4);
-      for (Index j = 0; gram && j < n; ++j) {
+  // Of the last sweep's r or, if `which` is 1, its w.
+  void add_projection(const Strand& strand, int which, Vector& projection) {
+    const Curve& curve = design_.curves[strand.curve];
+    features_.setZero();
+    for (Index piece = 0, m = 4 * which; piece < curve.n_pieces(); ++piece)
+      simd::add_product(features_.data(), curve.padded[piece], moment(m, piece),
+                        moment(m + 1, piece), moment(m + 2, piece), moment(m + 3, piece));
+    projection.segment(curve.first_column, curve.size()) += features_.head(curve.size());
+    for (Index j = 0; j < n_; ++j)
+      projection[design_.first_continuous() + j] += covariates_.projection(j, which);
+    if (!with_levels_) return;
+    for (const auto& [stratum, segments] : strand.groups) {
+      double total = 0;
+      for (const Segment& own : segments)
+        total += by_lane_(which * simd::lanes + own.lane, own.slice);
+      for (const Level& level : design_.levels[stratum])
+        projection[level.column] += level.value * total;
+    }
+  }
+
+  void add_gram(const Strand& strand, Matrix& gram) {
+    const Curve& curve = design_.curves[strand.curve];
+    const Index width = curve.size();
+    local_.setZero();
+    for (Index piece = 0; piece < curve.n_pieces(); ++piece) {
+      double m[7];
+      for (int power = 0; power < 7; ++power) m[power] = moment(4 + power, piece);
+      simd::add_hankel_form(local_, curve.padded[piece], width, m);
+      for (Index j = 0; j < n_; ++j) {
         for (int power = 0; power < 4; ++power) m[power] = covariates_.moment(j, power, piece);
         simd::add_product(&local_(0, width + j), curve.padded[piece], m[0], m[1], m[2], m[3]);
       }
     }
-    for (Index b = 0; b < n; ++b) {
-      local_vector_[width + b] = covariates_.projection(b);
-      for (Index a = 0; gram && a <= b; ++a) local_(width + a, width + b) = covariates_.pair(a, b);
-    }
-    projection.segment(curve.first_column, width) += local_vector_.head(width);
-    projection.tail(n) += local_vector_.segment(width, n);
-    if (!gram) return;
-    gram->block(curve.first_column, curve.first_column, width, width) +=
+    gram.block(curve.first_column, curve.first_column, width, width) +=
         local_.topLeftCorner(width, width);
-    for (Index b = width; b < width + n; ++b)
+    for (Index b = width; b < width + n_; ++b)
       for (Index a = 0; a <= b; ++a)
-        add_both(*gram, column(curve, a), column(curve, b), local_(a, b));
+        add_both(gram, design_.column(curve, a), design_.column(curve, b),
+                 a < width ? local_(a, b) : covariates_.pair(a - width, b - width));
+    if (with_levels_)
+      for (const Group& group : strand.groups) add_levels(curve, group, gram);
   }
 
   void add_both(Matrix& gram, Index a, Index b, double value) const {
@@ -249,54 +186,50 @@ class Products {
     if (a != b) gram(design_.fold.row(b), a) += value;
   }
 
-  // A level is constant on a group, as feature 0 is.
-  void scatter_levels(const Group& group, Matrix& gram) const {
-    const Curve& curve = design_.curves[group.curve];
-    const auto& levels = design_.levels[group.stratum];
-    for (const Level& level : levels) {
-      for (Index a = 0; a < curve.size() + design_.n_continuous(); ++a)
-        add_both(gram, column(curve, a), level.column, level.value * with_level_[a]);
-      for (const Level& other : levels)
-        gram(design_.fold.row(other.column), level.column) +=
-            level.value * other.value * with_level_[0];
+  // A level is constant on a group, as the curve's first function is.
+  void add_levels(const Curve& curve, const Group& group, Matrix& gram) {
+    const Index width = curve.size(), stride = gram.rows();
+    constexpr Index lanes = simd::lanes;
+    double* sums = features_.data();
+    for (Index i = 0; i < width; i += lanes) {
+      Pack even{}, odd{};
+      for (const auto& [slice, lane, piece] : group.segments) {
+        const double *w = &by_lane_(lanes + lane, slice), *map = &curve.padded[piece](i, 0);
+        const Index height = curve.padded[piece].rows();
+        even += w[0] * simd::load(map) + w[2 * lanes] * simd::load(map + 2 * height);
+        odd += w[lanes] * simd::load(map + height) + w[3 * lanes] * simd::load(map + 3 * height);
+      }
+      simd::store(sums + i, even + odd);
     }
-  }
-
-  void gather(const Curve& curve, const Matrix& v) {
-    const Index width = curve.size(), size = width + design_.n_continuous();
-    local_.setZero();
-    local_.topLeftCorner(width, width) =
-        v.block(curve.first_column, curve.first_column, width, width);
-    for (Index b = width; b < size; ++b)
-      for (Index a = 0; a <= b; ++a)
-        local_(a, b) = v(design_.fold.row(column(curve, a)), column(curve, b));
-  }
-
-  // Sets the covariances of a group's shift with the features, and returns its variance.
-  double gather_levels(const Group& group, const Matrix& v) {
-    const Curve& curve = design_.curves[group.curve];
-    const auto& levels = design_.levels[group.stratum];
-    with_level_.setZero();
-    double variance = 0;
-    for (const Level& level : levels) {
-      for (Index a = 0; a < curve.size() + design_.n_continuous(); ++a)
-        with_level_[a] += level.value * v(design_.fold.row(column(curve, a)), level.column);
-      for (const Level& other : levels)
-        variance += level.value * other.value * design_.fold.at(v, other.column, level.column);
+    for (Index j = 0; j < n_; ++j) {
+      sums[width + j] = 0;
+      for (const Segment& own : group.segments)
+        sums[width + j] += by_lane_((5 + j) * lanes + own.lane, own.slice);
     }
-    return variance;
+    const auto& levels = design_.levels[group.stratum];
+    for (const auto [column, value] : levels) {
+      double* down = &gram(curve.first_column, column);
+      double* across = &gram(design_.fold.row(column), curve.first_column);
+      for (Index a = 0; a < width; ++a)
+        down[a] += value * sums[a], across[a * stride] += value * sums[a];
+      for (Index j = 0; j < n_; ++j)
+        add_both(gram, design_.first_continuous() + j, column, value * sums[width + j]);
+      for (const Level& other : levels)
+        gram(design_.fold.row(other.column), column) += value * other.value * sums[0];
+    }
   }
 
   const Design& design_;
-  std::vector<int> all_groups_;
-  Matrix local_, scratch_;
-  Matrix by_piece_;  // For the curve in hand, a column per piece: a polynomial, or moments.
-  Vector local_vector_, with_level_;
+  Index n_;  // Of continuous covariates.
+  bool with_levels_;
+  Matrix local_;  // The Gram matrix of a curve's features.
+  // For the strand in hand. A column per piece has its moments, in lanes. A column per slice has
+  // each stratum's sums of r, of w times four powers of u, and of w times each continuous
+  // covariate.
+  Matrix by_piece_, by_lane_;
+  Matrix scratch_;  // A slice's r and w.
+  Vector features_;
   ContinuousProducts covariates_;
-  // For forms: the covariates' covariances with each piece, with a segment, and with each other.
-  std::vector<Eigen::Matrix4Xd> cubics_;
-  Eigen::Matrix4Xd cross_;
-  Matrix between_;
 };
 
 }  // namespace genecurve

@@ -28,7 +28,8 @@ class ScoreVariance {
     prepare(likelihood, spread);
     const auto rows = Eigen::seqN(0, information.rows()), all = Eigen::seqN(0, design_.n_columns());
     clear(rows, all);
-    for (const Donor& donor : design_.donors) add(likelihood, donor);
+    add(likelihood, design_.layout.whole);
+    for (const Donor& donor : design_.donors) add_overlaps(donor);
     finish(rows, all, design_.n_curve_columns);
   }
 
@@ -36,10 +37,12 @@ class ScoreVariance {
   template <class Family, class Visit>
   void for_each_donor(Likelihood<Family>& likelihood, const Vector* spread, Visit visit) {
     prepare(likelihood, spread);
-    for (const Donor& donor : design_.donors) {
+    for (std::size_t d = 0; d < design_.donors.size(); ++d) {
+      const Donor& donor = design_.donors[d];
       const Indices rows = design_.fold.rows(donor.columns);
       clear(rows, donor.columns);
-      add(likelihood, donor);
+      add(likelihood, design_.layout.of_donor[d]);
+      add_overlaps(donor);
       finish(rows, donor.columns, donor.columns.size() - donor.n_covariates);
       visit(donor);
     }
@@ -109,24 +112,27 @@ class ScoreVariance {
   }
 
   template <class Family>
-  void add(Likelihood<Family>& likelihood, const Donor& donor) {
+  void add(Likelihood<Family>& likelihood, const std::vector<Strand>& strands) {
     const auto at = likelihood.derivatives();
     const double* m = likelihood.response().weight.data();
     Products& products = likelihood.products();
     products.add(
-        donor.groups,
+        strands,
         [at, m](Index i) { return RowTerms{at(i).score, simd::load(m + i) * at(i).expected}; },
         score, information);
     if (is_information()) return;
     const auto add_gram = [&](const double* weights, Matrix& gram) {
       products.add(
-          donor.groups, [weights](Index i) { return RowTerms{{}, simd::load(weights + i)}; },
-          unused_, gram);
+          strands, [weights](Index i) { return RowTerms{{}, simd::load(weights + i)}; }, unused_,
+          gram);
     };
     add_gram(own_.data(), variance_);
-    for (const Overlap& overlap : donor.overlaps) add_overlap(overlap);
     // Covariates are the same on all of a cell's rows, so their entries need no pairs of rows.
     if (has_border()) add_gram(with_cell_.data(), border_);
+  }
+
+  void add_overlaps(const Donor& donor) {
+    for (const Overlap& overlap : donor.overlaps) add_overlap(overlap);
   }
 
   void add_overlap(const Overlap& overlap) {

@@ -4,6 +4,7 @@
 
 #include "genecurve/fit/arrow.hpp"
 #include "genecurve/fit/likelihood.hpp"
+#include "genecurve/fit/outcome.hpp"
 #include "genecurve/fit/smoothing.hpp"
 
 namespace genecurve {
@@ -20,25 +21,16 @@ struct Posterior {
   Matrix covariance;
 };
 
-struct Estimate {
-  Vector beta;
-  double kappa = 0;
-  double kappa_information = 0;  // From the data alone.
-  double last_kappa_step = 0;    // `loglik` is from before it.
-  double loglik = 0;
-  bool converged = false;
-};
-
 // `Objective` is a Likelihood and `Inverse` an ArrowInverse, or anything with their interfaces.
 template <class Objective, class Inverse = ArrowInverse>
 class Solver {
  public:
-  template <class Model>
-  Solver(const Model& design, const std::vector<Smooth>& smooths)
-      : likelihood(design),
+  template <class Model, class... Others>
+  Solver(const Model& design, const std::vector<Smooth>& smooths, Others&... others)
+      : likelihood(design, others...),
         inverse(design),
         searches(smooths.begin(), smooths.end()),
-        ascent(Vector::Zero(design.n_columns())),
+        ascent(Vector::Zero(likelihood.gradient.size())),
         step(ascent),
         slopes_{ascent, 0, ascent},
         drift_(ascent),

@@ -1,6 +1,7 @@
 // Named arrays with a row per gene. What a gene's status leaves out is NaN.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <string>
 

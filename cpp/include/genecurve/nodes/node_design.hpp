@@ -1,6 +1,7 @@
 // Builds the design whose rows are nodes.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "genecurve/nodes/boxes.hpp"
@@ -24,7 +25,9 @@ class NodeDesigner {
     std::vector<int> slots;
     for (int slot = 0; slot < sums_.row_of_slot.size(); ++slot)
       if (slot >= sums_.n_box_slots() || sums_.shares[slot] > 0) slots.push_back(slot);
-    Design design(node_input(slots, weights.col(0)), input_.shares_cells());
+    // The overlaps need a box's nodes in consecutive rows.
+    const bool shared = input_.shares_cells();
+    Design design(node_input(slots, weights.col(0)), shared, !shared);
     for (std::size_t node = 0; node < slots.size(); ++node) {
       const int row = sums_.row_of_slot[slots[node]] = design.cell_rows[node];
       design.cell_weight[row] =

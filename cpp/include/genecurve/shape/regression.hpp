@@ -214,8 +214,8 @@ class Regression {
   // Newton's working model around `link_`, which must be what was last evaluated.
   void linearise() {
     for (Index i = 0; i < link_.size(); i += simd::lanes) {
-      const Derivatives at = family_.derivatives(simd::load(&data_.weight[i]),
-                                                 simd::load(&data_.sum[i]), simd::load(&state_[i]));
+      const Derivatives at = family_.derivatives()(
+          simd::load(&data_.weight[i]), simd::load(&data_.sum[i]), simd::load(&state_[i]));
       const simd::Pack weight = at.observed + 1e-12 * simd::load(&data_.weight[i]);
       simd::store(&working.root[i], weight);
       simd::store(&response_[i], simd::load(&link_[i]) - simd::load(&data_.offset[i]) +

@@ -23,6 +23,9 @@ struct Basis {
 
   Index size() const { return pieces.front().rows(); }
   double half_width(Index piece) const { return (knots[piece + 1] - knots[piece]) / 2; }
+  double position(Index piece, double time) const {
+    return (time - knots[piece]) / half_width(piece) - 1;
+  }
 
   // Times beyond the outer knots fall in the outer pieces.
   Location locate(double time) const {
@@ -30,7 +33,7 @@ struct Basis {
     Index piece = 0;
     for (Index n = knots.size() - 1; n > 1; n -= n / 2)
       piece += n / 2 * !(time < knots[piece + n / 2]);
-    return {static_cast<int>(piece), (time - knots[piece]) / half_width(piece) - 1};
+    return {static_cast<int>(piece), position(piece, time)};
   }
 
   // A piece's polynomials after differentiating with respect to time.
