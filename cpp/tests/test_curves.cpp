@@ -135,6 +135,50 @@ void the_arrow_is_the_inverse(int n_donors) {
   CHECK(!inverse.compute(-h, penalty));
 }
 
+// Strata of one to hundreds of cells, so that some share their slices and some span several.
+void products_are_those_of_the_model_matrix(int n_continuous) {
+  constexpr int n = 1500, n_strata = 23;
+  DesignInput input = shared_cells(n, n_strata);
+  input.stratum = Indices::NullaryExpr(
+      n, [](Index cell) { return cell % 5 ? 0 : static_cast<int>(std::sqrt(cell * 37 % 500)); });
+  input.donor.setZero();
+  input.continuous = Matrix::NullaryExpr(
+      n, n_continuous, [](Index cell, Index j) { return std::sin(cell * (j + 1.3)); });
+  input.reference = Vector::Zero(n_strata + n_continuous);
+  const Design design(input);
+  const Index size = design.n_columns(), n_rows = design.n_rows();
+  const auto& slices = design.layout.slices;
+  CHECK(std::any_of(slices.begin(), slices.end(), [](const Slice& own) { return own.mixed; }));
+
+  Matrix x = Matrix::Zero(n_rows, size);
+  for (Index row = 0; row < n_rows; ++row) {
+    const int source = design.layout.sources[row];
+    if (source < 0) continue;
+    const int cell = input.cell[source], curve = input.curve[source];
+    x.row(row).segment(curve * curve_size, curve_size) =
+        input.curves[curve].evaluate(input.time.segment(source, 1));
+    x(row, 2 * curve_size + input.stratum[cell]) = 1;
+    x.row(row).tail(n_continuous) = input.continuous.row(cell);
+  }
+  const Vector &r = design.offset, &w = design.weight, is_real = (w.array() > 0).cast<double>();
+  const auto terms = [&](Index i) { return RowTerms{simd::load(&r[i]), simd::load(&w[i])}; };
+  Products products(design);
+  Vector first(size), second(size);
+  Matrix gram = design.fold.zero();
+  products.accumulate(terms, first, gram);
+  CHECK(first.isApprox(x.transpose() * r) && gram.isApprox(x.transpose() * w.asDiagonal() * x));
+  products.project_both(terms, first, second, [](const Strand&, Range) {});
+  CHECK(first.isApprox(x.transpose() * r) && second.isApprox(x.transpose() * w));
+
+  const Vector beta = Vector::LinSpaced(size, 1, 40).array().sin();
+  Vector links(n_rows), forms(n_rows);
+  Likelihood<Poisson> likelihood(design);
+  likelihood.predict(beta, links);
+  CHECK(links.cwiseProduct(is_real).isApprox(r + x * beta));
+  likelihood.quadratic_forms(gram, forms);
+  CHECK(forms.cwiseProduct(is_real).isApprox((x * gram).cwiseProduct(x).rowwise().sum()));
+}
+
 // With one donor the same columns are stored whole.
 void folding_changes_no_sum() {
   DesignInput input = shared_cells(301, 13);
@@ -226,6 +270,7 @@ int main() {
   the_smoothing_search_ends_a_cycle();
   the_arrow_is_the_inverse(3);
   the_arrow_is_the_inverse(13);
+  for (const int n_continuous : {0, 2, 4}) products_are_those_of_the_model_matrix(n_continuous);
   folding_changes_no_sum();
   donors_on_nodes_match_the_cells();
 }

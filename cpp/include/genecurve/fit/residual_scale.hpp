@@ -74,10 +74,10 @@ Vector node_cell_scores(const Likelihood<Family>& likelihood, const Design& desi
     simd::store(&at_zero[i], real ? line(i)[1] : simd::Pack{});
   }
   const std::vector<double>& values = likelihood.response().values;
-  const auto [low, high] = std::minmax_element(values.begin(), values.end());
+  const auto all = Vector::Map(values.data(), values.size());
   const auto largest = [&](double y) { return (y * slopes + at_zero).cwiseAbs2().maxCoeff(); };
   // The margin is for cells beyond the outermost nodes.
-  if (2 * std::max(largest(*low), largest(*high)) < least) return {};
+  if (2 * std::max(largest(all.minCoeff()), largest(all.maxCoeff())) < least) return {};
   const NodeSums& nodes = design.nodes;
   slopes = nodes.polynomials(slopes), at_zero = nodes.polynomials(at_zero);
   Vector cells = Vector::Zero(gene.size + 4);
@@ -87,7 +87,7 @@ Vector node_cell_scores(const Likelihood<Family>& likelihood, const Design& desi
       const double score =
           gene.values[i] * nodes.interpolate(at, slopes) + nodes.interpolate(at, at_zero);
       cells[i] += nodes.entries[at].weight * score;
-    } while ((at = nodes.entries[at].next));
+    } while ((at = nodes.next(at)));
   }
   return cells;
 }

@@ -40,11 +40,12 @@ void for_each_in_sparse_rows(const Storage& storage, Index n_cells,
   }
 }
 
-// A few genes share each cache line, so they take turns on a stripe of the cells.
+// A few genes share each cache line, so they take turns on a stripe of the cells. Each cell may be
+// on a page of its own, and the processor remembers the addresses of few pages.
 template <class Visit>
 void for_each_in_dense_rows(const Dense& storage, Index n_cells,
                             const Eigen::Ref<const Indices>& genes, Visit visit) {
-  constexpr Index few = 16, stripe = 128;
+  constexpr Index few = 16, stripe = 32;
   Eigen::MatrixXi cells(n_cells, std::min(few, genes.size()));
   Matrix values(n_cells, cells.cols());
   for (Index first = 0; first < genes.size(); first += few) {

@@ -51,8 +51,7 @@ inline GaussRule gauss_rule(const Moments& moments, int wanted) {
     weights[j] = vectors(0, j) * vectors(0, j);
     for (int k = 0; k < size; ++k)
       lagrange.row(j) += vectors(0, j) * vectors(k, j) * polynomials.row(k);
-    for (int k = 0; k < size && !exact; ++k)
-      top(j, k) = vectors(0, j) * vectors(size - 1, j) * vectors(size - 1, k) / vectors(0, k);
+    if (!exact) top[j] = vectors(size - 1, j) / vectors(0, j);
   }
   return rule;
 }

@@ -96,8 +96,10 @@ class NodeDesigner {
       const int cell = input_.cell[row], box = number_[boxes_.of_row[row]];
       int at = cell;
       if (last[cell] >= 0) {
-        at = sums_.entries[last[cell]].next = static_cast<int>(sums_.entries.size());
+        at = static_cast<int>(sums_.entries.size());
         sums_.entries.emplace_back();
+        sums_.links.resize(sums_.entries.size());
+        sums_.links[last[cell]] = at;
         if (n_axes() > 2) sums_.covariates.emplace_back();
       }
       entry_of_row_[row] = last[cell] = at;
@@ -133,10 +135,14 @@ class NodeDesigner {
     for (std::size_t i = 0; i < moments.size(); ++i)
       sums_.rules.push_back(gauss_rule(moments[i], nodes_along(static_cast<int>(i) % n_axes())));
     sums_.shares.setOnes(sums_.n_box_slots());
+    sums_.tops.resize(sums_.n_box_slots(), n_axes());
     for (int slot = 0; slot < sums_.n_box_slots(); ++slot)
-      for (int axis = 0; axis < n_axes(); ++axis)
-        sums_.shares[slot] *=
-            sums_.rule(slot / sums_.box_size(), axis).weights[node_of(slot, axis)];
+      for (int axis = 0; axis < n_axes(); ++axis) {
+        const GaussRule& rule = sums_.rule(slot / sums_.box_size(), axis);
+        const int node = node_of(slot, axis);
+        sums_.shares[slot] *= rule.weights[node];
+        sums_.tops(slot, axis) = rule.weights[node] * rule.top[node];
+      }
   }
 
   static int node_of(int slot, int axis) { return slot / slots_of(axis) % nodes_along(axis); }
@@ -221,9 +227,9 @@ class NodeDesigner {
     Matrix powers(size, input_.curves.size());
     std::vector<int> firsts;
     for (int cell = 0; cell < input_.offset.size(); ++cell) {
-      if (sums_.entries[cell].next == 0) continue;
+      if (sums_.next(cell) == 0) continue;
       firsts.clear();
-      for (int at = cell; at > 0 || firsts.empty(); at = sums_.entries[at].next) {
+      for (int at = cell; at > 0 || firsts.empty(); at = sums_.next(at)) {
         const NodeSums::Entry& entry = sums_.entries[at];
         auto own = powers.col(firsts.size());
         own.setZero();

@@ -30,7 +30,12 @@ class NodeCheck {
         top_squares_(top_sums_),
         information_(top_sums_),
         score_(design.n_columns()),
-        step_(design.n_columns()) {}
+        step_(design.n_columns()),
+        box_weights_(Vector::Zero(nodes_.n_boxes())) {
+    for (int slot = 0; slot < nodes_.n_box_slots(); ++slot)
+      if (const int row = nodes_.row_of_slot[slot]; row >= 0)
+        box_weights_[slot / nodes_.box_size()] += design.weight[row];
+  }
 
   // `slots` holds the gene's sums and its sums of squares. Returns false if the values vary so
   // little that rounding could hide whether they vary at all.
@@ -70,18 +75,22 @@ class NodeCheck {
   }
 
  private:
+  using Four = Eigen::Array4d;
+
+  // The part of the sums at the nodes that the highest degree on each axis alone sees.
   void take_top(const double* slots, Vector& result) const {
     const int size = nodes_.box_size();
-    double part[most_slots], total[most_slots];
-    for (int box = 0; box < nodes_.n_boxes(); ++box) {
-      nodes_.along(0, nodes_.rule(box, 0).top, slots + box * size, total);
-      for (int axis = 1; axis < nodes_.n_axes; ++axis) {
-        nodes_.along(axis, nodes_.rule(box, axis).top, slots + box * size, part);
-        for (int slot = 0; slot < size; ++slot) total[slot] += part[slot];
+    double total[most_slots];
+    for (int box = 0, first = 0; first < nodes_.shares.size(); ++box, first += size) {
+      for (int axis = 0; axis < nodes_.n_axes; ++axis) {
+        const double* tops = &nodes_.tops(first, axis);
+        nodes_.sum_lines(axis, nodes_.rule(box, axis).top, slots + first, [&](int at, Four sums) {
+          sums *= Four::Map(tops + at);
+          Four::Map(total + at) = axis == 0 ? sums : Four(Four::Map(total + at) + sums);
+        });
       }
       for (int slot = 0; slot < size; ++slot)
-        if (const int row = nodes_.row_of_slot[box * size + slot]; row >= 0)
-          result[row] = total[slot];
+        if (const int row = nodes_.row_of_slot[first + slot]; row >= 0) result[row] = total[slot];
     }
   }
 
@@ -92,30 +101,29 @@ class NodeCheck {
     // The link is a cubic in time, but a line along the other axes, where the terms fall off
     // faster.
     constexpr double factors[most_axes] = {0.005, 2, 0.05, 0.05};
-    double sums[most_slots], part[most_slots], error = 0;
-    for (int box = 0; box < nodes_.n_boxes(); ++box) {
+    double values[most_slots], error = 0;
+    for (int box = 0; box < box_weights_.size(); ++box) {
       const double* shares = &nodes_.shares[box * size];
-      double mean = 0, weight = 0, relative = 0;
-      for (int slot = 0; slot < size; ++slot) {
-        const int row = nodes_.row_of_slot[box * size + slot];
-        mean += sums[slot] = row < 0 ? 0 : shares[slot] * information_[row];
-        weight += row < 0 ? 0 : design_.weight[row];
-      }
+      const int* rows = &nodes_.row_of_slot[box * size];
+      // A slot with no row has no share either.
+      for (int slot = 0; slot < size; ++slot) values[slot] = information_[std::max(rows[slot], 0)];
+      Four means = Four::Zero(), tops = Four::Zero();
+      for (int at = 0; at < size; at += 4) means += Four::Map(shares + at) * Four::Map(values + at);
       for (int axis = 0; axis < nodes_.n_axes; ++axis) {
-        nodes_.along(axis, nodes_.rule(box, axis).top, sums, part);
-        using Eigen::ArrayXd;
-        const double top =
-            (ArrayXd::Map(part, size).square() / (ArrayXd::Map(shares, size) + 1e-300)).sum();
-        relative += factors[axis] * top / (mean * mean + 1e-300);
+        const GaussRule& rule = nodes_.rule(box, axis);
+        nodes_.sum_lines(axis, rule.weights.cwiseProduct(rule.top), values, [&](int at, Four sums) {
+          tops += factors[axis] * sums.square() * Four::Map(shares + at);
+        });
       }
-      error += weight * mean * relative * relative;
+      const double mean = means.sum(), relative = tops.sum() / (mean * mean + 1e-300);
+      error += box_weights_[box] * mean * relative * relative;
     }
     return error;
   }
 
   const Design& design_;
   const NodeSums& nodes_;
-  Vector top_sums_, top_squares_, information_, score_, step_;
+  Vector top_sums_, top_squares_, information_, score_, step_, box_weights_;
   double squares_ = 0;
 };
 

@@ -7,7 +7,9 @@
 // coordinates. A box with no more cells than nodes keeps its cells as rows.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "genecurve/family/family.hpp"
@@ -25,9 +27,9 @@ struct GaussRule {
   NodeVector nodes = NodeVector::Zero(), weights = NodeVector::Zero();
   // A row per node: its Lagrange polynomial. It turns sums of powers into sums at the nodes.
   NodeMatrix lagrange = NodeMatrix::Zero();
-  // Takes from sums at the nodes the part that the highest degree alone sees, which measures the
+  // The orthonormal polynomial of the highest degree at the nodes, whose part of a sum measures the
   // error. It is zero if the nodes are the cells' only coordinates.
-  NodeMatrix top = NodeMatrix::Zero();
+  NodeVector top = NodeVector::Zero();
 };
 
 // The axes are the offset, time, and up to two covariates. A box has a slot for each combination of
@@ -43,15 +45,17 @@ class NodeSums {
   using Four = Eigen::Array4d;
 
  public:
-  // One cell on one curve. Floats halve the memory that every gene reads.
-  struct Entry {
+  // One cell on one curve. Floats halve the memory that every gene reads, and no entry straddles
+  // two cache lines.
+  struct alignas(16) Entry {
     float offset = 0, time = 0, weight = 0;  // The coordinates are standardised within the box.
     int slot = 0;  // The first of its box, or past the boxes', a kept cell's own.
-    int next = 0;  // The cell's entry on another curve, if not 0.
   };
 
   bool empty() const { return entries.empty(); }
-  int box_size() const { return slots_of(n_axes); }
+  // The cell's entry on another curve, if not 0.
+  int next(int at) const { return links.empty() ? 0 : links[at]; }
+  int box_size() const { return box_sizes[n_axes]; }
   int n_boxes() const { return static_cast<int>(rules.size()) / n_axes; }
   int n_box_slots() const { return n_boxes() * box_size(); }
   Index n_slots() const { return (row_of_slot.size() + 3) / 4 * 4; }  // Keeps columns aligned.
@@ -76,36 +80,16 @@ class NodeSums {
   // Sets all of `response` that depends on the gene, and in `slots` its sums and sums of squares.
   void load(const Gene& gene, Response& response, Matrix& slots) const {
     // Most counts are 1, and need only one of the two sums.
-    const Index n = gene.size;
-    Indices ones(n + ahead), others(n + ahead);
-    response.values.resize(n + 1);
-    Index n_ones = 0, n_others = 0;
-    for (Index i = 0; i < n; ++i) {
-      const double value = response.values[n_others] = gene.values[i];
-      ones[n_ones] = others[n_others] = gene.cells[i];
-      n_others += !(value == 1), n_ones = i + 1 - n_others;
-    }
-    ones.segment<ahead>(n_ones).setZero();
-    others.segment<ahead>(n_others).setZero();
-
-    slots.setZero(n_slots(), 2);
-    const Adder<false> add_one(*this, slots);
-    double weight_of_ones = 0;
-    int used_ones = 0;
-    for (Index i = 0; i < n_ones; ++i) {
-      const double weight = add_one.cell(&ones[i], 1);
-      weight_of_ones += weight, used_ones += weight > 0;
-    }
-    slots.col(1) = slots.col(0);
-    const Adder<true> add(*this, slots);
+    Indices ones(gene.size + ahead), others(gene.size + ahead);
+    response.values.resize(gene.size + 1);
+    const Index n_others = split(gene, ones.data(), others.data(), response.values.data());
     response.value_weights.resize(n_others + 1);
     double *values = response.values.data(), *weights = response.value_weights.data();
-    Index kept = 0;
-    for (Index i = 0; i < n_others; ++i) {
-      values[kept] = values[i];
-      weights[kept] = add.cell(&others[i], values[i]);
-      kept += weights[kept] > 0;
-    }
+
+    slots.setZero(n_slots(), 2);
+    const auto [weight_of_ones, used_ones] = add_ones(ones.data(), gene.size - n_others, slots);
+    slots.col(1) = slots.col(0);
+    const Index kept = add_others(others.data(), n_others, values, weights, slots);
     values[kept] = 1, weights[kept] = weight_of_ones;
     response.values.resize(kept + 1);
     response.value_weights.resize(kept + 1);
@@ -132,14 +116,24 @@ class NodeSums {
 
   // Multiplies a box's slots by a matrix along one axis. `result` may be `slots`.
   void along(int axis, const NodeMatrix& matrix, const double* slots, double* result) const {
-    if (axis == time_axis) return along<most_nodes>(slots_of(axis), matrix, slots, result);
-    if (axis > 0) return along<4>(slots_of(axis), matrix, slots, result);
+    if (axis == time_axis) return along<most_nodes>(4, matrix, slots, result);
+    if (axis > 0) return along<4>(box_sizes[axis], matrix, slots, result);
     const auto column = [&](int j) { return matrix.col(j).head<4>().array(); };
     for (int at = 0; at < box_size(); at += 4) {
       const double* x = slots + at;
       const Four sum = column(0) * x[0] + column(1) * x[1] + column(2) * x[2] + column(3) * x[3];
       Four::Map(result + at) = sum;
     }
+  }
+
+  // Calls visit(slot, sums) for each four of a box's slots, with the sum of factors times values on
+  // the line through each along an axis.
+  template <class Visit>
+  void sum_lines(int axis, const NodeVector& factors, const double* slots, Visit visit) const {
+    if (axis == time_axis) return sum_lines<most_nodes>(4, factors, slots, visit);
+    if (axis > 0) return sum_lines<4>(box_sizes[axis], factors, slots, visit);
+    for (int at = 0; at < box_size(); at += 4)
+      visit(at, Four::Constant((Four::Map(slots + at) * factors.head<4>().array()).sum()));
   }
 
   // A smooth function's coefficients by slot, from its value on every row.
@@ -163,22 +157,70 @@ class NodeSums {
 
   int n_axes = 2;
   std::vector<Entry> entries;  // Cell i's first is entries[i], with no weight if it is left out.
+  std::vector<int> links;      // Of each entry, if any cell has several.
   std::vector<std::array<float, 2>> covariates;  // Of each entry, if there are such axes.
   std::vector<GaussRule> rules;
   Indices row_of_slot;  // -1 where an axis needs fewer nodes than it may have.
   Vector shares;        // Of each slot in its box, if the axes were independent.
+  Matrix tops;  // A column per axis: for each slot, its node's weight times the rule's `top`.
 
  private:
-  static constexpr int ahead = 16;  // How many cells early an entry is fetched from memory.
+  static constexpr int box_sizes[most_axes + 1] = {1, slots_of(1), slots_of(2), slots_of(3),
+                                                   most_slots};
+  static constexpr int ahead = 24;  // How many cells early an entry is fetched from memory.
+
+  // Returns how many values are not 1. Each of these three loops needs all the registers.
+  [[gnu::noinline]] static Index split(Gene gene, int* ones, int* others, double* values) {
+    Index n_others = 0;
+    for (Index i = 0; i < gene.size; ++i) {
+      const double value = values[n_others] = gene.values[i];
+      ones[i - n_others] = others[n_others] = gene.cells[i];
+      n_others += !(value == 1);
+    }
+    std::fill_n(ones + gene.size - n_others, ahead, 0);
+    std::fill_n(others + n_others, ahead, 0);
+    return n_others;
+  }
+
+  // Returns the cells' weight, and how many have any.
+  [[gnu::noinline]] std::pair<double, int> add_ones(const int* cells, Index n,
+                                                    Matrix& slots) const {
+    const Adder<false> add(*this, slots);
+    double total = 0;
+    int used = 0;
+    for (Index i = 0; i < n; ++i) {
+      const double weight = add.cell(cells + i, 1);
+      total += weight, used += weight > 0;
+    }
+    return {total, used};
+  }
+
+  // Keeps the values of the cells that have a weight, and returns their number.
+  [[gnu::noinline]] Index add_others(const int* cells, Index n, double* values, double* weights,
+                                     Matrix& slots) const {
+    const Adder<true> add(*this, slots);
+    Index kept = 0;
+    for (Index i = 0; i < n; ++i) {
+      const double value = values[kept] = values[i];
+      const double weight = weights[kept] = add.cell(cells + i, value);
+      kept += weight > 0;
+    }
+    return kept;
+  }
 
   // Calls visit(slot, powers) for each four slots of the offset and time.
   template <class Visit>
   static void for_each_plane_power(const Entry& entry, double factor, int first, Visit visit) {
     const double v = entry.offset, u = entry.time;
     // (1, v, v^2, v^3), without the trip through memory that four separate numbers would take.
-    Four powers = (Four(1, 0, 1, 0) + v * Four(0, 1, 0, 1)) *
-                  (Four(1, 1, 0, 0) + v * v * Four(0, 0, 1, 1)) * factor;
-    for (int power = 0; power < most_nodes; ++power, powers *= u) visit(first + 4 * power, powers);
+    const Four even = (Four(1, 0, 1, 0) + v * Four(0, 1, 0, 1)) * factor *
+                      (Four(1, 1, 0, 0) + v * v * Four(0, 0, 1, 1));
+    const Four odd = even * u;
+    const double square = u * u, fourth = square * square;
+    static_assert(most_nodes == 6);
+    visit(first, even), visit(first + 4, odd);
+    visit(first + 8, even * square), visit(first + 12, odd * square);
+    visit(first + 16, even * fourth), visit(first + 20, odd * fourth);
   }
 
   template <class Visit>
@@ -199,6 +241,7 @@ class NodeSums {
     Adder(const NodeSums& nodes, Matrix& slots)
         : nodes(nodes),
           entries(nodes.entries.data()),
+          links(nodes.links.empty() ? nullptr : nodes.links.data()),
           sums(slots.col(0).data()),
           squares(slots.col(1).data()),
           boxed(nodes.n_box_slots()),
@@ -207,12 +250,14 @@ class NodeSums {
     // Returns the cell's weight.
     EIGEN_ALWAYS_INLINE double cell(const int* cell, double value) const {
       __builtin_prefetch(entries + cell[ahead]);
+      if (links) __builtin_prefetch(links + cell[ahead]);
       double weight = 0;
       int at = *cell;
       do {
-        weight += entries[at].weight;
-        entry(at, value * entries[at].weight, value);
-      } while ((at = entries[at].next));
+        const double own = entries[at].weight;
+        weight += own;
+        entry(at, value * own, value);
+      } while (links && (at = links[at]));
       return weight;
     }
 
@@ -228,17 +273,35 @@ class NodeSums {
       } else if (plane) {
         for_each_plane_power(entries[at], weighted, first, add);
       } else {
-        nodes.for_each_power(at,
-                             [=](int slot, Four powers) { add(first + slot, weighted * powers); });
+        with_covariates(nodes, at, weighted, add);
       }
+    }
+
+    template <class Add>
+    [[gnu::noinline]] static void with_covariates(const NodeSums& nodes, int at, double weighted,
+                                                  Add add) {
+      const int first = nodes.entries[at].slot;
+      nodes.for_each_power(at,
+                           [=](int slot, Four powers) { add(first + slot, weighted * powers); });
     }
 
     const NodeSums& nodes;
     const Entry* entries;
+    const int* links;
     double *sums, *squares;
     int boxed;
     bool plane;
   };
+
+  template <int N, class Visit>
+  void sum_lines(int stride, const NodeVector& factors, const double* slots, Visit visit) const {
+    for (int outer = 0, end = box_size(); outer < end; outer += N * stride)
+      for (int at = outer; at < outer + stride; at += 4) {
+        Four sum = factors[0] * Four::Map(slots + at);
+        for (int j = 1; j < N; ++j) sum += factors[j] * Four::Map(slots + at + j * stride);
+        for (int j = 0; j < N; ++j) visit(at + j * stride, sum);
+      }
+  }
 
   template <int N>
   void along(int stride, const NodeMatrix& matrix, const double* slots, double* result) const {
