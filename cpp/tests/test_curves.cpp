@@ -197,8 +197,11 @@ void folding_changes_no_sum() {
     likelihood.evaluate(Vector::LinSpaced(size, 0.1, 0.3), 1);
     ScoreVariance scores(design);
     scores.compute(likelihood);
-    Vector forms(design.n_rows());
-    likelihood.quadratic_forms(scores.information, forms);
+    Vector by_row(design.n_rows()), forms(input.cell.size());
+    likelihood.quadratic_forms(scores.information, by_row);
+    // The two designs lay their rows out differently.
+    for (Index row = 0; row < by_row.size(); ++row)
+      if (const int source = design.layout.sources[row]; source >= 0) forms[source] = by_row[row];
     return std::tuple{design.fold.block(likelihood.hessian, all, all),
                       design.fold.block(scores.variance(), all, all), forms};
   };
