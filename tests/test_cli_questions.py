@@ -195,6 +195,23 @@ def test_an_interrupted_test_loses_no_fit(run, check, tmp_path, capsys, monkeypa
     check("samples", results=lambda _: expected.table())
 
 
+@pytest.mark.parametrize("suffix", ["h5ad", "csv"])
+def test_a_saved_fit_finds_its_counts_in_another_order(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("genecurve.cli.figures.write_figure", lambda draw, path: None)
+    monkeypatch.chdir(tmp_path)
+    data = gc.simulate.groups(3, 50, rng=1)
+    gc.fit_groups(data, "~ condition").save("fit")
+    data.obs.to_csv("obs.csv")
+    data[::-1, ::-1].copy().write_h5ad("x.h5ad")
+    data[::-1, ::-1].to_df().T.to_csv("x.csv")
+    options = f"groups x.{suffix} --obs obs.csv --from-fit fit --out out --formula".split()
+    with pytest.raises(SystemExit) as stop:
+        main([*options, "~ condition"])
+    assert stop.value.code == 0
+    found = pd.read_csv("out/quality.tsv", sep="\t", index_col=0)["depth"]
+    np.testing.assert_array_equal(found[data.obs_names], data.X.sum(axis=1))
+
+
 def test_a_mistaken_question_keeps_only_a_fit_that_took_long(run, tmp_path, monkeypatch):
     mistake = "groups", "bulk", *GROUPS, "--term", "weight"
     assert run(*mistake) == 2

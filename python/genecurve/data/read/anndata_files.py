@@ -9,7 +9,6 @@ from typing import Any
 import h5py
 
 from ..chunks import absent_chunks, check_chunks
-from .h5ad import read_usual_h5ad
 
 _LARGEST_IN_MEMORY = 2**30
 _TABLES = ("obs", "var", "obsm", "varm", "uns")
@@ -33,16 +32,12 @@ def allowing_repeats() -> Iterator[None]:
 
 
 @allowing_repeats()
-def read_anndata(path: Path, on_disk: bool | None, notes: list[str], whole: bool) -> Any:
-    """Unless it must be `whole`, it may be an `Annotated`."""
+def read_anndata(path: Path, on_disk: bool | None, notes: list[str]) -> Any:
+    import anndata
+
     if on_disk is None:
         files = path.rglob("*") if path.is_dir() else [path]
         on_disk = sum(file.stat().st_size for file in files) > _LARGEST_IN_MEMORY
-    if not (whole or on_disk or path.is_dir()) and (data := read_usual_h5ad(path)):
-        return data
-
-    import anndata
-
     try:
         if path.is_dir():
             _check_store(path, notes)

@@ -1,6 +1,6 @@
 """What a reader returns, and the keys under which it tells models about the file."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Annotated:
     uns: dict[str, Any] = field(default_factory=dict)
     obsm: dict[str, Any] = field(default_factory=dict)
     layers: dict[str, Any] = field(default_factory=dict)
-    raw: "Annotated | None" = None
+    raw = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,17 +35,15 @@ class Annotated:
         return self.take_observations(kept[0]).take_genes(kept[1])
 
     def take_observations(self, kept: np.ndarray | slice) -> "Annotated":
-        def rows(values: Any) -> Any:
-            return values.iloc[kept] if isinstance(values, pd.DataFrame) else values[kept]
-
-        obsm = {name: rows(values) for name, values in self.obsm.items()}
-        layers = {name: rows(values) for name, values in self.layers.items()}
-        raw = self.raw and self.raw.take_observations(kept)
-        return Annotated(rows(self.X), rows(self.obs), self.var, self.uns, obsm, layers, raw)
+        obsm = {name: values[kept] for name, values in self.obsm.items()}
+        layers = {name: values[kept] for name, values in self.layers.items()}
+        return Annotated(self.X[kept], self.obs.iloc[kept], self.var, self.uns, obsm, layers)
 
     def take_genes(self, kept: np.ndarray | slice) -> "Annotated":
         layers = {name: values[:, kept] for name, values in self.layers.items()}
-        return replace(self, X=self.X[:, kept], var=self.var.iloc[kept], layers=layers)
+        return Annotated(
+            self.X[:, kept], self.obs, self.var.iloc[kept], self.uns, self.obsm, layers
+        )
 
 
 def stack(parts: list[Annotated]) -> Annotated:

@@ -71,7 +71,7 @@ def read(
     """
     from anndata import AnnData
 
-    data = read_annotated(counts, obs, subset, genes_in, on_disk, tx2gene, whole=True)
+    data = read_annotated(counts, obs, subset, genes_in, on_disk, tx2gene)
     if not isinstance(data, Annotated):
         return data
     with allowing_repeats():
@@ -85,9 +85,8 @@ def read_annotated(
     genes_in: str,
     on_disk: bool | None = None,
     tx2gene: Tx2Gene | None = None,
-    whole: bool = False,
 ) -> Any:
-    """An `Annotated` or an AnnData. With `whole`, AnnData's own files always give the latter."""
+    """An AnnData from its own files, and otherwise an `Annotated`."""
     check_choice("genes_in", genes_in, ("auto", "rows", "columns"))
     path, samples = _path(counts), _samples(obs)
     mapping = None if tx2gene is None else _mapping(tx2gene)
@@ -96,8 +95,7 @@ def read_annotated(
     if stored := is_anndata_file(path) and not is_pattern(path):
         if mapping is not None:
             raise ValueError("tx2gene= applies to quantifiers' files and tables, not to AnnData.")
-        # An AnnData's subset also drops the levels, and their colours, that it no longer has.
-        data: Any = read_anndata(_existing(path), on_disk, notes, whole or subset)
+        data: Any = read_anndata(_existing(path), on_disk, notes)
     else:
         data = _read_layout(path, request)
         if mapping is not None:

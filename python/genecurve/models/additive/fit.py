@@ -514,11 +514,12 @@ class GamFit(CurveFit[SampleCurve]):
         working, counting = (raw / means, 1 / means) if self._family.has_counts else (raw, 0 * raw)
         is_missing = np.isnan(raw)
         working, counting = np.where(is_missing, 0, working), np.where(is_missing, np.inf, counting)
-        ordered = (np.ascontiguousarray(own[series.order]) for own in (working, counting))
+        working, counting = (np.ascontiguousarray(own[series.order]) for own in (working, counting))
         noise = np.array(
             [self._family.dispersion(self._kappa[genes]), self._arrays["rho"][genes, 0]]
         )
-        result[series.order] = core.whiten(series.gaps, self.serial.native(), *ordered, noise)
+        serial = self.serial.native()
+        result[series.order] = core.whiten(series.gaps, serial, working, counting, noise)
         return np.where(is_missing, np.nan, result)
 
     def _adopt(self, source: Source) -> None:
