@@ -8,6 +8,13 @@ namespace genecurve::segmented {
 
 using Breaks = std::vector<double>;
 
+struct Candidate {
+  Breaks breaks;
+  double deviance = HUGE_VAL;
+
+  bool operator<(const Candidate& other) const { return deviance < other.deviance; }
+};
+
 class BrokenLine {
  public:
   BrokenLine(const shape::Samples& samples, Index most_breaks)
@@ -29,10 +36,31 @@ class BrokenLine {
     for (std::size_t other = 0; loose && other < breaks.size(); ++other)
       if (other != j) set_shift_column(size++, breaks, other);
     regression.project(size);
-    Window window{edge(breaks, j), edge(breaks, j + 2), is_free(j) && !is_free(j + 1), {}};
-    if (!is_free(j) && !is_free(j + 1)) window.slope = slopes[j + 1] - slopes[j];
-    profile_.scan(regression.working, size, window);
-    return profile_;
+    return scan_fit(breaks, j, size);
+  }
+
+  // The best place for one more break, or no breaks if there is no room. The working sum of
+  // squares stands in for the deviance.
+  Candidate best_addition(const Breaks& breaks) {
+    Breaks trial(breaks.size() + 1);
+    std::copy(breaks.begin(), breaks.end(), trial.begin() + 1);
+    Index size = 0;
+    std::size_t chosen = 0;
+    double place = 0, least = HUGE_VAL;
+    for (std::size_t j = 0; j <= breaks.size(); ++j) {
+      if (j > 0) trial[j - 1] = breaks[j - 1];
+      // Unless slopes are fixed, the fit without the new break is the same wherever that goes.
+      if (j == 0 || !slopes.empty()) regression.project(size = set_columns(trial, j));
+      const Peak peak = scan_fit(trial, j, size).best();
+      if (!(regression.rss - peak.gain < least)) continue;
+      least = regression.rss - peak.gain;
+      place = peak.place;
+      chosen = j;
+    }
+    if (least == HUGE_VAL) return {};
+    trial.pop_back();
+    trial.insert(trial.begin() + chosen, place);
+    return {std::move(trial), least};
   }
 
   // The working fit with a further column per break, whose coefficient is how far the lines on
@@ -77,6 +105,14 @@ class BrokenLine {
  private:
   static double edge(const Breaks& breaks, std::size_t i) {
     return i == 0 ? 0 : i > breaks.size() ? 1 : breaks[i - 1];
+  }
+
+  // The last fit must be the one without break j, on `size` columns.
+  const Profile& scan_fit(const Breaks& breaks, std::size_t j, Index size) {
+    Window window{edge(breaks, j), edge(breaks, j + 2), is_free(j) && !is_free(j + 1), {}};
+    if (!is_free(j) && !is_free(j + 1)) window.slope = slopes[j + 1] - slopes[j];
+    profile_.scan(regression.working, size, window);
+    return profile_;
   }
 
   // A column per free slope. The segments on either side of break `without` count as one, which

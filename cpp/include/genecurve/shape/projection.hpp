@@ -1,9 +1,12 @@
-// Weighted least squares by modified Gram-Schmidt, a column at a time, so that fits which share
-// their first columns share that work.
+// Weighted least squares by modified Gram-Schmidt. Fits that share their first columns share that
+// work.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
+#include "genecurve/interrupt.hpp"
+#include "genecurve/shape/in_groups.hpp"
 #include "genecurve/simd/pack.hpp"
 
 namespace genecurve::shape {
@@ -16,22 +19,38 @@ class Projection {
         residual(root),
         scores(most),
         basis(root.size(), most),
-        r_(most, most) {}
+        r_(most, most),
+        products_(most + 1) {}
 
-  // Makes column j of the basis from the columns before it. A redundant one becomes zero.
-  void set_column(Index j, const double* values) {
-    double* own = &basis(0, j);
-    const double after = remove(j, values, own, &r_(0, j));
-    const double before = after + r_.col(j).head(j).squaredNorm();
-    r_(j, j) = after > 1e-20 * before ? std::sqrt(after) : HUGE_VAL;
-    const double scale = 1 / r_(j, j);
-    for (Index i = 0, n = root.size(); i < n; i += simd::lanes)
-      simd::store(own + i, simd::load(own + i) * scale);
-  }
-
-  // The weighted sum of squares that the first `size` columns leave.
-  double fit(const double* response, Index size) {
-    return remove(size, response, residual.data(), scores.data());
+  // The weighted sum of squares that the first `size` columns of x leave. The basis is kept for the
+  // first `ready`, which are as in the last fit. A redundant column becomes zero there.
+  double fit(const Matrix& x, Index ready, Index size, const double* response) {
+    // The response is treated as one more column.
+    const auto column = [&](Index j) { return j < size ? &basis(0, j) : residual.data(); };
+    ready = std::min(ready, size);
+    in_groups(ready, size + 1, [&](Index first, auto count) {
+      const double *sources[count], *roots = root.data();
+      for (int k = 0; k < count; ++k) sources[k] = first + k < size ? &x(0, first + k) : response;
+      sweep<count>(column, first, column(0), [&](int k, const double*, Index i) {
+        return simd::load(sources[k] + i) * simd::load(roots + i);
+      });
+    });
+    for (Index j = 0; j < size; ++j) {
+      const double scale = j < ready ? 1 : inverse_length(j), *own = column(j);
+      in_groups(std::max(j + 1, ready), size + 1, [&](Index first, auto count) {
+        double parts[count];
+        for (int k = 0; k < count; ++k) {
+          double& part = first + k < size ? r_(j, first + k) : scores[j];
+          part = products_[first + k] * scale;
+          parts[k] = part * scale;
+        }
+        sweep<count>(column, first, column(j + 1), [&](int k, const double* target, Index i) {
+          return simd::load(target + i) - parts[k] * simd::load(own + i);
+        });
+      });
+      if (j >= ready) rescale(column(j), scale);
+    }
+    return products_[size];
   }
 
   // Of the last fit. A redundant column's is zero.
@@ -63,38 +82,47 @@ class Projection {
   Matrix basis;
 
  private:
-  // Sets `target` to value(i), and returns its product with `other`, which may be itself.
-  template <class Value>
-  double sweep(double* target, const double* other, Value value) const {
-    const auto term = [&](Index i) {
-      const simd::Pack own = value(i);
-      simd::store(target + i, own);
-      return own * simd::load(other + i);
+  // Sets some columns to their new values, and finds their products with `next`, which may be the
+  // first of them. So the sweep that takes out one part also finds the next.
+  template <int count, class Column, class Value>
+  void sweep(Column column, Index first, const double* next, Value value) {
+    const Index n = root.size();
+    allow_interrupt(n);
+    double* targets[count];
+    for (int k = 0; k < count; ++k) targets[k] = column(first + k);
+    const auto add = [&](simd::Pack* sums, Index i) {
+      simd::Pack own[count];
+      for (int k = 0; k < count; ++k) own[k] = value(k, targets[k], i);
+      for (int k = 0; k < count; ++k) simd::store(targets[k] + i, own[k]);
+      const simd::Pack other = simd::load(next + i);
+      for (int k = 0; k < count; ++k) sums[k] += own[k] * other;
     };
     // Independent sums hide the latency of each addition.
-    simd::Pack even{}, odd{};
+    simd::Pack even[count] = {}, odd[count] = {};
     Index i = 0;
-    for (const Index n = root.size(); i + simd::lanes < n; i += 2 * simd::lanes)
-      even += term(i), odd += term(i + simd::lanes);
-    return simd::sum(even + odd + (i < root.size() ? term(i) : simd::Pack{}));
+    for (; i + simd::lanes < n; i += 2 * simd::lanes) {
+      add(even, i);
+      add(odd, i + simd::lanes);
+    }
+    if (i < n) add(even, i);
+    for (int k = 0; k < count; ++k) products_[first + k] = simd::sum(even[k] + odd[k]);
   }
 
-  // Leaves in `target` the weighted values less their `parts` on the first `size` columns, and
-  // returns its sum of squares. The sweep that takes out one part also finds the next.
-  double remove(Index size, const double* values, double* target, double* parts) const {
-    const auto next = [&](Index j) { return j < size ? &basis(0, j) : target; };
-    double product = sweep(target, next(0), [=, roots = root.data()](Index i) {
-      return simd::load(values + i) * simd::load(roots + i);
-    });
-    for (Index j = 0; j < size; ++j)
-      product =
-          sweep(target, next(j + 1), [=, part = parts[j] = product, column = next(j)](Index i) {
-            return simd::load(target + i) - part * simd::load(column + i);
-          });
-    return product;
+  // Of column j, once those before it have been taken out.
+  double inverse_length(Index j) {
+    double before = products_[j];
+    for (Index k = 0; k < j; ++k) before += r_(k, j) * r_(k, j);
+    r_(j, j) = products_[j] > 1e-20 * before ? std::sqrt(products_[j]) : HUGE_VAL;
+    return 1 / r_(j, j);
+  }
+
+  void rescale(double* column, double scale) const {
+    for (Index i = 0, n = root.size(); i < n; i += simd::lanes)
+      simd::store(column + i, simd::load(column + i) * scale);
   }
 
   Matrix r_;
+  Vector products_;  // Of each column with the one that is taken out next.
 };
 
 }  // namespace genecurve::shape

@@ -90,13 +90,10 @@ class Regression {
 
   // Least squares on the first `size` columns, in the working model of the last fit.
   double project(Index size) {
-    allow_interrupt(n_);
-    for (; projected_ < size; ++projected_) {
-      working.set_column(projected_, &x_(0, projected_));
-      allow_interrupt(n_);
-    }
     shifted_ = response_ - known;
-    return rss = working.fit(shifted_.data(), size);
+    rss = working.fit(x_, projected_, size, shifted_.data());
+    projected_ = std::max(projected_, size);
+    return rss;
   }
 
   // The deviance on the first `size` columns.
