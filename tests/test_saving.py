@@ -287,7 +287,7 @@ def test_a_failed_save_keeps_the_earlier_file(path, monkeypatch):
     def full(*_, **__):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(np, "save", full)
+    monkeypatch.setattr(np.lib.format, "write_array_header_1_0", full)
     with pytest.raises(OSError, match="No space"):
         fitted("gam").save(path)
     assert path.read_bytes() == before

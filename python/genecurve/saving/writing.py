@@ -1,13 +1,12 @@
 """Named data as a zip: a JSON manifest, and a member for each array or list of labels."""
 
-import hashlib
 import io
 import json
 import math
 import re
 import zipfile
 import zlib
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,37 @@ from .named import MANIFEST, NULLABLE, TAG, Array, Named
 # only if a sample from its middle shrinks to this share.
 _WORTH_DEFLATING = 0.85
 _SAMPLE_BYTES = 2**14
+_MOST_PLAIN_BYTES = 2 * 10**9  # A plain zip's member holds 2 GiB.
+
+
+class _Content(NamedTuple):
+    """A member's bytes. An array's body is a view, since copies would cost most of the time."""
+
+    header: bytes
+    body: np.ndarray
+
+    @classmethod
+    def of_text(cls, text: str) -> "_Content":
+        return cls(b"", np.frombuffer(text.encode(), np.uint8))
+
+    @classmethod
+    def of_array(cls, values: np.ndarray) -> "_Content":
+        """As `np.save` would write it."""
+        npy, header = np.lib.format, io.BytesIO()
+        npy.write_array_header_1_0(header, npy.header_data_from_array_1_0(values))
+        return cls(header.getvalue(), values.ravel(order="A").view(np.uint8))
+
+    @property
+    def sample(self) -> bytes:
+        start = max(len(self.body) - _SAMPLE_BYTES, 0) // 2
+        return self.body[start : start + _SAMPLE_BYTES].tobytes()
 
 
 def write_archive(file: BinaryIO, data: Named, deflates: bool = True) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         manifest = _Writer(archive, deflates).value(data, "")
-        _add_member(archive, MANIFEST, json.dumps(manifest, allow_nan=False, indent=1).encode())
+        text = json.dumps(manifest, allow_nan=False, indent=1)
+        _add_member(archive, MANIFEST, _Content.of_text(text))
 
 
 class _Writer:
@@ -31,7 +55,8 @@ class _Writer:
 
     def __init__(self, archive: zipfile.ZipFile, deflates: bool) -> None:
         self._archive, self._deflates = archive, deflates
-        self._name_of_content: dict[bytes, str] = {}
+        # By the start and the middle of their content: the bodies that are written, by name.
+        self._written: dict[tuple[bytes, bytes], dict[str, np.ndarray]] = {}
 
     def value(self, value: Any, place: str) -> Any:
         if isinstance(value, np.generic):
@@ -59,8 +84,7 @@ class _Writer:
         raise TypeError(f"A saved fit cannot hold the {type(value).__name__} at {place}.")
 
     def _array(self, values: np.ndarray, axes: tuple[str, ...], place: str) -> Named:
-        np.save(content := io.BytesIO(), values, allow_pickle=False)
-        member = self._member(content.getvalue(), place, ".npy")
+        member = self._member(_Content.of_array(np.asarray(values)), place, ".npy")
         return {TAG: "array", "member": member, "axes": list(axes)}
 
     def _index(self, index: pd.Index, place: str) -> Named:
@@ -90,7 +114,7 @@ class _Writer:
         if isinstance(kind, np.dtype) and kind.kind != "O":
             return self._array(column.to_numpy(), ("row",), place)
         labels = [own if type(own) is str else self._label(own) for own in column.tolist()]
-        member = self._member(json.dumps(labels, allow_nan=False).encode(), place, ".json")
+        member = self._member(_Content.of_text(json.dumps(labels, allow_nan=False)), place, ".json")
         name = str(kind) if str(kind) in ("str", *NULLABLE) else "object"
         return {TAG: "labels", "member": member, "type": name}
 
@@ -105,16 +129,18 @@ class _Writer:
         is_number = isinstance(label, int | float | np.number | np.bool_)
         return self.value(label, "") if is_number else str(label)
 
-    def _member(self, content: bytes, place: str, suffix: str) -> str:
+    def _member(self, content: _Content, place: str, suffix: str) -> str:
         """Its name. What several places hold, such as the genes' ids, is written once."""
-        digest = hashlib.sha256(content).digest()
-        if digest not in self._name_of_content:
-            stem = place.removesuffix("/")
-            while stem + suffix in self._name_of_content.values():
-                stem += "_"
-            self._name_of_content[digest] = stem + suffix
-            _add_member(self._archive, stem + suffix, content, self._deflates)
-        return self._name_of_content[digest]
+        alike = self._written.setdefault((content.header, content.sample), {})
+        for name, body in alike.items():
+            if np.array_equal(body, content.body):
+                return name
+        stem, taken = place.removesuffix("/"), self._archive.namelist()
+        while stem + suffix in taken:
+            stem += "_"
+        alike[stem + suffix] = content.body
+        _add_member(self._archive, stem + suffix, content, self._deflates)
+        return stem + suffix
 
 
 def _step(key: Any) -> str:
@@ -122,10 +148,13 @@ def _step(key: Any) -> str:
     return (re.sub(r"[^a-z0-9]+", "_", str(key).lower()).strip("_")[:50] or "_") + "/"
 
 
-def _add_member(archive: zipfile.ZipFile, name: str, content: bytes, deflates: bool = True) -> None:
-    start = max(len(content) - _SAMPLE_BYTES, 0) // 2
-    sample = content[start : start + _SAMPLE_BYTES]
+def _add_member(
+    archive: zipfile.ZipFile, name: str, content: _Content, deflates: bool = True
+) -> None:
+    sample = content.header + content.sample
     shrinks = deflates and len(zlib.compress(sample, 1)) < _WORTH_DEFLATING * len(sample)
-    method = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
-    # A ZipInfo has a fixed date, so the same fit always gives the same bytes.
-    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+    archive.compression = zipfile.ZIP_DEFLATED if shrinks else zipfile.ZIP_STORED
+    # A member that is opened has a fixed date, so the same fit always gives the same bytes.
+    with archive.open(name, "w", force_zip64=len(content.body) > _MOST_PLAIN_BYTES) as member:
+        member.write(content.header)
+        member.write(content.body.data)
