@@ -26,6 +26,7 @@ from ..stats.testing import contrast_statistic, pointwise_effects
 from ..status import Status, labels_of, unless_failed
 from .comparing import Respect, between, pairs
 from .fit import Fit, Links, Where
+from .gene_blocks import Arrays, in_gene_blocks
 from .questions import presented
 from .ranking import row_columns
 from .smoothed import Block, RaggedSmoothed, Smoothed, used_columns
@@ -56,6 +57,7 @@ class CurveFit(Fit, Generic[Own]):
         self._evidence_for_bands = estimates.tested  # It gives their degrees of freedom.
         self._change_tests: dict[tuple[str, ...], Statistic] = {}
         self._own_changes: dict[str, Statistic] = {}  # With their ranges, by the curve's label.
+        self._shapes: dict[str, Arrays] = {}
 
     # What a model supplies.
 
@@ -174,14 +176,18 @@ class CurveFit(Fit, Generic[Own]):
         chosen = self.find_genes(genes)
         where = self._where(times, None, lineages, conditions, n_points)
         places, blocks = self._curve_blocks(where, slopes=True)
-        smoothed = self._smoothed_of(chosen)
-        slopes = smoothed.evaluate(blocks, len(places), level, band)
-        for block, (curve, own) in zip(blocks, self._times_by_curve(where), strict=True):
-            slopes.link[:, block.members] += curve.redrawing(smoothed.posterior.mean, own, True)
-            slopes.link[:, block.members] += np.where(self._are_seen(curve, own, chosen), 0, np.nan)
-        numbers = np.array([slopes.link, slopes.se, *slopes.bounds()]) * self._family.effect_factor
-        columns = dict(zip(("derivative", "se", "lower", "upper"), numbers, strict=True))
-        return long_table(self._gene_index[chosen], places, columns)
+
+        def at_places(own: np.ndarray) -> tuple[pd.DataFrame, Arrays]:
+            smoothed = self._smoothed_of(own)
+            slopes = smoothed.evaluate(blocks, len(places), level, band)
+            for block, (curve, at) in zip(blocks, self._times_by_curve(where), strict=True):
+                slopes.link[:, block.members] += curve.redrawing(smoothed.posterior.mean, at, True)
+                slopes.link[:, block.members] += np.where(self._are_seen(curve, at, own), 0, np.nan)
+            numbers = np.array([slopes.link, slopes.se, *slopes.bounds()])
+            numbers *= self._family.effect_factor
+            return places, dict(zip(("derivative", "se", "lower", "upper"), numbers, strict=True))
+
+        return long_table(self._gene_index[chosen], *in_gene_blocks(at_places, chosen))
 
     @presented
     def difference(
@@ -231,19 +237,25 @@ class CurveFit(Fit, Generic[Own]):
             raise ValueError("This fit has one curve for each gene, so there is no difference.")
         chosen = self.find_genes(genes)
         where = self._where(times, None, lineages, conditions, n_points)
-        evidence, support = self._evidence[chosen], self._support_of(chosen)
-        places, parts = [], []
-        for name, pair, clock, contrast, whole in self._differences(respect, align, where):
-            places.append(pd.DataFrame({"comparison": name, self.time_name: clock}))
-            found = pointwise_effects(contrast, whole, evidence, support, level, band).as_array()
-            is_seen = np.all([self._are_seen(curve, clock, chosen) for curve in pair], axis=0)
-            parts.append(np.where(is_seen, found, np.nan))
-        if not parts:
+        differences = list(self._differences(respect, align, where))
+        if not differences:
             raise ValueError(
                 f"No two {respect}s overlap in time, so there is no difference to give."
             )
-        effect = Effect(*np.concatenate(parts, axis=2))
-        return long_table(self._gene_index[chosen], pd.concat(places), effect.columns(self._family))
+        places = pd.concat(
+            pd.DataFrame({"comparison": name, self.time_name: clock})
+            for name, _, clock, _, _ in differences
+        )
+
+        def at_places(own: np.ndarray) -> tuple[pd.DataFrame, Arrays]:
+            known, parts = (self._evidence[own], self._support_of(own), level, band), []
+            for _, pair, clock, contrast, whole in differences:
+                found = pointwise_effects(contrast, whole, *known).as_array()
+                is_seen = np.all([self._are_seen(curve, clock, own) for curve in pair], axis=0)
+                parts.append(np.where(is_seen, found, np.nan))
+            return places, Effect(*np.concatenate(parts, axis=2)).columns(self._family)
+
+        return long_table(self._gene_index[chosen], *in_gene_blocks(at_places, chosen))
 
     @presented
     def describe(self, genes: Genes | None = None, *, alpha: float = 0.05) -> pd.DataFrame:
@@ -274,7 +286,8 @@ class CurveFit(Fit, Generic[Own]):
                 reach = effect.value
             else:
                 reach = smoothed.range(self._shown_rows(curve, curve.range_times)).effect.value
-            shape = self._shape(curve, chosen, alpha)
+            is_usual = genes is None and alpha == ALPHA
+            shape = self._usual_shape(curve) if is_usual else self._shape(curve, chosen, alpha)
             parts.append(
                 {"dynamic_range": reach * self._family.effect_factor, **shape, "status": status}
             )
@@ -327,8 +340,8 @@ class CurveFit(Fit, Generic[Own]):
         """One smoothed curve as genes by times; `genes` are rows of `fit.genes`."""
         rows = self._shown_rows(curve, times)
         columns = used_columns(rows)
-        links = self._smoothed.mean[:, columns][genes] @ rows[:, columns].T
-        return links + curve.redrawing(self._smoothed.mean[genes], times)
+        mean = self._smoothed.mean[genes]
+        return mean[:, columns] @ rows[:, columns].T + curve.redrawing(mean, times)
 
     # Curves and bands.
 
@@ -510,18 +523,27 @@ class CurveFit(Fit, Generic[Own]):
         shares = np.array([np.interp(even, times, unit) for unit in np.eye(len(times))])
         return self.links(curve, times, genes) @ shares
 
-    def _shape(self, curve: Own, genes: Any, alpha: float) -> dict[str, np.ndarray]:
+    def _shape(self, curve: Own, genes: np.ndarray, alpha: float) -> Arrays:
         """It is flat unless its own test is significant."""
         times = curve.grid(_SHAPE_POINTS)
-        links = self.links(curve, times, genes)
-        if support := self._support_of(genes):
-            links = np.minimum(links, support.ceiling)
-        counts = self._family.mean(links + self.typical_offset[genes, None])
-        counts = np.where(
-            self._are_seen(curve, curve.times, genes).max(axis=1, keepdims=True), counts, np.nan
-        )
-        is_moving = self._changes(self._shape_rests_on(curve), alpha)[genes]
-        return describe_curves(times, counts, is_moving, self._is_cyclic)
+        is_moving = self._changes(self._shape_rests_on(curve), alpha)
+
+        def described(own: np.ndarray) -> tuple[None, Arrays]:
+            links = self.links(curve, times, own)
+            if support := self._support_of(own):
+                links = np.minimum(links, support.ceiling)
+            counts = self._family.mean(links + self.typical_offset[own, None])
+            if self.dataset.missing is not None:
+                counts[~self._are_seen(curve, curve.times, own).any(axis=1)] = np.nan
+            return None, describe_curves(times, counts, is_moving[own], self._is_cyclic)
+
+        return in_gene_blocks(described, genes)[1]
+
+    def _usual_shape(self, curve: Own) -> Arrays:
+        """Of all genes. Remembered, because the ranked table and `describe` both ask for it."""
+        if curve.label not in self._shapes:
+            self._shapes[curve.label] = self._shape(curve, self.find_genes(None), ALPHA)
+        return self._shapes[curve.label]
 
     def _table_rows(self) -> pd.DataFrame:
         curves, parts = self.select_curves(), []
@@ -529,7 +551,7 @@ class CurveFit(Fit, Generic[Own]):
         for curve in curves:
             change = self._change_statistic([curve], 0, 0.95)
             row = row_columns(with_shrunk_effect(self._test_table(change)), curve.label, mean)
-            shape, status = self._shape(curve, slice(None), ALPHA), row.pop("status")
+            shape, status = self._usual_shape(curve), row.pop("status")
             peak = {name: shape[name] for name in ("direction", "peak_time", "peak_count")}
             parts.append({**row, "shape": shape["label"], **peak, "status": status})
         table = long_table(self._gene_index, _keys_of(curves), side_by_side(parts))

@@ -24,6 +24,7 @@ from ..stats.results import long_table
 from ..stats.statistic import Statistic
 from ..stats.support import Support
 from ..status import labels_of
+from .gene_blocks import Arrays, in_gene_blocks
 from .outputs import Outputs
 from .questions import presented
 from .ranking import check_rows, ranked_table
@@ -250,8 +251,12 @@ class Fit(Outputs):
         check_choice("band", band, get_args(Band))
         chosen = self.find_genes(genes)
         where = self._where(times, newdata, lineages, conditions, n_points)
-        places, links = self._predict(chosen, where, level, band)
-        return long_table(self._gene_index[chosen], places, self._band_columns(chosen, links))
+
+        def at_places(own: np.ndarray) -> tuple[pd.DataFrame, Arrays]:
+            places, links = self._predict(own, where, level, band)
+            return places, self._band_columns(own, links)
+
+        return long_table(self._gene_index[chosen], *in_gene_blocks(at_places, chosen))
 
     def observed(
         self, genes: Genes | None = None, *, adjusted: bool = False, data: Data | None = None

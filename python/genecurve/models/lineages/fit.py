@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...aliases import Levels
+from ...data.blocks import slices
 from ...data.per_gene import PerGene
 from ...design.comparisons import Comparison, Window
 from ...design.contrast import Contrast
@@ -36,6 +37,7 @@ from .points import point_contrasts, rows_at
 
 Test = Literal["calibrated", "tradeseq"]
 Curves = Sequence[LineageCurve]
+_VALUES_IN_CACHE = 2**15
 
 
 class LineageFit(CurveFit[LineageCurve]):
@@ -451,25 +453,28 @@ class LineageFit(CurveFit[LineageCurve]):
         return with_parts(overall, tables)
 
     def _means(self, genes: np.ndarray) -> np.ndarray:
-        return self._mixed_means(genes, self._covariate_shifts(genes, with_donors=True))
+        shifts = self._covariate_shifts(genes, with_donors=True)
+        return self._family.shifted(self._typical_means(genes), np.negative(shifts, out=shifts))
 
     def _typical_means(self, genes: np.ndarray) -> np.ndarray:
-        return self._mixed_means(genes, np.zeros((len(self.offset), len(genes))))
-
-    def _mixed_means(self, genes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """Each cell's weighted mean over its curves, with its link shifted from the typical."""
+        """Each cell's weighted mean over its curves."""
         design, beta = self.design, self._arrays["coefficients"][genes].T
-        shifts += self.typical_offset[genes]
-        level, ceiling = design.reference @ beta[design.n_curve_columns :], np.inf
-        if self._support and self._support.highest is not None:
-            ceiling = self._support.highest[genes]
-        total, weight = np.zeros_like(shifts), np.zeros(len(shifts))
+        typical = self.typical_offset[genes]
+        level = typical + design.reference @ beta[design.n_curve_columns :]
+        highest = self._support.highest if self._support else None
+        weight = np.zeros(len(self.offset))
         for curve in design.curves:
-            link = np.minimum(curve.basis(curve.times) @ beta[curve.columns] + level, ceiling)
-            means = self._family.mean(link + shifts[curve.cells])
-            total[curve.cells] += curve.weights[:, None] * means
             weight[curve.cells] += curve.weights
-        return total / np.where(design.used, weight, np.nan)[:, None]
+        means = np.zeros((len(weight), len(genes)))
+        for curve in design.curves:
+            basis, shares = curve.basis(curve.times), curve.weights / weight[curve.cells]
+            for run in slices(len(basis), _VALUES_IN_CACHE // max(len(genes), 1)):
+                link = basis[run] @ beta[curve.columns] + level
+                if highest is not None:
+                    link = np.minimum(link, highest[genes] + typical)
+                means[curve.cells[run]] += shares[run, None] * self._family.mean(link)
+        means[~design.used] = np.nan
+        return means
 
     def _shifts(self, genes: np.ndarray) -> np.ndarray:
         shifts = self._covariate_shifts(genes, with_donors=False)
