@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 _DOTS_PER_INCH = 130
 # For the clouds of points and the heatmaps within a PDF or SVG, which stay images.
@@ -23,6 +24,10 @@ def write_figure(draw: Callable[[], Any], path: Path) -> None:
         # The tables and the report have the names that the plots' font cannot draw.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = np.ravel(draw())[0].figure
+        if len(figure.axes) == 1 and isinstance(
+            figure.get_layout_engine(), ConstrainedLayoutEngine
+        ):
+            figure.set_layout_engine("tight")  # It measures the labels once, not twice.
         if path.suffix == ".png":
             figure.set_dpi(_DOTS_PER_INCH)
             # savefig would go through all of the figure twice.

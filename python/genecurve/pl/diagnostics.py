@@ -96,6 +96,8 @@ def aic(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     --------
     >>> gc.pl.aic(gc.evaluate_k(cells))
     """
+    if not isinstance(table, pd.DataFrame) or table.columns.dtype.kind not in "iu":
+        raise ValueError("This plot is for the table of evaluate_k, with a column for each k.")
     excess = table.dropna().sub(table.dropna().min(axis=1), axis=0)
     if excess.empty:
         raise ValueError("No gene in the table has an AIC at every k.")

@@ -235,7 +235,9 @@ def _page(parts: list[Quality], levels: list[str]) -> list[Axes]:
         )
     else:
         size, shape, ratios = (2 * side + room + 3, side + 2 * room + 2.4), (2, 2), [side, 1.7]
-    figure = plt.figure(figsize=(size[0], size[1] + 0.16 * len(lines)), layout="constrained")
+    # A tight layout takes half the time, but it leaves the same gap between all panels.
+    layout = "constrained" if len(parts) > 1 else "tight"
+    figure = plt.figure(figsize=(size[0], size[1] + 0.16 * len(lines)), layout=layout)
     if lines:
         note = "\n".join(lines).replace("$", r"\$")
         figure.supxlabel(note, x=0.01, ha="left", size=9, color=_FLAGGED)
