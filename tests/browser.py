@@ -1,6 +1,5 @@
 """Headless Chromium on local files, driven over its DevTools pipe."""
 
-import base64
 import json
 import os
 import select
@@ -117,13 +116,6 @@ class Browser:
 
     def press(self, key):
         self.send("Input.dispatchKeyEvent", type="keyDown", key=key)
-
-    def screenshot(self, path):
-        size = self.send("Page.getLayoutMetrics")["cssContentSize"]
-        shot = self.send(
-            "Page.captureScreenshot", clip=size | {"scale": 1}, captureBeyondViewport=True
-        )
-        path.write_bytes(base64.b64decode(shot["data"]))
 
     def send(self, method, **params):
         self._write(method, params)

@@ -40,5 +40,5 @@ def test_whitening_matches_the_dense_covariance(rho, shares):
     root, serial = np.linalg.cholesky(covariance), core.Serial(rho, *shares, 1)
     white_z = np.linalg.solve(root, z)
     np.testing.assert_allclose(
-        core.whiten(gaps, serial, z[:, None], counting[:, None], [[0.3], [rho]])[:, 0], white_z
+        core.whiten(gaps, z[None], counting[None], [0.3], [rho], serial)[0], white_z
     )

@@ -9,34 +9,35 @@ void bind_gam(py::module_& module) {
   const py::call_guard<py::gil_scoped_release> unlocked;
   py::class_<Serial>(module, "Serial", py::module_local())
       .def(py::init<double, double, double, double>());
-  py::class_<gam::SampleDesign>(module, "SampleDesign", py::module_local())
-      .def(py::init<const Matrix&, const Matrix&, const Indices&, const Indices&, const Vector&>());
-  py::class_<gam::Gam>(module, "Gam", py::module_local())
-      .def(py::init<gam::SampleDesign, Vector, std::vector<Smooth>, Vector>(), py::kw_only(),
-           "design"_a, "offset"_a, "smooths"_a, "ridge"_a);
+  py::class_<SampleDesign>(module, "SampleDesign", py::module_local())
+      .def(py::init<const Matrix&, const Matrix&, const Indices&, const Indices&>());
+  py::class_<Gam>(module, "Gam", py::module_local())
+      .def(py::init<SampleDesign, Vector, std::vector<Smooth>, Vector, Vector, bool>(),
+           py::kw_only(), "design"_a, "offset"_a, "smooths"_a, "ridge"_a, "gaps"_a, "gcv"_a);
 
   module.def(
       "fit_gam_block",
-      [](const gam::Gam& model, FamilyName family, const Serial& serial, bool own_rho, bool gcv,
-         const gam::ByGeneView& values, const gam::ByGeneView& kappa_priors) {
-        gam::GamFits fits = fit_block(model, family, {serial, own_rho, gcv}, values, kappa_priors);
-        std::vector<std::pair<std::string, gam::ByGene>> named;
-        for (const auto& [name, array] : {std::pair("status", &fits.status),
-                                          {"passes", &fits.passes},
-                                          {"kappa", &fits.kappa},
-                                          {"kappa_information", &fits.kappa_information},
-                                          {"loglik", &fits.loglik},
-                                          {"scale", &fits.scale},
-                                          {"rho", &fits.rho},
-                                          {"log_lambda", &fits.log_lambda},
-                                          {"edf", &fits.edf},
-                                          {"smoothed_mean", &fits.mean},
-                                          {"smoothed_covariance", &fits.covariance},
-                                          {"smoothed_slopes", &fits.slopes}})
-          named.emplace_back(name, std::move(*array));
-        return named;
+      [](const Gam& model, FamilyName family, const Serial& serial, bool own_rho,
+         const RowMajor& values, const RowMajor& kappa_priors) {
+        return fit_block(model, family, {serial, own_rho}, values, kappa_priors);
       },
       unlocked);
   module.def("eigenvalues", &simd::eigenvalues, unlocked);
-  module.def("whiten", &gam::whiten, unlocked);
+
+  // A row per gene, each with its own rho.
+  module.def(
+      "whiten",
+      [](const Vector& gaps, const RowMajor& values, const RowMajor& counting, const Vector& other,
+         const Vector& rho, Serial serial) {
+        const SampleDesign none(Matrix(gaps.size(), 0));
+        Whitening whitening(none, gaps);
+        RowMajor result(values.rows(), values.cols());
+        for (Index gene = 0; gene < values.rows(); ++gene) {
+          serial.rho = rho[gene];
+          whitening.compute(values.row(gene), counting.row(gene), other[gene], serial);
+          result.row(gene) = whitening.response;
+        }
+        return result;
+      },
+      unlocked);
 }

@@ -126,7 +126,7 @@ class Stop:
 
 class SampleDesign:
     def __init__(
-        self, shared: Array, own: Array, row_starts: Array, column_starts: Array, gaps: Array, /
+        self, shared: Array, own: Array, row_starts: Array, column_starts: Array, /
     ) -> None: ...
 
 class Gam:
@@ -137,21 +137,16 @@ class Gam:
         offset: Array,
         smooths: Sequence[Smooth],
         ridge: Array,
+        gaps: Array,
+        gcv: bool,
     ) -> None: ...
 
 def fit_gam_block(
-    model: Gam,
-    family: Family,
-    serial: Serial,
-    own_rho: bool,
-    gcv: bool,
-    values: Array,
-    kappa_priors: Array,
-    /,
+    model: Gam, family: Family, serial: Serial, own_rho: bool, values: Array, kappa_priors: Array, /
 ) -> _Named: ...
 def eigenvalues(matrices: Array, size: int, /) -> Array: ...
 def whiten(
-    gaps: Array, serial: Serial, values: Array, counting: Array, noise: Array, /
+    gaps: Array, values: Array, counting: Array, other: Array, rho: Array, serial: Serial, /
 ) -> Array: ...
 
 # nodes.cpp

@@ -12,7 +12,7 @@ from .matrix import Matrix
 Arrays = dict[str, np.ndarray]
 
 # About a tenth of a second's work, so that progress moves and Ctrl-C is heard.
-ROWS_PER_BLOCK = 1_000_000
+_ROWS_PER_BLOCK = 1_000_000
 _MOST_GENES_PER_BLOCK = 512
 
 
@@ -35,7 +35,7 @@ def map_genes(
     depend on its block, as they do in a matrix product over all of the block's genes.
     """
     matrices = [each and each.staged() for each in (matrix, *others)]
-    most = min(ROWS_PER_BLOCK // max(cost, 1), _MOST_GENES_PER_BLOCK)
+    most = min(_ROWS_PER_BLOCK // max(cost, 1), _MOST_GENES_PER_BLOCK)
     blocks = slices(len(genes), size) if size else scheduler.split(len(genes), most)
 
     def inputs(block: slice) -> list[Any]:

@@ -61,9 +61,9 @@ class SmoothingSearch {
 
   // `beta` maximises the penalised likelihood and `variance` is the diagonal of (H + S)^-1.
   // `drift` is (H + S)^-1 times the slope of log|H + S| in beta.
-  // Returns how far the effective degrees of freedom moved.
+  // Says whether the effective degrees of freedom still moved.
   template <class Diagonal>
-  double update(const Vector& beta, const Diagonal& variance, const Vector& drift, bool global) {
+  bool update(const Vector& beta, const Diagonal& variance, const Vector& drift, bool global) {
     const double lambda = std::exp(log_lambda);
     for (Index i = 0; i < information_.size(); ++i) {
       const int column = smooth_.columns[i];
@@ -78,10 +78,12 @@ class SmoothingSearch {
     const double target = descend(global ? scan(highest) : log_lambda, highest);
     log_lambda =
         std::clamp(global ? target : bracketed(target), anchor_ - reach_, anchor_ + reach_);
-    return std::abs(freedom(log_lambda) - before);
+    // The SE of a random term's degrees of freedom grows as the root of its levels, so the
+    // tolerance does too. A fixed one costs 5,000 subjects twice the rounds of 500.
+    const double tolerance = 0.02 * std::sqrt(std::max(1.0, information_.size() / 50.0));
+    return std::abs(freedom(log_lambda) - before) >= tolerance;
   }
 
-  static constexpr double settled = 0.02;
   double log_lambda = 0;
 
  private:

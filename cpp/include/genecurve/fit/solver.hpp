@@ -158,16 +158,16 @@ class Solver {
     for (SmoothingSearch& search : searches) search.drop_anchor();
     for (int round = 0; round < 8 && !searches.empty(); ++round) {
       trial_ = beta + step;
-      double change = 0;
+      bool moved = false;
       const Vector& variance = inverse.variances();
       for (SmoothingSearch& search : searches) {
-        change = std::max(change, search.update(trial_, variance, drift_, global && round == 0));
+        moved |= search.update(trial_, variance, drift_, global && round == 0);
         search.write(penalty.precision);
       }
       if (!inverse.compute(likelihood.hessian, penalty.precision)) return false;
       newton_step(beta, penalty);
       inverse.solve(slopes_.beta, drift_);
-      if (change < SmoothingSearch::settled) return true;
+      if (!moved) return true;
     }
     return searches.empty();
   }

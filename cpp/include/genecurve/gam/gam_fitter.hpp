@@ -1,39 +1,46 @@
-// A pack of genes of a general additive model with few rows, and perhaps serial correlation.
+// One gene of a general additive model with few rows, and perhaps serial correlation.
 #pragma once
 
-#include "genecurve/family/by_name.hpp"
+#include <utility>
+
 #include "genecurve/fit/outcome.hpp"
-#include "genecurve/gam/count_likelihood.hpp"
 #include "genecurve/gam/line_minimum.hpp"
 #include "genecurve/gam/quadratic.hpp"
-#include "genecurve/gam/solver.hpp"
+#include "genecurve/gam/sample_likelihood.hpp"
 #include "genecurve/gam/working_model.hpp"
 
-namespace genecurve::gam {
+namespace genecurve {
 
 struct Gam {
   SampleDesign design;  // Its first column is the constant 1.
   Vector offset;
   std::vector<Smooth> smooths;
   Vector ridge;
+  Vector gaps;  // See Whitening.
+  bool gcv = false;
 };
 
 struct GamSettings {
   Serial serial;
-  bool own_rho = false, gcv = false;
-
-  bool is_serial() const { return serial.rho != 0 || own_rho; }
+  bool own_rho = false;
 };
 
-// Its coefficients, precisions and kappa are of the centred and scaled response.
-struct GamFit : Estimate {
-  Pack status{}, passes{};
-  Pack level{}, unit{};
-  Pack scale{};  // The variance of the working model, where the family does not fix it.
-  Pack rho{};
+// See SampleInverse.
+struct SamplePosterior {
+  void set(const Vector& beta, const SampleInverse& inverse) {
+    mean = beta, corner = inverse.corner, slopes = inverse.slopes;
+  }
+
+  Vector mean;
+  Matrix corner, slopes;
 };
 
-inline Pack code_of(Status status) { return broadcast(static_cast<int>(status)); }
+struct GamFit : Outcome {
+  Vector log_lambda, edf;
+  double scale = 1;  // The variance of the working model, where the family does not fix it.
+  double rho = 0;
+  SamplePosterior smoothed;
+};
 
 template <class Family>
 class GamFitter {
@@ -41,155 +48,176 @@ class GamFitter {
   GamFitter(const Gam& model, const GamSettings& settings)
       : model_(model),
         settings_(settings),
-        exact_(model.design, model.smooths, model.ridge),
-        linear_(model.design, model.smooths, model.ridge),
-        working_(model.design, model.offset),
-        whitening_(model.design, settings.serial, settings.is_serial()),
-        fit_{linear_.estimate},
-        step_(model.design.n_columns) {}
+        exact_(model.design, model.smooths),
+        linear_(model.design, model.smooths),
+        working_(model.offset.size(), Family::counts),
+        whitening_(model.design, model.gaps),
+        penalty_{model.ridge, Vector::Zero(model.ridge.size())} {
+    exact_.likelihood.set_offset(model.offset);
+  }
 
-  // Of the genes from `first` on. The result, and the `posterior`, are valid until the next call.
-  const GamFit& fit(const ByGeneView& values, Index first, const KappaPrior& prior) {
-    for (Index i = 0; i < values.rows(); ++i) working_.values[i] = glm::read(values, i, first);
-    const Pack status = screen();
-    Mask ok = status == code_of(Status::ok);
-    exact_.passes = linear_.passes = Pack{};
-    fit_.rho = broadcast(settings_.serial.rho), fit_.scale = broadcast(1);
+  // The result is valid until the next call.
+  template <class Values>
+  const GamFit& fit(const Values& values, KappaPrior prior) {
+    auto& likelihood = exact_.likelihood;
+    likelihood.load(values, prior);
+    likelihood.passes = linear_.likelihood.passes = 0;
+    static_cast<Outcome&>(fit_) = {};
+    screen(likelihood.response, 1, fit_);
+    if (fit_.status != Status::ok) return fit_;
+    serial_ = settings_.serial, fit_.scale = 1;
+    working_.load(likelihood.response, likelihood.scale);
+
+    bool ok = true;
+    if constexpr (Family::counts) ok = fit_counts(prior);
+    if (!Family::counts || serial_.rho != 0 || settings_.own_rho || model_.gcv)
+      ok = ok && fit_working_model();
+    ok = ok && summarise();
     if constexpr (Family::counts)
-      ok = fit_counts(ok, prior);
-    else
-      working_.standardise();
-    if (!Family::counts || settings_.is_serial() || settings_.gcv)
-      ok = fit_working_model(ok);
-    else
-      whitening_.weigh(working_.counting, working_.other, fit_.rho);
-    ok &= linear_.inverse.compute(whitening_.gram, 1.0 / fit_.scale, fit_.precision);
-    if (!Family::counts && settings_.is_serial()) fit_.loglik -= whitening_.log_determinant() / 2;
-    if (!Family::counts) fit_.loglik -= whitening_.n_observed * simd::log(working_.unit);
-    fit_.status = ok | (status != code_of(Status::ok)) ? status : code_of(Status::not_converged);
-    fit_.passes = exact_.passes + linear_.passes;
-    fit_.level = working_.level, fit_.unit = working_.unit;
+      if (!ok && (serial_.rho != 0 || settings_.own_rho)) {
+        // A gene that is mostly off leaves the working model no residuals, and so no scale.
+        serial_ = {}, fit_.scale = 1, penalty_.precision = model_.ridge;
+        ok = fit_counts(prior) && summarise();
+      }
+    if (ok) restore_units();
+    fit_.status = ok ? Status::ok : Status::not_converged;
+    fit_.passes = likelihood.passes + linear_.likelihood.passes;
     return fit_;
   }
 
-  const SampleInverse& posterior() const { return linear_.inverse; }
-
  private:
-  Pack screen() const {
-    Pack lowest = broadcast(HUGE_VAL), highest = -lowest;
-    for (const Pack& value : working_.values)
-      lowest = simd::min(value, lowest), highest = simd::max(value, highest);
-    const Pack size = simd::max(highest, -lowest);
-    return size <= 0.0                        ? code_of(Status::all_zero)
-           : highest - lowest <= 1e-13 * size ? code_of(Status::constant)
-                                              : code_of(Status::ok);
+  double other_variance(double kappa) const {
+    return !Family::counts ? 1 : Family::has_kappa ? std::exp(-kappa) : 0;
   }
 
-  Mask fit_counts(Mask lanes, const KappaPrior& prior) {
-    working_.centre_counts();
-    exact_.likelihood.load(working_.values, working_.flat);
-    exact_.reml(lanes, prior);
-    static_cast<Estimate&>(fit_) = exact_.estimate;
-    working_.other = Family::has_kappa ? simd::exp(-fit_.kappa) : Pack{};
-    working_.linearise(centre_ = fit_.beta);
-    return lanes & fit_.converged;
+  bool fit_counts(KappaPrior prior) {
+    fit_.estimate = exact_.reml(penalty_, prior);
+    fit_.log_lambda = exact_.log_lambdas();
+    working_.other = other_variance(fit_.estimate.kappa);
+    whiten();
+    return fit_.estimate.converged;
+  }
+
+  void whiten() {
+    working_.linearise(model_.design, fit_.estimate.beta);
+    whitening_.compute(working_.z, working_.counting, working_.other, serial_);
   }
 
   // Gaussian values need one fit. Correlated counts repeat it (penalised quasi-likelihood).
-  Mask fit_working_model(const Mask lanes) {
-    Mask moving = lanes, can_resume{};
-    for (int iteration = 0;; ++iteration) {
-      const bool is_new_rho = settings_.own_rho && iteration < 3;
-      if (is_new_rho) fit_.rho = moving ? best_rho(moving) : fit_.rho;
-      const Estimate& next = smooth(moving, fit_.rho, is_new_rho ? Mask{} : can_resume);
-      can_resume = settings_.gcv ? Mask{} : next.converged;
-      fit_.scale = moving ? simd::exp(-next.kappa) : fit_.scale;
-      if constexpr (!Family::counts) {
-        static_cast<Estimate&>(fit_) = next;
-        return lanes & next.converged;
+  bool fit_working_model() {
+    Vector& beta = fit_.estimate.beta;
+    Estimate next;
+    for (int iteration = 0; iteration < 16; ++iteration) {
+      const bool new_rho = settings_.own_rho && iteration < 3;
+      if (new_rho) serial_.rho = best_rho();
+      next = smooth(next.converged && !new_rho && !model_.gcv ? &next : nullptr);
+      fit_.scale = std::exp(-next.kappa);
+      if (!Family::counts) {
+        fit_.estimate = next;
+        return next.converged;
       }
-      copy_where(moving, next.precision, fit_.precision);
-      copy_where(moving, next.log_lambda, fit_.log_lambda);
-      for (std::size_t j = 0; j < step_.size(); ++j) step_[j] = next.beta[j] - fit_.beta[j];
-      const Pack share = 1.0 / working_.reach(step_);
-      for (std::size_t j = 0; j < step_.size(); ++j)
-        fit_.beta[j] += moving ? share * step_[j] : Pack{};
-      moving &= linear_.likelihood.weight * linear_.likelihood.squares_of(step_) >= 0.01;
-      if (!any(moving) || iteration == 15) break;
-      copy_where(moving, fit_.beta, centre_);
-      working_.linearise(centre_);
+      step_ = next.beta - beta;
+      beta += step_ / working_.reach(model_.design, step_);
+      if (step_.dot(linear_.likelihood.hessian * step_) < 0.01) break;
     }
-    return lanes & (dot(fit_.beta, fit_.beta) < HUGE_VAL);
+    return beta.allFinite();
   }
 
-  const Estimate& smooth(Mask lanes, Pack rho, Mask resumed = Mask{}) {
-    whitening_.weigh(working_.counting, working_.other, rho);
-    whitening_.load(working_.z);
+  // From the `last` result, if there is one.
+  Estimate smooth(const Estimate* last = nullptr) {
+    whiten();
     linear_.likelihood.load(whitening_);
-    linear_.reml(lanes, {}, resumed);
-    if (!settings_.gcv || model_.smooths.empty()) return linear_.estimate;
-    minimise_gcv(lanes, by_gcv_ = linear_.estimate);
-    return by_gcv_;
+    Estimate estimate = last ? linear_.resume(*last, penalty_, {}) : linear_.reml(penalty_, {});
+    fit_.log_lambda = linear_.log_lambdas();
+    if (model_.gcv) minimise_gcv(estimate, fit_.log_lambda);
+    return estimate;
   }
 
   // n RSS / (n - edf)^2, one smoothing parameter at a time.
-  void minimise_gcv(Mask lanes, Estimate& estimate) {
-    Packs& precision = estimate.precision;
-    for (Pack& own : precision) own *= simd::exp(-estimate.kappa);
-    Pack variance{};
-    const auto score = [&](const Smooth& smooth, Pack at) {
-      for (Index i = 0; i < smooth.columns.size(); ++i)
-        precision[smooth.columns[i]] = simd::exp(at + std::log(smooth.shape[i]));
-      const Mask is_solved = linear_.inverse.compute(whitening_.gram, broadcast(1), precision);
+  void minimise_gcv(Estimate& estimate, Vector& log_lambda) {
+    const SampleDesign& design = model_.design;
+    const SampleGram& gram = whitening_.gram;
+    Vector precision = penalty_.precision * std::exp(-estimate.kappa);
+    double variance = 0;
+    const auto score = [&](Index j, double at) {
+      precision(model_.smooths[j].columns) = std::exp(at) * model_.smooths[j].shape;
+      if (!linear_.inverse.compute(gram, precision)) return HUGE_VAL;
       linear_.inverse.solve(whitening_.projection, estimate.beta);
-      const Pack df = whitening_.n_observed - linear_.inverse.degrees_of_freedom(precision);
+      const double df =
+          whitening_.n_observed - design.trace(linear_.inverse.entries().compact, gram.entries);
       variance = linear_.likelihood.residual_squares(estimate.beta) / df;
-      return is_solved & (df > 0.5) ? variance / df : broadcast(HUGE_VAL);
+      return df > 0.5 ? variance / df : HUGE_VAL;
     };
-    const Packs diagonal = whitening_.gram.diagonal(model_.design);
-    for (int sweep = 0; sweep < (model_.smooths.size() > 1 ? 3 : 1); ++sweep)
-      for (std::size_t j = 0; j < model_.smooths.size(); ++j) {
-        const Smooth& smooth = model_.smooths[j];
-        Pack typical{};
-        for (const int column : smooth.columns) typical += diagonal[column];
-        typical /= static_cast<double>(smooth.columns.size());
-        estimate.log_lambda[j] =
-            line_minimum([&](Pack at) { return score(smooth, at); }, lanes,
-                         simd::log(1e-4 * typical / smooth.shape.maxCoeff()),
-                         simd::log(1e5 * typical / smooth.shape.minCoeff()), 24, 0.01);
-        score(smooth, estimate.log_lambda[j]);
+    if (log_lambda.size() == 0) return;
+    for (int sweep = 0; sweep < (log_lambda.size() > 1 ? 3 : 1); ++sweep)
+      for (Index j = 0; j < log_lambda.size(); ++j) {
+        const auto& [columns, shape] = model_.smooths[j];
+        const double typical = gram.diagonal()(columns).mean();
+        log_lambda[j] = line_minimum([&](double at) { return score(j, at); },
+                                     std::log(1e-4 * typical / shape.maxCoeff()),
+                                     std::log(1e5 * typical / shape.minCoeff()), 24, 0.01);
+        score(j, log_lambda[j]);
       }
-    estimate.kappa = -simd::log(variance);
-    for (Pack& own : estimate.log_lambda) own += estimate.kappa;
-    for (Pack& own : precision) own /= variance;
+    estimate.kappa = -std::log(variance);
+    log_lambda.array() += estimate.kappa;
+    penalty_.precision = precision / variance;
     linear_.likelihood.evaluate(estimate.beta, estimate.kappa);
     estimate.loglik = linear_.likelihood.sums.loglik;
   }
 
-  // The rho of each gene alone, by REML.
-  Pack best_rho(Mask lanes) {
-    const auto tanh = [](Pack x) { return 1.0 - 2.0 / (1.0 + simd::exp(2.0 * x)); };
-    const auto score = [&](Pack at) {
-      const Estimate& found = smooth(lanes, tanh(at));
-      const Mask is_solved =
-          linear_.inverse.compute(whitening_.gram, simd::exp(found.kappa), found.precision);
-      const Pack deviance = 2.0 * (found.penalty_at(found.beta) - found.loglik) +
-                            whitening_.log_determinant() + linear_.inverse.log_determinant() -
-                            sum_of_logs(found.precision);
-      return is_solved ? deviance : broadcast(HUGE_VAL);
+  // The rho of this gene alone, by REML.
+  double best_rho() {
+    const auto score = [&](double at) {
+      serial_.rho = std::tanh(at);
+      const Estimate estimate = smooth();
+      if (!invert(std::exp(-estimate.kappa))) return HUGE_VAL;
+      return 2 * (penalty_.at(estimate.beta) - estimate.loglik) + whitening_.log_determinant() +
+             linear_.inverse.log_determinant() - simd::sum_of_logs(penalty_.precision);
     };
-    return tanh(line_minimum(score, lanes, broadcast(-1.6), broadcast(2.4), 8, 0.01));
+    return std::tanh(line_minimum(score, -1.6, 2.4, 8, 0.01));
+  }
+
+  // The posterior precision, for a working model of this variance.
+  bool invert(double scale) {
+    linear_.likelihood.hessian.entries = whitening_.gram.entries * (1 / scale);
+    return linear_.inverse.compute(linear_.likelihood.hessian, penalty_.precision);
+  }
+
+  bool summarise() {
+    if (!invert(fit_.scale)) return false;
+    fit_.smoothed.set(fit_.estimate.beta, linear_.inverse);
+    fit_.edf = 1 - linear_.inverse.variances().array() * penalty_.precision.array();
+    fit_.rho = serial_.rho;
+    if (!Family::counts && serial_.rho != 0)
+      fit_.estimate.loglik -= whitening_.log_determinant() / 2;
+    return true;
+  }
+
+  void restore_units() {
+    const Scale& scale = exact_.likelihood.scale;
+    SamplePosterior& smoothed = fit_.smoothed;
+    smoothed.mean *= scale.unit;
+    smoothed.mean[0] += scale.level;
+    if (Family::counts) return;
+    const double square = scale.unit * scale.unit;
+    smoothed.corner *= square;
+    smoothed.slopes.bottomRows(smoothed.slopes.rows() - model_.design.top) *= square;
+    fit_.scale *= square;
+    fit_.estimate.kappa -= std::log(square);
+    fit_.log_lambda.array() -= std::log(square);
+    fit_.estimate.loglik -= whitening_.n_observed * std::log(scale.unit);
   }
 
   const Gam& model_;
   const GamSettings settings_;
-  Solver<CountLikelihood<Family::has_kappa>> exact_;
-  Solver<Quadratic> linear_;
+  Solver<SampleLikelihood<Family>, SampleInverse> exact_;
+  Solver<Quadratic, SampleInverse> linear_;
   WorkingModel working_;
   Whitening whitening_;
+  Penalty penalty_;
+  Serial serial_;
+  Vector step_;
   GamFit fit_;
-  Estimate by_gcv_;
-  Packs step_, centre_;  // `centre_` is where counts were last linearised.
 };
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

@@ -2,30 +2,26 @@
 
 #include <cmath>
 
-#include "genecurve/gam/lanes.hpp"
-
-namespace genecurve::gam {
+namespace genecurve {
 
 // The lowest point of a function on an interval: a grid, then golden sections around its best.
 template <class Function>
-Pack line_minimum(Function function, Mask lanes, Pack low, Pack high, int n_steps,
-                  double tolerance) {
-  const Pack spacing = (high - low) / static_cast<double>(n_steps);
-  Pack best = low, best_value = broadcast(HUGE_VAL);
-  for (double i = 0; i <= n_steps; ++i) {
-    const Pack trial = low + i * spacing, value = function(trial);
-    best = value < best_value ? trial : best, best_value = simd::min(value, best_value);
-  }
-  low = simd::max(low, best - spacing), high = simd::min(high, best + spacing);
-  while (any(lanes &= high - low > tolerance)) {
-    const Mask upward = high - best > best - low;
-    const Pack trial = best + 0.382 * ((upward ? high : low) - best), value = function(trial);
-    const Mask is_better = lanes & (value < best_value);
-    low = is_better & upward ? best : ~is_better & ~upward ? trial : low;
-    high = is_better & ~upward ? best : ~is_better & upward ? trial : high;
-    best = is_better ? trial : best, best_value = is_better ? value : best_value;
+double line_minimum(Function function, double low, double high, int n_steps, double tolerance) {
+  const double spacing = (high - low) / n_steps;
+  double best = low, best_value = HUGE_VAL;
+  for (int i = 0; i <= n_steps; ++i)
+    if (const double value = function(low + i * spacing); value < best_value)
+      best = low + i * spacing, best_value = value;
+  low = std::fmax(low, best - spacing), high = std::fmin(high, best + spacing);
+  while (high - low > tolerance) {
+    const bool upward = high - best > best - low;
+    const double trial = best + 0.382 * ((upward ? high : low) - best), value = function(trial);
+    if (value < best_value)
+      (upward ? low : high) = best, best = trial, best_value = value;
+    else
+      (upward ? high : low) = trial;
   }
   return best;
 }
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

@@ -2,69 +2,61 @@
 // row. The response should be centred, and of about unit size.
 #pragma once
 
-#include "genecurve/gam/objective.hpp"
-#include "genecurve/gam/sample_inverse.hpp"
+#include "genecurve/fit/likelihood.hpp"
 #include "genecurve/gam/whitening.hpp"
 
-namespace genecurve::gam {
+namespace genecurve {
 
 class Quadratic {
  public:
   static constexpr bool has_kappa = true;
 
-  explicit Quadratic(const SampleDesign& design)
-      : gradient(design.n_columns), products_(design), image_(gradient) {}
+  explicit Quadratic(const SampleDesign& design) : gradient(design.n_columns()), hessian(design) {}
 
   // `data` must outlive the fit.
   void load(const Whitening& data) {
-    data_ = &data;
-    flat_kappa_ = simd::log(data.n_observed / data.squares);
-    lowest_kappa = flat_kappa_ - 5.0, highest_kappa = flat_kappa_ + 25.0;
+    data_ = &data, n_ = data.n_observed;
+    const double kappa = std::log(n_ / data.squares);
+    scale = {0, 1, kappa - 5, kappa, kappa, kappa + 25};
   }
 
-  Pack approximate(const KappaPrior&) {
-    weight = simd::exp(flat_kappa_ + 1.0);
-    for (std::size_t j = 0; j < gradient.size(); ++j) gradient[j] = weight * data_->projection[j];
-    return flat_kappa_ + 1.0;
+  double approximate() {
+    evaluate(Vector::Zero(gradient.size()), scale.first_kappa_low + 1);
+    return scale.first_kappa_low + 1;
   }
 
-  [[gnu::noinline]] void evaluate(const Packs& beta, Pack kappa) {
-    weight = simd::exp(kappa);
-    const Pack half = weight * residual_squares(beta) / 2, n = data_->n_observed;
-    for (std::size_t j = 0; j < gradient.size(); ++j)
-      gradient[j] = weight * (data_->projection[j] - image_[j]);
-    sums = {n * (kappa - log_two_pi) / 2 - half, n / 2 - half, half, broadcast(1)};
+  void evaluate(const Vector& beta, double kappa) {
+    ++passes;
+    const double precision = std::exp(kappa), half = precision * residual_squares(beta) / 2;
+    gradient *= precision;
+    hessian.entries = precision * data_->gram.entries;
+    constexpr double log_two_pi = 1.8378770664093454836;
+    sums = {n_ * (kappa - log_two_pi) / 2 - half, n_ / 2 - half, half, 1, 1};
   }
 
-  void determinant_slopes(const SampleInverse& inverse, const Packs& penalty,
-                          DeterminantSlopes& slopes) const {
-    slopes.kappa = inverse.degrees_of_freedom(penalty);
+  void determinant_slopes(const SampleInverse::Entries& inverse, DeterminantSlopes& slopes) const {
+    slopes.kappa = hessian.design.trace(inverse.compact, hessian.entries);
     slopes.score_kappa = gradient;
   }
 
-  // Of the whitened X v.
-  Pack squares_of(const Packs& v) {
-    products_.apply(gram(), v, image_);
-    return dot(v, image_);
+  Vector hessian_times(const Vector& v) const { return hessian * v; }
+
+  // Leaves X'(z - X beta) in `gradient`.
+  double residual_squares(const Vector& beta) {
+    hessian.design.apply(data_->gram.entries, beta, gradient);
+    gradient = data_->projection - gradient;
+    return data_->left_by(beta.dot(data_->projection + gradient));
   }
 
-  // They are safe from rounding.
-  Pack residual_squares(const Packs& beta) {
-    const Pack explained = 2.0 * dot(beta, data_->projection) - squares_of(beta);
-    return simd::max(data_->squares - explained, 1e-14 * data_->squares);
-  }
-
-  const SampleGram& gram() const { return data_->gram; }
-
+  Scale scale{};
   Sums sums;
-  Packs gradient;
-  Pack weight{}, lowest_kappa{}, highest_kappa{};
+  Vector gradient;
+  SampleGram hessian;
+  int passes = 0;
 
  private:
-  DesignProducts products_;
-  Packs image_;  // The gram times the last vector.
   const Whitening* data_ = nullptr;
-  Pack flat_kappa_{};
+  double n_ = 0;
 };
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

@@ -2,128 +2,142 @@
 // subject. Subjects meet only through the shared columns, so everything costs linearly in them.
 #pragma once
 
-#include <cmath>
-#include <map>
 #include <vector>
 
-#include "genecurve/gam/symmetric.hpp"
 #include "genecurve/matrix/storage.hpp"
+#include "genecurve/simd/product.hpp"
 
-namespace genecurve::gam {
+namespace genecurve {
 
 struct Subject {
-  Range samples, columns;
-  Index start = 0;  // Of its block in a SampleGram's `edges`.
+  Range rows, columns;
 };
 
-// Subjects whose rows are zero in the same shared columns, as are those of one condition.
-struct Group {
-  Index width() const { return static_cast<Index>(columns.size()); }
-  const double* row(Index stratum) const {
-    return rows.data() + (stratum - strata.begin) * width();
-  }
-
-  std::vector<Index> columns;  // The other shared ones.
-  std::vector<Subject> subjects;
-  Range strata;              // Samples of a stratum have the same shared entries.
-  std::vector<double> rows;  // Those of each stratum in turn, at `columns`.
-};
-
+// Rows are stored compactly, each as a column of `rows`: the shared entries and then, from `top`
+// on, those of the sample's own subject. A symmetric matrix such as X'WX is stored likewise, with a
+// column per coefficient; a shared one's has only its shared entries.
 class SampleDesign {
  public:
-  // Subject s has the samples and columns from its starts to the next, and its entries in the first
+  // Subject s has the rows and columns from its starts to the next, and its entries in the first
   // columns of `own_entries`. With no subjects, the starts are just 0 and the number of columns.
-  //
-  // Samples come series after series, and no series spans two subjects. A gap is the time since the
-  // sample before, or infinity at the start of a series.
   SampleDesign(const Matrix& shared, const Matrix& own_entries, const Indices& row_starts,
-               const Indices& column_starts, const Vector& series_gaps)
-      : n_samples(shared.rows()),
-        n_shared(shared.cols()),
+               const Indices& column_starts)
+      : n_shared(shared.cols()),
+        top(simd::padded(n_shared)),
         n_own(own_entries.cols()),
-        n_columns(column_starts[column_starts.size() - 1]),
-        stratum_of(n_samples),
-        gaps(series_gaps),
-        own_entries_(own_entries.transpose()) {
-    std::map<std::vector<Index>, std::size_t> places;
-    for (const Subject& subject : subjects(row_starts, column_starts)) {
-      std::vector<Index> columns;
-      for (Index j = 0; j < n_shared; ++j)
-        if (shared.col(j).segment(subject.samples.begin, subject.samples.size()).any())
-          columns.push_back(j);
-      const auto [place, is_new] = places.try_emplace(columns, groups.size());
-      if (is_new) groups.emplace_back().columns = columns;
-      groups[place->second].subjects.push_back(subject);
-    }
-    for (Group& group : groups) arrange(group, shared);
+        n_columns_(column_starts[column_starts.size() - 1]) {
+    for (Index s = 0; s + 1 < row_starts.size(); ++s)
+      subjects.push_back(
+          {{row_starts[s], row_starts[s + 1]}, {column_starts[s], column_starts[s + 1]}});
+    rows.setZero(top + simd::padded(n_own), shared.rows());
+    rows.topRows(n_shared) = shared.transpose();
+    rows.middleRows(top, n_own) = own_entries.transpose();
+    shared_.setZero(simd::padded(shared.rows()), n_shared);
+    shared_.topRows(shared.rows()) = shared;
   }
 
-  const double* own_row(Index sample) const { return own_entries_.data() + sample * n_own; }
+  explicit SampleDesign(const Matrix& x)
+      : SampleDesign(x, Matrix(x.rows(), 0), Indices::Zero(1),
+                     Indices::Constant(1, static_cast<int>(x.cols()))) {}
 
-  Index n_samples, n_shared, n_own, n_columns;  // n_own is the most columns that a subject has.
-  Index n_strata = 0, n_edges = 0;
-  std::vector<Group> groups;
-  std::vector<Index> stratum_of;
-  Vector gaps;
+  Index n_samples() const { return rows.cols(); }
+  Index n_columns() const { return n_columns_; }
+  Matrix compact() const { return Matrix::Zero(rows.rows(), n_columns_); }
+
+  // The first n_samples entries of `eta` become X beta.
+  void predict(const Vector& beta, Vector& eta) const {
+    simd::multiply(eta.data(), n_samples(), shared_, beta.data());
+    for (const auto& [samples, own] : subjects)
+      for (Index j = 0; j < own.size(); ++j)
+        for (Index i = samples.begin; i < samples.end; ++i)
+          eta[i] += rows(top + j, i) * beta[own.begin + j];
+  }
+
+  // result = A'r, where `a` holds rows like ours.
+  void project(const Matrix& a, const double* r, Vector& result) const {
+    simd::multiply(result.data(), n_shared, a, r);
+    for (const auto& [samples, own] : subjects)
+      simd::multiply(result.data() + own.begin, own.size(),
+                     a.block(top, samples.begin, n_own, samples.size()), r + samples.begin);
+  }
+
+  // result = A'B, which must be symmetric.
+  void cross(const Matrix& a, const Matrix& b, Matrix& result) const {
+    result.setZero();
+    simd::add_product(result, a.topRows(top), b.topRows(n_shared).transpose(), true);
+    for (const auto& [samples, own] : subjects)
+      for (Index j = 0; j < own.size(); ++j)
+        simd::multiply(&result(0, own.begin + j), a.rows(),
+                       a.middleCols(samples.begin, samples.size()), &b(top + j, samples.begin),
+                       b.rows());
+  }
+
+  // result = M v.
+  void apply(const Matrix& m, const Vector& v, Vector& result) const {
+    simd::multiply(result.data(), n_shared, m, v.data());
+    for (const auto& [samples, own] : subjects)
+      for (Index j = own.begin; j < own.end; ++j)
+        result[j] = m.col(j).head(n_shared).dot(v.head(n_shared)) +
+                    m.col(j).segment(top, own.size()).dot(v.segment(own.begin, own.size()));
+  }
+
+  // The trace of A B.
+  double trace(const Matrix& a, const Matrix& b) const {
+    double total = simd::dot(a.data(), b.data(), a.size());
+    for (Index j = n_shared; j < n_columns_; ++j) total += simd::dot(&a(0, j), &b(0, j), top);
+    return total;
+  }
+
+  // The diagonal of X V X', padded.
+  void quadratic_forms(const Matrix& v, Matrix& work, Vector& forms) const {
+    work.setZero(shared_.rows(), n_shared);
+    simd::add_product(work, shared_, v.topLeftCorner(n_shared, n_shared));
+    for (Index i = 0; i < forms.size(); i += simd::lanes) {
+      simd::Pack form{};
+      for (Index j = 0; j < n_shared; ++j)
+        form += simd::load(&work(i, j)) * simd::load(&shared_(i, j));
+      simd::store(&forms[i], form);
+    }
+    for (const auto& [samples, own] : subjects)
+      for (Index j = 0; j < own.size(); ++j)
+        for (Index i = samples.begin; i < samples.end; ++i) {
+          const double *row = &rows(0, i), *column = &v(0, own.begin + j);
+          if (row[top + j] != 0)
+            forms[i] +=
+                row[top + j] * (simd::dot(row, column, rows.rows()) + simd::dot(row, column, top));
+        }
+  }
+
+  Index n_shared, top, n_own;  // n_own is the most columns that a subject has.
+  std::vector<Subject> subjects;
+  Matrix rows;
 
  private:
-  // If there are none, each series stands for one that has no columns.
-  std::vector<Subject> subjects(const Indices& row_starts, const Indices& column_starts) const {
-    std::vector<Subject> found;
-    for (Index s = 0; s + 1 < row_starts.size(); ++s)
-      found.push_back(
-          {{row_starts[s], row_starts[s + 1]}, {column_starts[s], column_starts[s + 1]}});
-    if (!found.empty()) return found;
-    for (Index i = 0; i < n_samples; ++i) {
-      if (i == 0 || std::isinf(gaps[i])) found.push_back({{i, i}, {n_columns, n_columns}});
-      ++found.back().samples.end;
-    }
-    return found;
-  }
-
-  void arrange(Group& group, const Matrix& shared) {
-    std::map<std::vector<double>, Index> strata;
-    std::vector<double> row(group.width());
-    group.strata.begin = n_strata;
-    for (Subject& subject : group.subjects) {
-      subject.start = n_edges;
-      n_edges += subject.columns.size() * (group.width() + subject.columns.size());
-      for (Index i = subject.samples.begin; i < subject.samples.end; ++i) {
-        for (Index j = 0; j < group.width(); ++j) row[j] = shared(i, group.columns[j]);
-        const auto [stratum, is_new] = strata.try_emplace(row, n_strata);
-        if (is_new) group.rows.insert(group.rows.end(), row.begin(), row.end()), ++n_strata;
-        stratum_of[i] = stratum->second;
-      }
-    }
-    group.strata.end = n_strata;
-  }
-
-  Matrix own_entries_;
+  Index n_columns_;
+  Matrix shared_;
 };
 
-// The entries that X'WX can have, of that or another symmetric matrix.
+// X'WX, in the form that the solver multiplies by.
 struct SampleGram {
-  explicit SampleGram(const SampleDesign& design)
-      : corner(design.n_shared), edges(design.n_edges) {}
+  explicit SampleGram(const SampleDesign& of) : design(of), entries(of.compact()) {}
 
-  void clear() {
-    corner.clear(corner.size());
-    std::fill(edges.begin(), edges.end(), Pack{});
-  }
-
-  Packs diagonal(const SampleDesign& design) const {
-    Packs result(design.n_columns);
-    for (Index j = 0; j < design.n_shared; ++j) result[j] = corner[j][j];
-    for (const Group& group : design.groups)
-      for (const auto& [samples, own, start] : group.subjects)
-        for (Index j = 0, width = group.width(); j < own.size(); ++j)
-          result[own.begin + j] = edges[start + j * (width + own.size()) + width + j];
+  Vector operator*(const Vector& v) const {
+    Vector result(v.size());
+    design.apply(entries, v, result);
     return result;
   }
 
-  Symmetric corner;  // Of the shared columns.
-  // A subject's block has a row for each of its columns: with its group's, and then with its own.
-  Packs edges;
+  Vector diagonal() const {
+    Vector result(entries.cols());
+    for (Index j = 0; j < design.n_shared; ++j) result[j] = entries(j, j);
+    for (const auto& [samples, own] : design.subjects)
+      for (Index j = own.begin; j < own.end; ++j)
+        result[j] = entries(design.top + j - own.begin, j);
+    return result;
+  }
+
+  const SampleDesign& design;
+  Matrix entries;
 };
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

@@ -1,151 +1,130 @@
 // The inverse of X'WX + diag(penalty) for a SampleDesign, by eliminating one subject at a time.
 //
-// As a covariance: the shared coefficients have that of the corner, and a subject's are slopes
+// As a covariance: the shared coefficients have that of `corner`, and a subject's are `slopes`
 // times them, plus independent errors of its own.
 #pragma once
 
-#include "genecurve/gam/sample_design.hpp"
+#include <utility>
 
-namespace genecurve::gam {
+#include "genecurve/gam/sample_design.hpp"
+#include "genecurve/simd/math.hpp"
+#include "genecurve/simd/small_matrix.hpp"
+
+namespace genecurve {
 
 class SampleInverse {
  public:
+  // Only those within the design's pattern, stored compactly.
+  struct Entries {
+    Matrix compact;
+    Vector variances;
+  };
+
   explicit SampleInverse(const SampleDesign& design)
-      : entries(design),
-        slopes(design.n_edges),
-        variances(design.n_columns),
+      : corner(Matrix::Zero(design.top, design.n_shared)),
+        slopes(design.compact().rightCols(design.n_columns() - design.n_shared)),
         design_(design),
-        pivots_(even(design.n_shared) + design.n_columns - design.n_shared),
-        work_(4 * even(design.n_shared)),
-        part_(design.n_shared),
-        sum_(design.n_shared) {}
+        own_(simd::padded(design.n_own), design.n_own),
+        pivots_(design.n_columns()),
+        reduced_(design.top),
+        entries_{design.compact(), pivots_} {}
 
-  // Of `weight` times the gram, plus the penalty. Says where that is positive definite.
-  [[gnu::noinline]] Mask compute(const SampleGram& gram, Pack weight, const Packs& penalty) {
-    const Index p = design_.n_shared;
-    Symmetric& corner = entries.corner;
-    for (Index i = 0; i < corner.size(); ++i) {
-      for (Index j = 0; j <= i; ++j) corner[i][j] = -weight * gram.corner[i][j];
-      corner[i][i] -= i < p ? penalty[i] : broadcast(1);
-    }
-    if (design_.n_own > 0)
-      for (const Group& group : design_.groups) eliminate(group, gram, weight, penalty);
-    corner.invert_negated(pivots_.data(), work_.data());
-    for (Index i = 0; i < p; ++i) variances[i] = corner[i][i];
-    if (design_.n_own > 0)
-      for (const Group& group : design_.groups) complete(group);
-    Mask is_positive = ~Mask{};
-    for (const Pack& pivot : pivots_) is_positive &= pivot > 0.0;
-    return is_positive;
+  // Returns false if the matrix is not positive definite.
+  bool compute(const SampleGram& gram, const Vector& penalty) {
+    const Index p = design_.n_shared, top = design_.top;
+    const Matrix& h = gram.entries;
+    partial_ = true;
+    for (Index j = 0; j < p; ++j)
+      for (Index i = 0; i < top; i += simd::lanes)
+        simd::store(&corner(i, j), simd::load(&h(i, j)) + on_row(i, j, penalty[j]));
+    for (const Subject& subject : design_.subjects)
+      if (!eliminate(h, penalty, subject.columns)) return false;
+    if (slopes.size() > 0)
+      simd::add_product(corner, slopes.topRows(top), h.topRightCorner(p, slopes.cols()).transpose(),
+                        true);
+    return simd::invert(corner, p, pivots_.data());
   }
 
-  [[gnu::noinline]] void solve(const Packs& right, Packs& result) {
-    const Index p = design_.n_shared, size = even(p);
-    Pack *reduced = work_.data(), *solved = reduced + size, *narrow = solved + size;
-    reduced[size - 1] = Pack{};
-    for (Index j = 0; j < p; ++j) reduced[j] = right[j];
-    if (design_.n_own > 0)
-      for (const Group& group : design_.groups) {
-        const Index width = group.width();
-        std::fill_n(narrow, width, Pack{});
-        for (const auto& [samples, own, start] : group.subjects)
-          for (Index j = 0; j < own.size(); ++j) {
-            const Pack *row = &slopes[start + j * (width + own.size())],
-                       value = right[own.begin + j];
-            for (Index k = 0; k < width; ++k) narrow[k] += row[k] * value;
-          }
-        for (Index k = 0; k < width; ++k) reduced[group.columns[k]] += narrow[k];
+  void solve(const Vector& right, Vector& result) const {
+    const Index p = design_.n_shared, top = design_.top;
+    if (slopes.size() == 0) return simd::multiply(result.data(), p, corner, right.data());
+    simd::multiply(reduced_.data(), top, slopes, right.data() + p);
+    reduced_.head(p) += right.head(p);
+    simd::multiply(result.data(), p, corner, reduced_.data());
+    reduced_.head(p) = result.head(p);
+    for (const auto& [samples, own] : design_.subjects)
+      for (Index j = own.begin; j < own.end; ++j) {
+        double value = simd::dot(&slopes(0, j - p), reduced_.data(), top);
+        for (Index k = 0; k < own.size(); ++k)
+          value += slopes(top + k, j - p) * right[own.begin + k];
+        result[j] = value;
       }
-    entries.corner.multiply(reduced, solved);
-    for (Index j = 0; j < p; ++j) result[j] = solved[j];
-    if (design_.n_own == 0) return;
-    for (const Group& group : design_.groups) {
-      const Index width = group.width();
-      for (Index k = 0; k < width; ++k) narrow[k] = solved[group.columns[k]];
-      for (const auto& [samples, own, start] : group.subjects)
-        for (Index j = 0; j < own.size(); ++j) {
-          const Pack* row = &slopes[start + j * (width + own.size())];
-          result[own.begin + j] =
-              dot(row, narrow, width) + dot(row + width, &right[own.begin], own.size());
-        }
-    }
   }
+
+  const Entries& entries() const {
+    if (!std::exchange(partial_, false)) return entries_;
+    const Index p = design_.n_shared, top = design_.top;
+    auto& [compact, variances] = entries_;
+    for (Index j = 0; j < p; ++j) {
+      variances[j] = corner(j, j);
+      for (Index i = 0; i < top; i += simd::lanes)
+        simd::store(&compact(i, j), simd::load(&corner(i, j)));
+    }
+    if (slopes.size() == 0) return entries_;
+    compact.rightCols(slopes.cols()).setZero();
+    simd::add_product(compact.rightCols(slopes.cols()), corner, slopes.topRows(p));
+    for (const auto& [samples, own] : design_.subjects)
+      for (Index j = own.begin; j < own.end; ++j) {
+        for (Index k = 0; k < own.size(); ++k)
+          compact(top + k, j) = slopes(top + k, j - p) +
+                                simd::dot(&slopes(0, own.begin + k - p), &compact(0, j), top);
+        variances[j] = compact(top + j - own.begin, j);
+      }
+    return entries_;
+  }
+
+  const Vector& variances() const { return entries().variances; }
 
   // Of the matrix that was inverted.
-  Pack log_determinant() const { return sum_of_logs(pivots_); }
+  double log_determinant() const { return simd::sum_of_logs(pivots_); }
 
-  // The trace of the inverse times the weighted gram.
-  Pack degrees_of_freedom(const Packs& penalty) const {
-    return static_cast<double>(design_.n_columns) - dot(variances, penalty);
-  }
-
-  SampleGram entries;  // Only those within the design's pattern.
-  Packs slopes;  // Laid out as edges are: a column's slopes, then its own errors' covariances.
-  Packs variances;
+  Matrix corner;
+  Matrix slopes;  // A compact column per subject's coefficient: its slopes, then its own errors'.
 
  private:
-  void eliminate(const Group& group, const SampleGram& gram, Pack weight, const Packs& penalty) {
-    const Index width = group.width();
-    sum_.begin(width);
-    for (const auto& [samples, own, start] : group.subjects) {
-      const Index n = own.size(), stride = width + n;
-      const Pack* given = gram.edges.data() + start;
-      Pack* block = slopes.data() + start;
-      for (Index j = 0; j < n; ++j) {
-        for (Index k = 0; k < width; ++k) block[j * stride + k] = -weight * given[j * stride + k];
-        for (Index k = width; k < stride; ++k)
-          block[j * stride + k] = weight * given[j * stride + k];
-        block[j * stride + width + j] += penalty[own.begin + j];
-      }
-      sweep(block, width, n, pivots_.data() + own.begin + design_.n_shared % 2);
-      for (Index j = 0; j < n; ++j) {
-        Pack *left = sum_.left(), *right = sum_.right();
-        for (Index k = 0; k < width; ++k)
-          left[k] = block[j * stride + k], right[k] = -weight * given[j * stride + k];
-        sum_.push();
-      }
-    }
-    sum_.add_to(entries.corner, group.columns);
+  // The register at `first` of a column that is zero but for `value` on one row.
+  static simd::Pack on_row(Index first, Index row, double value) {
+    return simd::positions() == static_cast<double>(row - first) ? simd::broadcast(value)
+                                                                 : simd::Pack{};
   }
 
-  // Gauss-Jordan elimination, from [B | D] to [D^-1 B | D^-1].
-  static void sweep(Pack* block, Index width, Index n, Pack* pivots) {
-    const Index stride = width + n;
+  bool eliminate(const Matrix& h, const Vector& penalty, Range own) {
+    const Index top = design_.top, n = own.size();
+    for (Index j = 0; j < n; ++j)
+      for (Index i = 0; i < own_.rows(); i += simd::lanes)
+        simd::store(&own_(i, j),
+                    simd::load(&h(top + i, own.begin + j)) + on_row(i, j, penalty[own.begin + j]));
+    if (!simd::invert(own_, n, pivots_.data() + own.begin)) return false;
     for (Index j = 0; j < n; ++j) {
-      Pack* source = block + j * stride;
-      const Pack inverse = 1.0 / (pivots[j] = source[width + j]);
-      source[width + j] = broadcast(1);
-      for (Index k = 0; k < stride; ++k) source[k] *= inverse;
-      for (Pack* target = block; target != block + n * stride; target += stride) {
-        if (target == source) continue;
-        const Pack multiple = target[width + j];
-        target[width + j] = Pack{};
-        for (Index k = 0; k < stride; ++k) target[k] -= multiple * source[k];
+      double* column = &slopes(0, own.begin - design_.n_shared + j);
+      for (Index i = 0; i < top; i += simd::lanes) {
+        simd::Pack slope{};
+        for (Index k = 0; k < n; ++k) slope -= simd::load(&h(i, own.begin + k)) * own_(k, j);
+        simd::store(column + i, slope);
       }
+      for (Index i = 0; i < own_.rows(); i += simd::lanes)
+        simd::store(column + top + i, simd::load(&own_(i, j)));
     }
-  }
-
-  void complete(const Group& group) {
-    const Index width = group.width();
-    part_.take(entries.corner, group.columns);
-    for (const auto& [samples, own, start] : group.subjects) {
-      const Index n = own.size(), stride = width + n;
-      const Pack* block = slopes.data() + start;
-      for (Index j = 0; j < n; ++j) {
-        // The padding of an odd width falls on the row's own part, and meets only zeros.
-        Pack* row = &entries.edges[start + j * stride];
-        part_.multiply(block + j * stride, row);
-        for (Index k = 0; k < n; ++k)
-          row[width + k] = block[j * stride + width + k] + dot(row, block + k * stride, width);
-        variances[own.begin + j] = row[width + j];
-      }
-    }
+    return true;
   }
 
   const SampleDesign& design_;
-  Packs pivots_, work_;
-  Symmetric part_;
-  ProductSum sum_;
+  Matrix own_;
+  Vector pivots_;
+  mutable Vector reduced_;
+  // A Newton step does not need these, so they are filled in when they are asked for.
+  mutable Entries entries_;
+  mutable bool partial_ = false;
 };
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

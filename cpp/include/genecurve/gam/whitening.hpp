@@ -1,109 +1,113 @@
 // Turns a regression with unequal, serially correlated errors into ordinary least squares.
+//
+// An error is an AR(1) process in continuous time plus independent noise: counting noise, for one,
+// need not carry over from one sample to the next. Kalman's filter gives the innovations in one
+// sweep down each series.
 #pragma once
 
-#include "genecurve/gam/design_products.hpp"
-#include "genecurve/gam/serial_filter.hpp"
+#include <cmath>
 
-namespace genecurve::gam {
+#include "genecurve/gam/sample_inverse.hpp"
+#include "genecurve/gam/serial.hpp"
+
+namespace genecurve {
 
 class Whitening {
  public:
-  // Unless it `is_serial`, errors are independent whatever the rho.
-  Whitening(const SampleDesign& design, const Serial& serial, bool is_serial)
+  // Samples come series after series, and no series spans two subjects. A gap is the time since the
+  // sample before, or infinity at the start of a series.
+  Whitening(const SampleDesign& design, const Vector& gaps)
       : gram(design),
-        projection(design.n_columns),
-        design_(design),
-        is_serial_(is_serial),
-        products_(design),
-        filter_(design.gaps, serial),
-        sum_(design.n_shared),
-        counting_(design.n_samples),
-        weighted_(design.n_samples),
-        states_(design.n_shared + design.n_own),
-        errors_(states_) {}
+        projection(design.n_columns()),
+        response(gaps.size()),
+        gaps_(gaps),
+        white_(design.rows),
+        carry_(gaps.size()),
+        loading_(gaps.size()),
+        gain_(gaps.size()) {}
 
-  // Sample i has the variance counting[i] + other. It is missing if that is infinite.
-  void weigh(const Packs& counting, Pack other, Pack rho) {
+  // Row i has the response z[i] and the variance counting[i] + other. It is missing if that is
+  // infinite.
+  void compute(const Vector& z, const Vector& counting, double other, const Serial& serial) {
     // Gaussian genes share their weights.
-    Mask is_new = (other != other_) | (rho != rho_);
-    for (Index i = 0; i < design_.n_samples; ++i) is_new |= counting[i] != counting_[i];
-    if (!any(is_new)) return;
-    counting_ = counting, other_ = other, rho_ = rho;
-    Packs& precisions = filter_.precisions;
-    if (is_serial_) {
-      filter_.prepare(counting, other, rho);
-      gram.clear();
-      for (const Group& group : design_.groups) add_filtered(group);
-    } else {
-      for (Index i = 0; i < design_.n_samples; ++i) precisions[i] = 1.0 / (counting[i] + other);
-      products_.cross(precisions, gram);
-    }
-    gram.corner.mirror();
-    n_observed = Pack{};
-    for (const Pack& own : precisions) n_observed += own > 0.0 ? broadcast(1) : Pack{};
-  }
-
-  void load(const Packs& z) {
-    Pack state{}, total{};
-    for (Index i = 0; i < design_.n_samples; ++i) {
-      const Pack error = is_serial_ ? filter_.innovation(i, z[i], state) : z[i];
-      weighted_[i] = error * filter_.precisions[i];
-      total += error * weighted_[i];
-    }
-    squares = total;
-    if (is_serial_) filter_.transpose(weighted_);
-    products_.project(weighted_, projection);
+    if (serial.tied() != serial_.tied() || other != other_ || counting != counting_)
+      weigh(counting, other, serial);
+    if (serial.rho == 0)
+      response = z.cwiseProduct(roots_);
+    else
+      filter([&](Index i) { return z[i]; }, [&](Index i, double white) { response[i] = white; });
+    gram.design.project(white_, response.data(), projection);
+    squares = response.squaredNorm();
   }
 
   // Of the errors' covariance.
-  Pack log_determinant() const {
-    simd::LogSum total;
-    for (const Pack& own : filter_.precisions) total.add(own > 0.0 ? own : broadcast(1));
-    return -total.value();
+  double log_determinant() const {
+    return -2 * simd::sum_of_logs(Vector((roots_.array() > 0).select(roots_, 1)));
   }
 
-  // Of the whitened X and z: X'X, X'z and z'z.
+  // The residual sum of squares of a fit that explains this much, safe from rounding.
+  double left_by(double explained) const { return std::max(squares - explained, 1e-14 * squares); }
+
+  // Of the whitened X and z: X'X, X'z, z and z'z.
   SampleGram gram;
-  Packs projection;
-  Pack squares{}, n_observed{};
+  Vector projection, response;
+  double squares = 0, n_observed = 0;
 
  private:
-  void add_filtered(const Group& group) {
-    const Index width = group.width();
-    sum_.begin(width);
-    for (const auto& [samples, own, start] : group.subjects) {
-      const Index stride = width + own.size();
-      std::fill_n(states_.begin(), stride, Pack{});
-      for (Index i = samples.begin; i < samples.end; ++i) {
-        const double *shared = group.row(design_.stratum_of[i]), *entries = design_.own_row(i);
-        const Pack precision = filter_.precisions[i];
-        Pack *left = sum_.left(), *right = sum_.right();
-        for (Index j = 0; j < width; ++j) {
-          right[j] = filter_.innovation(i, broadcast(shared[j]), states_[j]);
-          left[j] = precision * right[j];
-        }
-        for (Index j = 0; j < own.size(); ++j)
-          errors_[j] = filter_.innovation(i, broadcast(entries[j]), states_[width + j]);
-        for (Index j = 0; j < own.size(); ++j) {
-          if (!any(errors_[j] != 0.0)) continue;
-          const Pack weighted = precision * errors_[j];
-          Pack* edge = &gram.edges[start + j * stride];
-          for (Index k = 0; k < width; ++k) edge[k] += weighted * right[k];
-          for (Index k = 0; k < own.size(); ++k) edge[width + k] += weighted * errors_[k];
-        }
-        sum_.push();
-      }
+  void weigh(const Vector& counting, double other, const Serial& serial) {
+    const Matrix& rows = gram.design.rows;
+    if (serial.rho == 0) {
+      roots_ = (counting.array() + other).rsqrt();
+      simd::scale_columns(rows, roots_.data(), white_);
+    } else {
+      find_gains(counting, other, serial);
+      for (Index j = 0; j < rows.rows(); j += simd::lanes)
+        filter([&](Index i) { return simd::load(&rows(j, i)); },
+               [&](Index i, simd::Pack white) { simd::store(&white_(j, i), white); });
     }
-    sum_.add_to(gram.corner, group.columns);
+    gram.design.cross(white_, white_, gram.entries);
+    n_observed = static_cast<double>((roots_.array() > 0).count());
+    counting_ = counting, other_ = other, serial_ = serial;
   }
 
-  const SampleDesign& design_;
-  bool is_serial_;
-  DesignProducts products_;
-  SerialFilter filter_;
-  ProductSum sum_;
-  Packs counting_, weighted_, states_, errors_;
-  Pack other_ = broadcast(-1), rho_{};
+  void find_gains(const Vector& counting, double other, const Serial& serial) {
+    if (serial.rho != rho_ || serial.gap_power != gap_power_) {
+      rho_ = serial.rho, gap_power_ = serial.gap_power;
+      for (Index i = 0; i < carry_.size(); ++i)
+        carry_[i] = std::copysign(std::pow(std::abs(rho_), std::pow(gaps_[i], gap_power_)), rho_);
+    }
+    loading_ = (serial.counting_share * counting.array() + serial.other_share * other).sqrt();
+    loading_ = (counting.array() < HUGE_VAL).select(loading_, 0);
+    roots_.resize(carry_.size());
+    double doubt = 1;  // The variance of the process, which has unit variance, given the past.
+    for (Index i = 0; i < carry_.size(); ++i) {
+      doubt = starts(i) ? 1 : 1 - carry_[i] * carry_[i] * (1 - doubt);
+      roots_[i] = 1 / (counting[i] + other - loading_[i] * loading_[i] * (1 - doubt));
+      gain_[i] = doubt * loading_[i] * roots_[i];
+      doubt -= gain_[i] * loading_[i] * doubt;
+    }
+    roots_ = roots_.cwiseSqrt();
+  }
+
+  bool starts(Index i) const { return gaps_[i] == HUGE_VAL; }
+
+  // Of one column, or of a register of them.
+  template <class Read, class Write>
+  void filter(Read read, Write write) const {
+    decltype(read(0)) expected{};
+    for (Index i = 0; i < carry_.size(); ++i) {
+      expected = starts(i) ? decltype(expected){} : carry_[i] * expected;
+      const auto innovation = read(i) - loading_[i] * expected;
+      expected += gain_[i] * innovation;
+      write(i, innovation * roots_[i]);
+    }
+  }
+
+  const Vector& gaps_;
+  Matrix white_;
+  Vector carry_, loading_, gain_, roots_, counting_;
+  Serial serial_;
+  double other_ = -1, rho_ = 0, gap_power_ = 1;
 };
 
-}  // namespace genecurve::gam
+}  // namespace genecurve

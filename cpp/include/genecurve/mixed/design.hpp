@@ -76,7 +76,6 @@ class Design {
   }
 
   Index width() const { return ends.back(); }
-  Index n_null() const { return ends[0]; }
   Index n_tested() const { return ends[1] - ends[0]; }
   Index n_random_terms() const { return static_cast<Index>(ends.size()) - 2; }
   Index n_products() const { return static_cast<Index>(pairs_.size()); }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._native import core
-from ...data.gather import ROWS_PER_BLOCK, Arrays, gather_blocks
+from ...data.gather import Arrays, gather_blocks
 from ...data.recipe import Recipe
 from ...data.tiles import GeneBlock
 from ...design.formula import evaluate
@@ -21,14 +21,12 @@ from ...stats.serial import Serial
 from ..failures import mark_failures
 from ..pilot import dispersion_prior, representative_genes
 from .additive_problem import GamProblem
-from .glm import by_sample
 
 # A vague prior on the log scale, which keeps the coefficients finite where counts are all zero.
 _RIDGE_SD = 30.0
 _PILOT_GENES = 300
 # The dispersions of genes with fewer counts a sample are mostly artefacts of small numbers.
 _WELL_COUNTED = 5
-_MOST_COST = ROWS_PER_BLOCK // 8  # The core takes up to 8 genes in the time of one.
 
 
 class GamEngine:
@@ -41,7 +39,7 @@ class GamEngine:
         check_room_for(problem, layout)
         self._model = Recipe(
             _native_model,
-            (*layout.arranged(design), subjects.gaps),
+            layout.arranged(design),
             offset=problem.offset[layout.samples],
             smooths=[
                 (layout.places[design.columns(term.name)[term.n_free :]], term.wiggliness)
@@ -49,6 +47,8 @@ class GamEngine:
                 if len(term.wiggliness)
             ],
             ridge=np.full(design.n_columns, _RIDGE_SD**-2 if self._family.has_counts else 1e-8),
+            gaps=subjects.gaps,
+            gcv=problem.gcv,
         )
         self._curves = [] if problem.dataset.missing is None else _samples_by_time(design)
         self._cost = len(design.frame) * layout.n_shared**2 // 20 + 100
@@ -73,10 +73,9 @@ class GamEngine:
         label: str | None = None,
     ) -> Arrays:
         problem, cost = self._problem, 21 * self._cost if own_rho else self._cost
-        settings = self._model, problem.family, serial, own_rho, problem.gcv
+        settings = self._model, problem.family, serial, own_rho
         by_gene = prior.at(self._matrix.gene_means), problem.dataset.missing, self._curves
         work = partial(_fit_block, *settings, *by_gene, self.layout)
-        cost = min(cost, _MOST_COST)
         return gather_blocks(problem.scheduler, self._matrix, genes, cost, work, label)
 
 
@@ -115,19 +114,21 @@ def _fit_block(
     family: str,
     serial: Serial,
     own_rho: bool,
-    gcv: bool,
     kappa_priors: np.ndarray,
     missing: np.ndarray | None,
     curves: list[list[np.ndarray]],
     layout: Layout,
     block: GeneBlock,
 ) -> Arrays:
-    settings = model.get(), FAMILIES[family].native, serial.native(), own_rho, gcv
-    values = by_sample(block)
+    settings, values = (
+        (model.get(), FAMILIES[family].native, serial.native(), own_rho),
+        block.dense(),
+    )
     if missing is not None:
         values = with_ends_held(np.where(missing[:, block.genes], np.nan, values), curves)
-    priors = kappa_priors.T.take(block.genes, axis=1)
-    arrays = dict(core.fit_gam_block(*settings, values.take(layout.samples, axis=0), priors))
+    arrays = dict(
+        core.fit_gam_block(*settings, values[layout.samples].T, kappa_priors[block.genes])
+    )
     arrays = mark_failures(arrays, arrays["smoothed_mean"], arrays["smoothed_covariance"])
     if layout.n_shared < len(layout.columns):
         arrays |= {name: arrays[name][:, layout.places] for name in ("smoothed_mean", "edf")}

@@ -179,15 +179,6 @@ def on_estimates(
     return np.concatenate(results, axis=-1)
 
 
-def by_sample(block: GeneBlock) -> np.ndarray:
-    """Its values as the core takes them: samples by genes, with each sample's together."""
-    values = block.tiles[0].values
-    # Indexing would turn the rows into columns.
-    is_laid_out = isinstance(values, np.ndarray) and values.flags.c_contiguous
-    values = values.take(block.columns, axis=1) if is_laid_out else block.dense()
-    return np.ascontiguousarray(values, float)
-
-
 def _size(n_samples: int) -> int:
     return max(_VALUES_PER_BLOCK // n_samples, 24)
 
@@ -201,7 +192,11 @@ def _with_gaps(
 def _on_block(
     work: Callable[..., Any], places: np.ndarray, arrays: tuple[np.ndarray, ...], block: GeneBlock
 ) -> Arrays:
+    values = block.tiles[0].values
+    # Indexing would turn the rows into columns, and the core wants them as they are.
+    by_sample = isinstance(values, np.ndarray) and values.flags.c_contiguous
+    values = values.take(block.columns, axis=1) if by_sample else block.dense()
     parts = [each.take(places[block.genes], axis=-1) for each in arrays]
-    results = work(by_sample(block), *parts)
+    results = work(np.ascontiguousarray(values, float), *parts)
     results = results if isinstance(results, tuple) else (results,)
     return {f"result_{position}": each.T for position, each in enumerate(results)}

@@ -514,12 +514,11 @@ class GamFit(CurveFit[SampleCurve]):
         working, counting = (raw / means, 1 / means) if self._family.has_counts else (raw, 0 * raw)
         is_missing = np.isnan(raw)
         working, counting = np.where(is_missing, 0, working), np.where(is_missing, np.inf, counting)
-        working, counting = (np.ascontiguousarray(own[series.order]) for own in (working, counting))
-        noise = np.array(
-            [self._family.dispersion(self._kappa[genes]), self._arrays["rho"][genes, 0]]
-        )
-        serial = self.serial.native()
-        result[series.order] = core.whiten(series.gaps, serial, working, counting, noise)
+        ordered = working[series.order].T, counting[series.order].T
+        other, rho = self._family.dispersion(self._kappa[genes]), self._arrays["rho"][genes, 0]
+        result[series.order] = core.whiten(
+            series.gaps, *ordered, other, rho, self.serial.native()
+        ).T
         return np.where(is_missing, np.nan, result)
 
     def _adopt(self, source: Source) -> None:
