@@ -1,5 +1,6 @@
 """Genes with missing values, each fitted on the observations that it has."""
 
+from collections import defaultdict
 from typing import Protocol, Self
 
 import numpy as np
@@ -33,10 +34,13 @@ class SeriesModel(Protocol):
 
 def find_with_gaps(model: SeriesModel, values: np.ndarray, seen: np.ndarray) -> Arrays:
     """Genes that lack the same observations are fitted together."""
-    patterns, which = np.unique(seen, axis=0, return_inverse=True)
+    # np.unique would make a field of every observation, which takes seconds on a long series.
+    by_pattern = defaultdict(list)
+    for gene, pattern in enumerate(seen):
+        by_pattern[pattern.tobytes()].append(gene)
     parts = []
-    for position, pattern in enumerate(patterns):
-        genes = np.flatnonzero(which == position)
+    for genes in map(np.array, by_pattern.values()):
+        pattern = seen[genes[0]]
         own = np.ascontiguousarray(values[genes][:, pattern])
         parts.append((genes, model.find(own) if pattern.all() else _find_on(model, own, pattern)))
     return joined(parts)
