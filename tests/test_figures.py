@@ -1,6 +1,6 @@
 """Heatmaps, annotated curves and named points."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import genecurve as gc
 import matplotlib.pyplot as plt
@@ -185,6 +185,16 @@ def test_early_times_are_spread_out_only_where_they_crowd():
         ax = gc.pl.curves(fit, 0)
         assert ax.get_xscale() == scale
         assert ("log scale" in ax.get_xlabel()) == (scale == "asinh")
+
+
+def test_the_labels_of_close_times_do_not_run_together():
+    samples = gc.simulate.timecourse([0, 1, 1.5, 3.5, 6.5, 12, 24, 48, 96], 2, 9)
+    fit = gc.fit_timecourse(samples, "time", subject=False)
+    ax = np.ravel(gc.pl.gene_grid(fit, range(9)))[-1]
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels() if label.get_text()]
+    assert len(boxes) >= 6
+    assert all(right.x0 - left.x1 > 3 for left, right in pairwise(boxes))
 
 
 def test_a_donors_samples_are_joined_across_groups():

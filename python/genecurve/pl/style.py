@@ -46,6 +46,7 @@ DASHES = ["-", "--", ":", "-."]
 MOST_POINTS = 8000
 _MOST_SAMPLES, _MOST_SAMPLED_TIMES = 1000, 12
 _CROWDED_SHARE = 0.12
+_DIGITS_ACROSS = 28  # The narrowest panel.
 _LONGEST_LABEL, _LONGEST_NAME = 40, 200
 
 
@@ -186,6 +187,18 @@ def comparison(label: Any) -> str:
     return text(str(label).replace("_vs_", " vs "))
 
 
+def _spaced_labels(times: np.ndarray, places: np.ndarray) -> list[str]:
+    """A time whose label would run into the last one's gets none."""
+    labels, edge = [], -np.inf
+    for time, place in zip(times, places / np.ptp(places) * _DIGITS_ACROSS, strict=True):
+        label = f"{time:,.4g}"
+        reach = (len(label) + 1) / 2
+        is_clear = place - reach >= edge
+        labels.append(label if is_clear else "")
+        edge = place + reach if is_clear else edge
+    return labels
+
+
 def time_axis(ax: Axes, fit: Fit, name: str, sampled: np.ndarray | None = None) -> None:
     """Plots are drawn on the fit's numbers. Dates are only the ticks' labels.
 
@@ -197,7 +210,7 @@ def time_axis(ax: Axes, fit: Fit, name: str, sampled: np.ndarray | None = None) 
     if is_few and np.median(times) < _CROWDED_SHARE * times[-1]:
         ax.set_xscale("asinh", linear_width=times[times > 0][0])
         ax.autoscale(axis="x")
-        ax.set_xticks(times, [f"{time:,.4g}" for time in times])
+        ax.set_xticks(times, _spaced_labels(times, ax.xaxis.get_transform().transform(times)))
         ax.set_xticks([], minor=True)
         ax.set_xlabel(f"{ax.get_xlabel()}, log scale")
     if clock.origin:
