@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LONGEST_NAME = 60
 _MOST_DISTANCES = 1000  # Samples, whose table then takes 10 MB.
-_ALSO_IN_WORKBOOKS = "changes", "breaks", "timing", "modules", "progression", "fates"
+_ALSO_IN_WORKBOOKS = "changes", "breaks", "break_test", "timing", "modules", "progression", "fates"
 
 
 @dataclass
