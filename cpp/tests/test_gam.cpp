@@ -6,8 +6,30 @@
 
 using namespace genecurve;
 
+// Subjects of unequal size, over several batches.
+void check_products() {
+  const Indices row_starts{{0, 3, 140, 150, 290, 301}}, column_starts{{3, 5, 7, 9, 11, 13}};
+  const Matrix shared = Matrix::Random(301, 3), own = Matrix::Random(301, 2);
+  const SampleDesign design(shared, own, row_starts, column_starts);
+  Matrix x = Matrix::Zero(301, 13), work;
+  x.leftCols(3) = shared;
+  for (const auto& [rows, columns] : design.subjects)
+    x.block(rows.begin, columns.begin, rows.size(), 2) = own.middleRows(rows.begin, rows.size());
+
+  const Vector weights = Vector::Random(301).cwiseAbs(), r = Vector::Random(301);
+  const Vector v = Vector::Random(13);
+  const Matrix dense = x.transpose() * weights.asDiagonal() * x;
+  SampleGram gram(design);
+  Vector projection(13), forms(simd::padded(301));
+  design.accumulate(weights, r, work, gram.entries, projection);
+  CHECK((gram * v).isApprox(dense * v) && projection.isApprox(x.transpose() * r));
+  design.quadratic_forms(gram.entries, work, forms);
+  CHECK(forms.head(301).isApprox((x * dense * x.transpose()).diagonal()));
+}
+
 // Correlated counts of five subjects, whose levels are eliminated or else are shared columns.
 int main() {
+  check_products();
   constexpr int n_subjects = 5, n_times = 7, n = n_subjects * n_times;
   Matrix x = Matrix::Zero(n, 2 + n_subjects);
   Vector gaps(n);

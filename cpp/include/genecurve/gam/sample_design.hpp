@@ -2,6 +2,8 @@
 // subject. Subjects meet only through the shared columns, so everything costs linearly in them.
 #pragma once
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "genecurve/matrix/storage.hpp"
@@ -34,6 +36,7 @@ class SampleDesign {
     rows.middleRows(top, n_own) = own_entries.transpose();
     shared_.setZero(simd::padded(shared.rows()), n_shared);
     shared_.topRows(shared.rows()) = shared;
+    form_batches();
   }
 
   explicit SampleDesign(const Matrix& x)
@@ -55,21 +58,27 @@ class SampleDesign {
 
   // result = A'r, where `a` holds rows like ours.
   void project(const Matrix& a, const double* r, Vector& result) const {
-    simd::multiply(result.data(), n_shared, a, r);
-    for (const auto& [samples, own] : subjects)
-      simd::multiply(result.data() + own.begin, own.size(),
-                     a.block(top, samples.begin, n_own, samples.size()), r + samples.begin);
+    result.head(n_shared).setZero();
+    for (const Batch& batch : batches_) add_projection(batch, batch.of(a), r, result);
   }
 
-  // result = A'B, which must be symmetric.
-  void cross(const Matrix& a, const Matrix& b, Matrix& result) const {
-    result.setZero();
-    simd::add_product(result, a.topRows(top), b.topRows(n_shared).transpose(), true);
-    for (const auto& [samples, own] : subjects)
-      for (Index j = 0; j < own.size(); ++j)
-        simd::multiply(&result(0, own.begin + j), a.rows(),
-                       a.middleCols(samples.begin, samples.size()), &b(top + j, samples.begin),
-                       b.rows());
+  // result = A'A.
+  void square(const Matrix& a, Matrix& result) const {
+    result.leftCols(n_shared).setZero();
+    for (const Batch& batch : batches_) add_cross(batch, batch.of(a), batch.of(a), result);
+  }
+
+  // gram = X'WX and projection = X'r.
+  void accumulate(const Vector& weights, const Vector& r, Matrix& work, Matrix& gram,
+                  Vector& projection) const {
+    gram.leftCols(n_shared).setZero(), projection.head(n_shared).setZero();
+    work.resize(rows.rows(), longest_batch_);
+    for (const Batch& batch : batches_) {
+      simd::scale_columns(batch.of(rows), &weights[batch.samples.begin], work);
+      add_cross(batch, std::as_const(work).middleCols(0, batch.samples.size()), batch.of(rows),
+                gram);
+      add_projection(batch, batch.of(rows), r.data(), projection);
+    }
   }
 
   // result = M v.
@@ -90,13 +99,16 @@ class SampleDesign {
 
   // The diagonal of X V X', padded.
   void quadratic_forms(const Matrix& v, Matrix& work, Vector& forms) const {
-    work.setZero(shared_.rows(), n_shared);
-    simd::add_product(work, shared_, v.topLeftCorner(n_shared, n_shared));
-    for (Index i = 0; i < forms.size(); i += simd::lanes) {
-      simd::Pack form{};
-      for (Index j = 0; j < n_shared; ++j)
-        form += simd::load(&work(i, j)) * simd::load(&shared_(i, j));
-      simd::store(&forms[i], form);
+    work.resize(std::min(shared_.rows(), batch_size), n_shared);
+    for (Index first = 0; first < shared_.rows(); first += batch_size) {
+      const auto some = shared_.middleRows(first, std::min(batch_size, shared_.rows() - first));
+      simd::add_product(work.setZero(), some, v.topLeftCorner(n_shared, n_shared));
+      for (Index i = 0; i < some.rows(); i += simd::lanes) {
+        simd::Pack form{};
+        for (Index j = 0; j < n_shared; ++j)
+          form += simd::load(&work(i, j)) * simd::load(&shared_(first + i, j));
+        simd::store(&forms[first + i], form);
+      }
     }
     for (const auto& [samples, own] : subjects)
       for (Index j = 0; j < own.size(); ++j)
@@ -113,8 +125,54 @@ class SampleDesign {
   Matrix rows;
 
  private:
-  Index n_columns_;
+  // A cohort's rows are far larger than the cache, so products take some subjects at a time.
+  static constexpr Index batch_size = 128;
+  using Columns = Matrix::ConstColsBlockXpr;
+
+  struct Batch {
+    Range samples, subjects;
+
+    Columns of(const Matrix& a) const { return a.middleCols(samples.begin, samples.size()); }
+  };
+
+  void form_batches() {
+    const Index n_subjects = subjects.size();
+    for (Index first = 0, next = 0; first < n_samples();) {
+      Batch batch{{first, std::min(first + batch_size, n_samples())}, {next, next}};
+      for (; next < n_subjects && subjects[next].rows.begin < first + batch_size; ++next)
+        batch.samples.end = subjects[next].rows.end;
+      batch.subjects.end = next, first = batch.samples.end;
+      longest_batch_ = std::max(longest_batch_, batch.samples.size());
+      batches_.push_back(batch);
+    }
+  }
+
+  // The batch's part of A'r.
+  void add_projection(const Batch& batch, const Columns& a, const double* r, Vector& result) const {
+    const Index first = batch.samples.begin;
+    simd::multiply<true>(result.data(), n_shared, a, r + first);
+    for (Index s = batch.subjects.begin; s < batch.subjects.end; ++s) {
+      const auto& [samples, own] = subjects[s];
+      simd::multiply(result.data() + own.begin, own.size(),
+                     a.block(top, samples.begin - first, n_own, samples.size()), r + samples.begin);
+    }
+  }
+
+  // The batch's part of A'B, which must be symmetric.
+  void add_cross(const Batch& batch, const Columns& a, const Columns& b, Matrix& result) const {
+    simd::add_product(result, a.topRows(top), b.topRows(n_shared).transpose(), true);
+    for (Index s = batch.subjects.begin; s < batch.subjects.end; ++s) {
+      const auto& [samples, own] = subjects[s];
+      const Index first = samples.begin - batch.samples.begin;
+      for (Index j = 0; j < own.size(); ++j)
+        simd::multiply(&result(0, own.begin + j), a.rows(), a.middleCols(first, samples.size()),
+                       b.data() + first * b.rows() + top + j, b.rows());
+    }
+  }
+
+  Index n_columns_, longest_batch_ = 0;
   Matrix shared_;
+  std::vector<Batch> batches_;
 };
 
 // X'WX, in the form that the solver multiplies by.

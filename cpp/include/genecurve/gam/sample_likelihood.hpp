@@ -19,8 +19,7 @@ class SampleLikelihood {
         n_(design.n_samples()),
         state_(Vector::Zero(simd::padded(n_))),
         scores_(state_),
-        weights_(state_),
-        weighted_(design.rows) {
+        weights_(state_) {
     response.weight = response.sum = response.offset = response.size = state_;
   }
 
@@ -109,11 +108,7 @@ class SampleLikelihood {
                                  simd::load(&state_[i]));
   }
 
-  void accumulate() {
-    simd::scale_columns(design_.rows, weights_.data(), weighted_);
-    design_.cross(weighted_, design_.rows, hessian.entries);
-    design_.project(design_.rows, scores_.data(), gradient);
-  }
+  void accumulate() { design_.accumulate(weights_, scores_, weighted_, hessian.entries, gradient); }
 
   const SampleDesign& design_;
   Index n_;

@@ -65,7 +65,7 @@ class Whitening {
         filter([&](Index i) { return simd::load(&rows(j, i)); },
                [&](Index i, simd::Pack white) { simd::store(&white_(j, i), white); });
     }
-    gram.design.cross(white_, white_, gram.entries);
+    gram.design.square(white_, gram.entries);
     n_observed = static_cast<double>((roots_.array() > 0).count());
     counting_ = counting, other_ = other, serial_ = serial;
   }

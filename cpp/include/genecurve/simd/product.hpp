@@ -64,9 +64,9 @@ void add_product(Target&& target, const Strided& a, const Strided& b, bool symme
   }
 }
 
-// The first `count` entries of a v, where the entries of v are `step` apart.
-inline void multiply(double* target, Index count, const Strided& a, const double* v,
-                     Index step = 1) {
+// Sets or `adds` the first `count` entries of a v, where the entries of v are `step` apart.
+template <bool adds = false>
+void multiply(double* target, Index count, const Strided& a, const double* v, Index step = 1) {
   for (Index row = 0; row < count; row += lanes) {
     // Independent sums hide the latency of each addition.
     Pack even{}, odd{};
@@ -77,18 +77,19 @@ inline void multiply(double* target, Index count, const Strided& a, const double
     if (k < a.cols) even += load(left) * v[k * step];
     even += odd;
     if (row + lanes <= count)
-      store(target + row, even);
+      store(target + row, adds ? load(target + row) + even : even);
     else
       for (Index lane = 0; lane < lanes; ++lane)
-        if (row + lane < count) target[row + lane] = even[lane];
+        if (row + lane < count) target[row + lane] = (adds ? target[row + lane] : 0) + even[lane];
   }
 }
 
 // Column j of the result is that of `a` times factors[j].
-inline void scale_columns(const Matrix& a, const double* factors, Matrix& result) {
-  const double* source = a.data();
+inline void scale_columns(const Eigen::Ref<const Matrix>& a, const double* factors,
+                          Matrix& result) {
   double* target = result.data();
   for (Index j = 0, height = a.rows(); j < a.cols(); ++j) {
+    const double* source = a.col(j).data();
     const double factor = factors[j];
     for (Index i = 0; i < height; i += lanes, source += lanes, target += lanes)
       store(target, load(source) * factor);
