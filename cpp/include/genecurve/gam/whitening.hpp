@@ -21,7 +21,6 @@ class Whitening {
         projection(design.n_columns()),
         response(gaps.size()),
         gaps_(gaps),
-        white_(design.rows),
         carry_(gaps.size()),
         loading_(gaps.size()),
         gain_(gaps.size()) {}
@@ -30,13 +29,10 @@ class Whitening {
   // infinite.
   void compute(const Vector& z, const Vector& counting, double other, const Serial& serial) {
     // Gaussian genes share their weights.
-    if (serial.tied() != serial_.tied() || other != other_ || counting != counting_)
-      weigh(counting, other, serial);
-    if (serial.rho == 0)
-      response = z.cwiseProduct(roots_);
-    else
-      filter([&](Index i) { return z[i]; }, [&](Index i, double white) { response[i] = white; });
-    gram.design.project(white_, response.data(), projection);
+    const bool is_new = serial.tied() != serial_.tied() || other != other_ || counting != counting_;
+    if (is_new) counting_ = counting, other_ = other, serial_ = serial;
+    serial.rho == 0 ? weigh(z, is_new) : decorrelate(z, is_new);
+    n_observed = static_cast<double>((roots_.array() > 0).count());
     squares = response.squaredNorm();
   }
 
@@ -54,20 +50,26 @@ class Whitening {
   double squares = 0, n_observed = 0;
 
  private:
-  void weigh(const Vector& counting, double other, const Serial& serial) {
-    const Matrix& rows = gram.design.rows;
-    if (serial.rho == 0) {
-      roots_ = (counting.array() + other).rsqrt();
-      simd::scale_columns(rows, roots_.data(), white_);
-    } else {
-      find_gains(counting, other, serial);
-      for (Index j = 0; j < rows.rows(); j += simd::lanes)
-        filter([&](Index i) { return simd::load(&rows(j, i)); },
+  void weigh(const Vector& z, bool is_new) {
+    const SampleDesign& design = gram.design;
+    if (is_new) roots_ = (counting_.array() + other_).rsqrt(), weights_ = roots_.cwiseAbs2();
+    response = z.cwiseProduct(roots_), weighted_ = z.cwiseProduct(weights_);
+    if (is_new) return design.accumulate(weights_, weighted_, work_, gram.entries, projection);
+    design.project(design.rows, weighted_.data(), projection);
+  }
+
+  void decorrelate(const Vector& z, bool is_new) {
+    const SampleDesign& design = gram.design;
+    if (is_new) {
+      find_gains(counting_, other_, serial_);
+      white_.resizeLike(design.rows);
+      for (Index j = 0; j < white_.rows(); j += simd::lanes)
+        filter([&](Index i) { return simd::load(&design.rows(j, i)); },
                [&](Index i, simd::Pack white) { simd::store(&white_(j, i), white); });
+      design.square(white_, gram.entries);
     }
-    gram.design.square(white_, gram.entries);
-    n_observed = static_cast<double>((roots_.array() > 0).count());
-    counting_ = counting, other_ = other, serial_ = serial;
+    filter([&](Index i) { return z[i]; }, [&](Index i, double white) { response[i] = white; });
+    design.project(white_, response.data(), projection);
   }
 
   void find_gains(const Vector& counting, double other, const Serial& serial) {
@@ -104,8 +106,8 @@ class Whitening {
   }
 
   const Vector& gaps_;
-  Matrix white_;
-  Vector carry_, loading_, gain_, roots_, counting_;
+  Matrix white_, work_;
+  Vector carry_, loading_, gain_, roots_, counting_, weights_, weighted_;
   Serial serial_;
   double other_ = -1, rho_ = 0, gap_power_ = 1;
 };
