@@ -135,6 +135,14 @@ def test_genes_that_nodes_cannot_fit_go_to_the_cells(obs):
     assert_agree(*both(gc.fit_lineages, steep, obs, **options), "association", share_on_nodes=0)
 
 
+def test_sparse_genes_that_are_off_in_part_reach_the_same_smoothing():
+    rng, n = np.random.default_rng(2), 100_000
+    obs = pd.DataFrame({"time": rng.random(n), "depth": rng.normal(0, 0.6, n)})
+    is_on = obs[["time"]].to_numpy() > np.linspace(0.5, 0.8, 16)
+    counts = rng.poisson(0.01 * is_on * np.exp(obs[["depth"]].to_numpy()))
+    assert_agree(*both(gc.fit_lineages, counts, obs, time="time", k=8))
+
+
 def test_lone_counts_and_a_silent_lineage(obs):
     values = np.zeros((N_CELLS, 4), dtype=int)
     values[100, 0], values[[10, 20, 30], 1] = 52, [2, 4, 1]

@@ -81,8 +81,15 @@ class Start {
 
   void guess_counts(const Response& response, double overall) {
     totals_.resize(slices_.size());
-    for (std::size_t at = 0; at < slices_.size(); ++at)
+    // Sizes are averaged over a piece and not a slice, so that nodes start where their cells would.
+    // The search for a gene that is off in part can magnify any difference a thousandfold.
+    sizes_.setZero(rates_.size()), weights_.setConstant(rates_.size(), 1e-300);
+    for (std::size_t at = 0; at < slices_.size(); ++at) {
       totals_[at] = totals_of(response, slices_[at].rows);
+      sizes_[pieces_[at]] += simd::sum(totals_[at].sizes);
+      weights_[pieces_[at]] += simd::sum(totals_[at].weights);
+    }
+    sizes_ /= weights_;
     factors_.setOnes();
     fit_rates(overall);
     if (factors_.size() > 1) fit_factors(), fit_rates(overall), fit_factors();
@@ -93,8 +100,7 @@ class Start {
       const Pack signal = rate * rate * sums.size_squares;
       signal_ += signal;
       noise_ += sums.count_squares - 2.0 * rate * sums.products + signal - sums.counts;
-      const Pack size = slice.pooled(sums.sizes) / (slice.pooled(sums.weights) + 1e-300);
-      guesses[at] = {simd::log(rate), rate * size, sums.weights};
+      guesses[at] = {simd::log(rate), rate * sizes_[pieces_[at]], sums.weights};
     }
   }
 
@@ -133,7 +139,7 @@ class Start {
   const std::vector<Slice>& slices_;
   std::vector<Index> pieces_;  // Of each slice, among those of all curves.
   std::vector<Totals> totals_;
-  Eigen::ArrayXd rates_, factors_, expected_;
+  Eigen::ArrayXd rates_, factors_, expected_, sizes_, weights_;
   Pack signal_{}, noise_{};  // Their ratio estimates exp(kappa).
 };
 
