@@ -19,6 +19,7 @@ class Projection {
         residual(root),
         scores(most),
         basis(root.size(), most),
+        unscaled_(root.size(), most),
         r_(most, most),
         products_(most + 1) {}
 
@@ -26,7 +27,7 @@ class Projection {
   // first `ready`, which are as in the last fit. A redundant column becomes zero there.
   double fit(const Matrix& x, Index ready, Index size, const double* response) {
     // The response is treated as one more column.
-    const auto column = [&](Index j) { return j < size ? &basis(0, j) : residual.data(); };
+    const auto column = [&](Index j) { return j < size ? &unscaled_(0, j) : residual.data(); };
     ready = std::min(ready, size);
     in_groups(ready, size + 1, [&](Index first, auto count) {
       const double *sources[count], *roots = root.data();
@@ -36,7 +37,8 @@ class Projection {
       });
     });
     for (Index j = 0; j < size; ++j) {
-      const double scale = j < ready ? 1 : inverse_length(j), *own = column(j);
+      if (j >= ready) finish_column(j);
+      const double scale = 1 / r_(j, j), *own = column(j);
       in_groups(std::max(j + 1, ready), size + 1, [&](Index first, auto count) {
         double parts[count];
         for (int k = 0; k < count; ++k) {
@@ -48,7 +50,6 @@ class Projection {
           return simd::load(target + i) - parts[k] * simd::load(own + i);
         });
       });
-      if (j >= ready) rescale(column(j), scale);
     }
     return products_[size];
   }
@@ -108,19 +109,19 @@ class Projection {
     for (int k = 0; k < count; ++k) products_[first + k] = simd::sum(even[k] + odd[k]);
   }
 
-  // Of column j, once those before it have been taken out.
-  double inverse_length(Index j) {
+  // Once the columns before it have been taken out.
+  void finish_column(Index j) {
     double before = products_[j];
     for (Index k = 0; k < j; ++k) before += r_(k, j) * r_(k, j);
     r_(j, j) = products_[j] > 1e-20 * before ? std::sqrt(products_[j]) : HUGE_VAL;
-    return 1 / r_(j, j);
-  }
-
-  void rescale(double* column, double scale) const {
+    const double scale = 1 / r_(j, j);
     for (Index i = 0, n = root.size(); i < n; i += simd::lanes)
-      simd::store(column + i, simd::load(column + i) * scale);
+      simd::store(&basis(i, j), simd::load(&unscaled_(i, j)) * scale);
   }
 
+  // Sweeps use these columns, so that a kept one rounds as a new one does. Otherwise a gene's last
+  // digits would depend on the gene before it.
+  Matrix unscaled_;
   Matrix r_;
   Vector products_;  // Of each column with the one that is taken out next.
 };
