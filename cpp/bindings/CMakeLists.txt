@@ -43,7 +43,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
   elseif(GENECURVE_VARIANTS STREQUAL "all")
     set(variants ${all_variants})
   else()
-    set(variants ${GENECURVE_VARIANTS})
+    # A semicolon cannot pass through scikit-build-core's environment variable.
+    string(REPLACE "," ";" variants "${GENECURVE_VARIANTS}")
   endif()
 else()
   set(variants baseline)
