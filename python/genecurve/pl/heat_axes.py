@@ -112,7 +112,8 @@ def mark_columns(ax: Axes, table: HeatTable, fit: Any, axis: str) -> None:
 
 def _time_ticks(ax: Axes, table: HeatTable) -> None:
     """Each curve has its own scale. A tick that would touch the one before it is left out."""
-    ticks: list[tuple[float, str]] = []
+    places: list[float] = []
+    names: list[str] = []
     locator = MaxNLocator(6 if len(table.blocks) == 1 else 4, steps=[1, 2, 5, 10], min_n_ticks=3)
     for position, block in enumerate(table.blocks):
         assert block.times is not None
@@ -121,17 +122,12 @@ def _time_ticks(ax: Axes, table: HeatTable) -> None:
             times = np.asarray(locator.tick_values(start, end))
             times = times[(start - 1e-9 <= times) & (times <= end + 1e-9)]
         shares = np.interp(times, block.times, np.linspace(0, 1, len(block.times)))
-        names = [f"{time + 0:,.6g}" for time in times]
+        names += [f"{time + 0:,.6g}" for time in times]
         # Each stands at the middle of its column.
-        ticks += zip(POINTS * position + 0.5 + (POINTS - 1) * shares, names, strict=True)
+        places.extend(POINTS * position + 0.5 + (POINTS - 1) * shares)
     letter = 1.2 * _LETTER * table.values.shape[1] / _curves_width(table)
-    kept = [ticks[0]] if ticks else []
-    for place, name in ticks[1:]:
-        if place - kept[-1][0] > letter * ((len(name) + len(kept[-1][1])) / 2 + 0.6):
-            kept.append((place, name))
-        elif place // POINTS > kept[-1][0] // POINTS:  # A curve's start goes before another's end.
-            kept[-1] = place, name
-    ax.set_xticks([place for place, _ in kept], [name for _, name in kept], fontsize=8)
+    kept = style.uncrowded(np.divide(places, letter), names, 0.6, np.floor_divide(places, POINTS))
+    ax.set_xticks([places[tick] for tick in kept], [names[tick] for tick in kept], fontsize=8)
 
 
 def mark_modules(ax: Axes, modules: Colouring) -> None:

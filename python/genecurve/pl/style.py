@@ -187,16 +187,21 @@ def comparison(label: Any) -> str:
     return text(str(label).replace("_vs_", " vs "))
 
 
-def _spaced_labels(times: np.ndarray, places: np.ndarray) -> list[str]:
-    """A time whose label would run into the last one's gets none."""
-    labels, edge = [], -np.inf
-    for time, place in zip(times, places / np.ptp(places) * _DIGITS_ACROSS, strict=True):
-        label = f"{time:,.4g}"
-        reach = (len(label) + 1) / 2
-        is_clear = place - reach >= edge
-        labels.append(label if is_clear else "")
-        edge = place + reach if is_clear else edge
-    return labels
+def uncrowded(
+    places: np.ndarray, names: list[str], gap: float, curves: np.ndarray | None = None
+) -> list[int]:
+    """The ticks whose names leave a `gap` after the one before. It and `places` are in letters.
+
+    If the ticks are of several `curves`, one's start goes before another's end.
+    """
+    kept = [0] if names else []
+    for tick in range(1, len(names)):
+        last = kept[-1]
+        if places[tick] - places[last] > (len(names[tick]) + len(names[last])) / 2 + gap:
+            kept.append(tick)
+        elif curves is not None and curves[tick] > curves[last]:
+            kept[-1] = tick
+    return kept
 
 
 def time_axis(ax: Axes, fit: Fit, name: str, sampled: np.ndarray | None = None) -> None:
@@ -210,7 +215,9 @@ def time_axis(ax: Axes, fit: Fit, name: str, sampled: np.ndarray | None = None) 
     if is_few and np.median(times) < _CROWDED_SHARE * times[-1]:
         ax.set_xscale("asinh", linear_width=times[times > 0][0])
         ax.autoscale(axis="x")
-        ax.set_xticks(times, _spaced_labels(times, ax.xaxis.get_transform().transform(times)))
+        places, names = ax.xaxis.get_transform().transform(times), [f"{t:,.4g}" for t in times]
+        kept = uncrowded(places / np.ptp(places) * _DIGITS_ACROSS, names, gap=1)
+        ax.set_xticks(times, [name if tick in kept else "" for tick, name in enumerate(names)])
         ax.set_xticks([], minor=True)
         ax.set_xlabel(f"{ax.get_xlabel()}, log scale")
     if clock.origin:
