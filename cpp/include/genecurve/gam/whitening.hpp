@@ -32,7 +32,7 @@ class Whitening {
     const bool is_new = serial.tied() != serial_.tied() || other != other_ || counting != counting_;
     if (is_new) counting_ = counting, other_ = other, serial_ = serial;
     serial.rho == 0 ? weigh(z, is_new) : decorrelate(z, is_new);
-    n_observed = static_cast<double>((roots_.array() > 0).count());
+    if (is_new) n_observed = static_cast<double>((roots_.array() > 0).count());
     squares = response.squaredNorm();
   }
 
